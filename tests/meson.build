@@ -13,6 +13,7 @@ subdir('reference')
 subdir('layers')
 subdir('plugin')
 subdir('faults')
+subdir('limits')
 
 # The Python suites are one test. `./dev test` puts what they need into .venv.
 python = find_program(meson.project_source_root() / '.venv/bin/python', 'python3')
