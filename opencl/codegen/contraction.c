@@ -173,7 +173,7 @@ static void write_arrival(const Contraction *c)
     write_line(writer, "%s", fence);
     write_close(writer);
     write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
-    write_line(writer, "if (!*is_last) return;");
+    write_return_if(writer, "!*is_last");
 }
 
 // Whichever work-group is last adds the shares in their own order, so results repeat bit for bit.

@@ -114,12 +114,23 @@ static const char *index_operation(Writer *writer, Expr a)
     }
 }
 
+// An integer of any type as a long. Rusticl 22.3 gives the wrong result when it compares a constant
+// with what it knows to be a widened int, so that is put together from two halves.
+static const char *as_long(Writer *writer, Expr a, const char *value, int width)
+{
+    bool is_long = a->type == TYPE_LONG || (a->type == TYPE_INDEX && *index_type_name(a) == 'l');
+    if (is_long) return value;
+    const char *type = type_name(writer, TYPE_INT, width);
+    return writer_format(writer, "upsample((%s)%s >> 31, as_u%s((%s)%s))", type, value, type, type,
+                         value);
+}
+
 static const char *checked_index(Writer *writer, Expr a)
 {
     const char *operands[3];
     for (int i = 0; i < 3; i++) operands[i] = emit_scalar(writer, a->operands[i]);
-    writer->code->libraries |= LIBRARY_MATH;
-    writer_argument(writer, "global int *fault", (Argument){ARGUMENT_FAULT});
+    operands[1] = as_long(writer, a->operands[1], operands[1], 1);
+    writer_use_fault(writer);
     return writer_format(writer, "check_index(%s, %s, %s, fault)", operands[0], operands[1],
                          operands[2]);
 }
@@ -236,7 +247,8 @@ static const char *conversion(Writer *writer, Expr a, const char *type, Expr lan
     const char *from = emit(writer, a->operands[0], lane);
     if (a->type == TYPE_BOOL) return writer_format(writer, "%s != 0", from);
     if (a->operands[0]->type != TYPE_FLOAT)
-        return writer_format(writer, "convert_%s(%s)", type, from);
+        return a->type == TYPE_LONG ? as_long(writer, a->operands[0], from, width_of(a, lane))
+                                    : writer_format(writer, "convert_%s(%s)", type, from);
     // Drivers differ on NaN, whatever the specification says.
     return writer_format(writer, "%s == %s ? convert_%s_sat(%s) : (%s)0", from, from, type, from,
                          type);

@@ -69,6 +69,19 @@ void write_close_to(Writer *writer, int depth)
 
 void write_barrier(Writer *writer) { write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE);"); }
 
+static void write_loop_check(Writer *writer)
+{
+    if (!writer->target->checks_loops) return;
+    writer_use_fault(writer);
+    write_line(writer, "check_loops(fault);");
+}
+
+void write_return_if(Writer *writer, const char *condition)
+{
+    write_loop_check(writer);
+    write_line(writer, "if (%s) return;", condition);
+}
+
 const char *write_declaration(Writer *writer, const char *type, const char *prefix,
                               const char *value)
 {
@@ -186,6 +199,12 @@ void writer_argument(Writer *writer, const char *declaration, Argument argument)
     add_argument(writer, declaration, argument);
 }
 
+void writer_use_fault(Writer *writer)
+{
+    writer->code->libraries |= LIBRARY_MATH;
+    writer_argument(writer, "global int *fault", (Argument){ARGUMENT_FAULT});
+}
+
 // Offsets are arguments, so that layers which differ only in where their tensors lie share a
 // kernel.
 static void declare_buffers(Writer *writer)
@@ -240,6 +259,7 @@ void writer_finish(Writer *writer, const char *skeleton)
 {
     Code *code = writer->code;
     write_close_to(writer, 0);
+    write_loop_check(writer);
     declare_buffers(writer);
     Text list = {.arena = writer->pool->arena};
     for (size_t i = 0; i < writer->parameters.count; i++)

@@ -61,6 +61,8 @@ void write_open(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void write_close(Writer *writer);
 void write_close_to(Writer *writer, int depth);
 void write_barrier(Writer *writer);
+// Ends the work-items for which the condition holds. Any return after a loop must be written so.
+void write_return_if(Writer *writer, const char *condition);
 // "type name = value;" with a fresh name that starts with the prefix.
 const char *write_declaration(Writer *writer, const char *type, const char *prefix,
                               const char *value);
@@ -85,6 +87,8 @@ const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type sto
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment);
 uint32_t writer_workspace(Writer *writer, int64_t floats);
+// The argument `fault`, and the functions that take it.
+void writer_use_fault(Writer *writer);
 // Adds an argument that is no buffer, unless one with this declaration is there.
 void writer_argument(Writer *writer, const char *declaration, Argument argument);
 

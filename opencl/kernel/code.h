@@ -10,11 +10,14 @@ typedef enum {
     // A cl_mem of at least counter_count ints that starts as zeros. Each launch leaves it so, and
     // the launches of one queue may share it.
     ARGUMENT_COUNTERS,
-    ARGUMENT_FAULT, // a cl_mem of one int, which the kernel sets to 1 on an index out of range
+    ARGUMENT_FAULT, // a cl_mem of one int, in which the kernel may store a Fault
     ARGUMENT_INT,   // the low 32 bits of `value`
     ARGUMENT_LONG,
     ARGUMENT_FLOAT, // the low 32 bits of `value` are its bits
 } ArgumentKind;
+
+// As library/math.cl writes them.
+typedef enum { FAULT_NONE, FAULT_INDEX, FAULT_LOOPS } Fault;
 
 typedef struct {
     ArgumentKind kind;

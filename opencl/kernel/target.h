@@ -31,6 +31,7 @@ typedef struct {
     Schedule schedule;
     Precision precision;
     bool fusion, chaining;
+    bool checks_loops; // kernels raise FAULT_LOOPS if the driver has cut a loop short
     int compute_units;
     int vector_width;   // floats in a native vector
     int max_group_size; // work-items

@@ -49,6 +49,13 @@ void device_close(Device *device)
     device->context = NULL;
 }
 
+clf_status device_check_timer(const Device *device, clf_error *error)
+{
+    if (device->hardware.timer_resolution) return CLF_OK;
+    return FAIL(error, CLF_UNSUPPORTED, "the driver of %s cannot time kernels",
+                device->hardware.name);
+}
+
 clf_status memory_create(const Device *device, MemoryKind kind, int64_t bytes, cl_mem *out_memory,
                          clf_error *error)
 {

@@ -20,6 +20,9 @@ clf_status device_adopt(Device *device, Arena *arena, cl_context context, cl_dev
 // Accepts a device that failed to open.
 void device_close(Device *device);
 
+// CLF_UNSUPPORTED unless the driver can time kernels, which rusticl 22.3 only pretends to do.
+clf_status device_check_timer(const Device *device, clf_error *error);
+
 // Where a tensor starts.
 typedef struct {
     cl_mem memory;

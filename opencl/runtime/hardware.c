@@ -52,6 +52,7 @@ static void query_limits(Queries *queries, Hardware *hardware)
     QUERY(queries, CL_DEVICE_MAX_CLOCK_FREQUENCY, hardware->megahertz);
     QUERY(queries, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, hardware->vector_width);
     QUERY(queries, CL_DEVICE_MAX_PARAMETER_SIZE, hardware->max_argument_bytes);
+    QUERY(queries, CL_DEVICE_PROFILING_TIMER_RESOLUTION, hardware->timer_resolution);
     QUERY(queries, CL_DEVICE_GLOBAL_MEM_SIZE, hardware->memory_bytes);
     QUERY(queries, CL_DEVICE_MAX_MEM_ALLOC_SIZE, hardware->max_allocation_bytes);
     QUERY(queries, CL_DEVICE_LOCAL_MEM_SIZE, hardware->local_bytes);
@@ -110,6 +111,8 @@ clf_status hardware_describe(Arena *arena, cl_device_id id, Hardware *out_hardwa
     TRY(platform_text(arena, hardware.platform, CL_PLATFORM_NAME, &hardware.platform_name, error));
     TRY(platform_text(arena, hardware.platform, CL_PLATFORM_VERSION, &hardware.platform_version,
                       error));
+    hardware.is_rusticl = strcasestr(hardware.platform_name, "rusticl");
+    hardware.is_llvmpipe = strcasestr(hardware.name, "llvmpipe");
     *out_hardware = hardware;
     return CLF_OK;
 }

@@ -16,10 +16,12 @@ typedef struct {
     const char *name, *vendor, *driver_version, *platform_name, *platform_version;
     cl_uint vendor_id, compute_units, megahertz, vector_width;
     size_t max_group_size, max_argument_bytes;
+    size_t timer_resolution; // in nanoseconds; 0 if the driver makes its times up
     cl_ulong memory_bytes, max_allocation_bytes, local_bytes;
     bool shares_host_memory;
     bool has_fast_local_memory;
-    int nvidia_architecture; // 90 for sm_90; 0 unless the driver is NVIDIA's
+    bool is_rusticl, is_llvmpipe; // Mesa's driver, and its CPU device; both need workarounds
+    int nvidia_architecture;      // 90 for sm_90; 0 unless the driver is NVIDIA's
 } Hardware;
 
 typedef ARRAY(Hardware) HardwareList;

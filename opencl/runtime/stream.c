@@ -71,10 +71,20 @@ static clf_status check_not_lost(const Stream *stream, clf_error *error)
     return stream->lost ? FAIL(error, CLF_DEVICE_ERROR, "%s", stream->loss.message) : CLF_OK;
 }
 
+static clf_status wait_for_all(const Stream *stream, clf_error *error)
+{
+    // Rusticl 22.3's clFinish returns at once unless a command was enqueued since the last flush.
+    clf_status marked = CLF_OK;
+    if (stream->device->hardware.is_rusticl)
+        marked = DRIVER(error, clEnqueueMarkerWithWaitList, stream->queue, 0, NULL, NULL);
+    TRY(DRIVER(error, clFinish, stream->queue));
+    return marked;
+}
+
 clf_status stream_finish(Stream *stream, clf_error *error)
 {
     clf_error reason;
-    clf_status status = DRIVER(&reason, clFinish, stream->queue);
+    clf_status status = wait_for_all(stream, &reason);
     for (size_t i = 0; i < stream->watched_count; i++) {
         if (!status) status = check_ran(stream->watched[i], &reason);
         clReleaseEvent(stream->watched[i]);

@@ -12,6 +12,8 @@ enum {
 
 static Schedule portable_schedule(const Hardware *hardware)
 {
+    // The CPU's schedule has the longest loops, and llvmpipe runs work-items side by side anyway.
+    if (hardware->is_llvmpipe) return SCHEDULE_LOCAL;
     if (hardware->kind == HARDWARE_CPU) return SCHEDULE_CACHE;
     return hardware->has_fast_local_memory ? SCHEDULE_LOCAL : SCHEDULE_REGISTERS;
 }
@@ -19,12 +21,15 @@ static Schedule portable_schedule(const Hardware *hardware)
 static void set_schedule(const Hardware *hardware, Schedule schedule, Target *target)
 {
     target->schedule = schedule;
+    target->checks_loops = hardware->is_llvmpipe;
     target->compute_units = (int)max_of(hardware->compute_units, 1);
     target->vector_width = (int)max_of(hardware->vector_width, 1);
     target->max_group_size = (int)min_of((int64_t)hardware->max_group_size, GPU_MAX_GROUP_SIZE);
     target->max_argument_bytes = (int)min_of((int64_t)hardware->max_argument_bytes, INT32_MAX);
     target->max_allocation_bytes = (int64_t)hardware->max_allocation_bytes;
     target->local_bytes = (int64_t)hardware->local_bytes;
+    // Rusticl 22.3 allows a kernel no more, and says so only once it is built.
+    if (hardware->is_llvmpipe) target->max_group_size = (int)min_of(target->max_group_size, 32);
     // A CPU runs a GPU's schedule to test it, which it does best within that GPU's limits.
     if (hardware->kind == HARDWARE_CPU && schedule != SCHEDULE_CACHE) {
         bool hopper = schedule == SCHEDULE_WGMMA_EMULATED;

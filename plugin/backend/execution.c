@@ -259,6 +259,7 @@ clf_status execution_profile(clf_execution *execution, clf_kernel_time *times, u
     if (time_count != execution->dispatch_count || (time_count && !times))
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload has %zu kernels to time, not %u",
                     execution->dispatch_count, times ? time_count : 0);
+    TRY(device_check_timer(&execution->queue->backend->device, error));
     LaunchTime *clock = calloc((size_t)time_count + 1, sizeof *clock);
     if (!clock) return FAIL_OUT_OF_MEMORY(error);
     clf_error reason;

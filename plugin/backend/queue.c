@@ -86,8 +86,14 @@ static clf_status wait_and_check(clf_queue *queue, clf_error *error)
     TRY(stream_finish(&queue->stream, error));
     TRY(status);
     queue->fault_possible = false;
-    if (!*queue->fault_value) return CLF_OK;
+    Fault fault = *queue->fault_value;
+    if (fault == FAULT_NONE) return CLF_OK;
     TRY(lower_flag(queue, error));
+    if (fault == FAULT_LOOPS)
+        return FAIL(error, CLF_DEVICE_ERROR,
+                    "a layer is too large for %s, which stops a work-item's loops after 65,535 "
+                    "turns; use another device",
+                    queue->backend->info.name);
     return FAIL(error, CLF_OUT_OF_RANGE, "a Gather layer was given an index that is out of range");
 }
 

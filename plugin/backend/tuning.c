@@ -289,6 +289,7 @@ clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_s
     if (!search.backend->results)
         return FAIL(error, CLF_INVALID_ARGUMENT,
                     "there is nowhere to store results: set the option tuning_file");
+    TRY(device_check_timer(&search.backend->device, error));
     clf_status status = run_search(&search, seconds, error);
     size_t total = (size_t)ceil(seconds);
     log_progress(&search.backend->device.log, "seconds of tuning", total, total);

@@ -194,6 +194,15 @@ static void whole_quotients_stay_whole(Examples *examples)
            INFO(CLF_TYPE_BOOL, 2), 1, 0);
 }
 
+static void widened_integers_compare(Examples *examples)
+{
+    Network *network = &examples->network;
+    uint32_t narrow = INPUT(INFO(CLF_TYPE_INT32, 4), INT32_MIN, -2, 3, INT32_MAX);
+    uint32_t wide = clf_builder_cast(network->builder, "wide", narrow, CLF_TYPE_INT64);
+    EXPECT(network_binary(network, CLF_BINARY_LESS, wide, CONSTANT(INFO(CLF_TYPE_INT64, 1), 3)),
+           INFO(CLF_TYPE_BOOL, 4), 1, 1, 0, 0);
+}
+
 static void (*const kinds[])(Examples *) = {
     resize_rounds_each_operation,
     channels_that_fill_no_vector,
@@ -208,6 +217,7 @@ static void (*const kinds[])(Examples *) = {
     cast_to_half_rounds_to_even,
     extreme_is_found_again,
     whole_quotients_stay_whole,
+    widened_integers_compare,
 };
 
 static const struct {

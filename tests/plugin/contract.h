@@ -5,8 +5,17 @@
 #include "tests/plugin/expect.h"
 #include "tests/plugin/session.h"
 
+#include <stdio.h>
+
 extern const clf_backend_api *api;
 extern Session shared; // with the default options
+
+#define SKIP_UNDER_OCLGRIND(reason)                                      \
+    do {                                                                 \
+        if (!strstr(shared.log, "Oclgrind")) break;                      \
+        printf("skipped %s under Oclgrind: %s\n", tcase_name(), reason); \
+        return;                                                          \
+    } while (0)
 
 TCase *option_tests(void);
 TCase *partition_tests(void);

@@ -70,6 +70,7 @@ START_TEST(a_run_takes_its_place_among_the_hosts_commands)
 
 START_TEST(enqueue_does_not_wait)
 {
+    SKIP_UNDER_OCLGRIND("it does a queue's work inside clFlush");
     Sample sample = sample_linear(COUNT);
     Job job = {&session, &sample};
     EXPECT_OK(opencl->create_queue(session.backend, queue, &job.queue, &why));

@@ -69,6 +69,58 @@ START_TEST(results_repeat_bit_for_bit_with_and_without_guards)
     sample_release(&sample);
 }
 
+static uint32_t counting_input(Network *network, clf_tensor_info info)
+{
+    return network_input(network, tensor_counting(&network->arena, info, 0));
+}
+
+// Each result depends on the last turn of a long loop.
+static uint32_t wide_pooling(Sample *sample)
+{
+    return NETWORK_LAYER(
+        &sample->network, CLF_LAYER_POOLING_2D,
+        DESCRIPTOR(pooling, CLF_LAYOUT_NHWC, .window = {600, 600}, .stride = {1, 1}),
+        counting_input(&sample->network, INFO(CLF_TYPE_FLOAT32, 1, 601, 601, 1)));
+}
+
+static uint32_t long_row(Sample *sample)
+{
+    return NETWORK_LAYER(&sample->network, CLF_LAYER_REDUCE, DESCRIPTOR(reduce, CLF_REDUCE_MAX, 2),
+                         counting_input(&sample->network, INFO(CLF_TYPE_FLOAT32, 2, 1 << 20)));
+}
+
+static uint32_t deep_product(Sample *sample)
+{
+    uint32_t operands[2];
+    for (int i = 0; i < 2; i++) {
+        clf_tensor_info info = INFO(CLF_TYPE_FLOAT32, 2, 2);
+        info.shape[1 - i] = 1 << 20;
+        operands[i] = network_input(&sample->network, TENSOR_OF(&sample->network.arena, info, 1));
+    }
+    return network_matmul(&sample->network, operands[0], operands[1]);
+}
+
+static uint32_t (*const long_loops[])(Sample *) = {wide_pooling, long_row, deep_product};
+static const char *const portable_schedules[] = {"cache", "registers", "local"};
+
+// llvmpipe ends a work-item's loops after 65,535 turns in all, and says nothing.
+START_TEST(a_long_loop_is_never_silently_cut_short)
+{
+    SKIP_UNDER_OCLGRIND("it would take minutes");
+    Sample sample = sample_start();
+    network_output(&sample.network, long_loops[_i](&sample));
+    sample_finish(&sample);
+    for (size_t i = 0; i < COUNT_OF(portable_schedules); i++) {
+        Session session;
+        EXPECT_OK(session_open(&session, api, OPTIONS({"schedule", portable_schedules[i]}), &why));
+        clf_status status = session_check(&session, &sample, NULL, &why);
+        bool is_refused = strstr(session.log, "llvmpipe") && strstr(why.message, "65,535 turns");
+        session_close(&session);
+        ck_assert_msg(!status || is_refused, "%s: %s", portable_schedules[i], why.message);
+    }
+    sample_release(&sample);
+}
+
 // A new handle is likely to get the address of the one just destroyed.
 START_TEST(a_new_handle_is_not_taken_for_the_old)
 {
@@ -162,12 +214,15 @@ START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
     ck_assert(count >= 2 && count < COUNT_OF(times));
     EXPECT_FAILURE(profiling->profile(job.execution, times, count + 1, &why), CLF_INVALID_ARGUMENT,
                    "kernels");
-    EXPECT_OK(profiling->profile(job.execution, times, count, &why));
-    EXPECT_OK(sample_check(&sample, &why));
-    ck_assert_uint_eq(times[0].start_ns, 0);
-    for (uint32_t i = 1; i < count; i++) {
-        ck_assert_uint_gt(times[i].duration_ns, 0);
-        ck_assert_uint_gt(times[i].start_ns, times[i - 1].start_ns);
+    clf_status status = profiling->profile(job.execution, times, count, &why);
+    if (status != CLF_UNSUPPORTED || !strstr(shared.log, "rusticl")) { // which may have no timer
+        EXPECT_OK(status);
+        EXPECT_OK(sample_check(&sample, &why));
+        ck_assert_uint_eq(times[0].start_ns, 0);
+        for (uint32_t i = 1; i < count; i++) {
+            ck_assert_uint_gt(times[i].duration_ns, 0);
+            ck_assert_uint_gt(times[i].start_ns, times[i - 1].start_ns);
+        }
     }
     job_close(&job);
     sample_release(&sample);
@@ -180,6 +235,7 @@ TCase *run_tests(void)
     tcase_add_test(tests, twenty_equal_convolutions_are_one_kernel);
     tcase_add_test(tests, an_index_out_of_range_fails_one_finish);
     tcase_add_test(tests, results_repeat_bit_for_bit_with_and_without_guards);
+    tcase_add_loop_test(tests, a_long_loop_is_never_silently_cut_short, 0, COUNT_OF(long_loops));
     tcase_add_test(tests, a_new_handle_is_not_taken_for_the_old);
     tcase_add_test(tests, a_misuse_is_refused_and_does_no_harm);
     tcase_add_test(tests, a_name_stays_in_its_comment);

@@ -111,7 +111,7 @@ static void add_slices(const Tiles *tiles, Fragments *fragments)
                    (Store){tiles->array, CLF_TYPE_FLOAT32, is_later, address, list[i].value}, lane);
     }
     write_barrier(c->writer);
-    write_line(c->writer, "if (%s) return;", emit_scalar(c->writer, is_later));
+    write_return_if(c->writer, emit_scalar(c->writer, is_later));
     for (int64_t plane = 0; plane < (slices - 1) * count; plane++) {
         Expr other = expr_load(pool, tiles->array, CLF_TYPE_FLOAT32, expr_bool(pool, true),
                                index_offset(pool, own, plane * items * WIDTH));

@@ -65,3 +65,12 @@ static inline long check_index(int is_used, long index, long extent, global int 
     if (is_used) *fault = 1;
     return 0;
 }
+
+// Once a work-item's loops have made 65,535 turns in all, llvmpipe leaves every loop after its first
+// turn. A last loop of two turns shows whether it has come to that.
+static inline void check_loops(global int *fault)
+{
+    int turns = 0;
+    for (uint rest = get_work_dim(); rest; rest >>= 1) turns++; // 3, which the compiler cannot know
+    if (turns != 2) *fault = 2;
+}

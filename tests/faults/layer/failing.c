@@ -67,6 +67,7 @@ static cl_int intercept(const char *call)
     X(clEnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t, EVENTS)       \
     X(clEnqueueFillBuffer, cl_command_queue, cl_mem, const void *, size_t, size_t, size_t, EVENTS) \
     X(clEnqueueUnmapMemObject, cl_command_queue, cl_mem, void *, EVENTS)                           \
+    X(clEnqueueMarkerWithWaitList, cl_command_queue, EVENTS)                                       \
     X(clEnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint, const size_t *,                \
       const size_t *, const size_t *, EVENTS)
 
