@@ -1,9 +1,13 @@
 foreach name : ['examples', 'values']
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, check])
+  plugins = [opencl_plugin, reference_plugin]
+  test('layers_' + name, program, depends: plugins, suite: 'layers', timeout: 600)
   test(
-    'layers_' + name,
-    executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, check]),
-    depends: [opencl_plugin, reference_plugin],
-    suite: 'layers',
+    'layers_@0@ on rusticl'.format(name),
+    on_driver,
+    args: ['rusticl', program],
+    depends: plugins,
+    suite: 'drivers',
     timeout: 600,
   )
 endforeach

@@ -23,8 +23,18 @@ else
 endif
 
 contract_sources = files('contract.c', 'handles.c', 'interop.c', 'options.c', 'partition.c', 'runs.c')
+contract = executable('contract', contract_sources, dependencies: [plugin_test_host, opencl])
+test(
+  'plugin contract on rusticl',
+  on_driver,
+  args: ['rusticl', contract],
+  suite: 'drivers',
+  depends: [opencl_plugin, reference_plugin],
+  timeout: 900,
+)
+
 foreach name, program : {
-  'contract': executable('contract', contract_sources, dependencies: [plugin_test_host, opencl]),
+  'contract': contract,
   'lifetimes': executable(
     'lifetimes',
     'lifetimes.c',

@@ -74,7 +74,17 @@ foreach schedule : ['cache', 'local', 'mma-emulated']
     find_program('under_oclgrind.sh'),
     args: [sweep, '--schedule', schedule, '--precision', 'fp16', '--size', 'tiny', '--cases', '2'],
     depends: [opencl_plugin, reference_plugin],
-    suite: 'sweeps',
+    suite: 'drivers',
     timeout: 0,
   )
 endforeach
+
+on_driver = find_program('on_driver.sh')
+test(
+  'sweep on rusticl',
+  on_driver,
+  args: ['rusticl', sweep],
+  depends: [opencl_plugin, reference_plugin],
+  suite: 'drivers',
+  timeout: 0,
+)
