@@ -5,7 +5,17 @@
 
 #include "base/numbers.h"
 
-enum { MAX_COPIED_PIECES = 2, MAX_CHOICES = 12, MAX_VIEWS_BETWEEN = 4 };
+enum { MAX_COPIED_PIECES = 2, MAX_CHOICES = 12, MAX_VIEWS_BETWEEN = 4, MAX_SUMMANDS = 4 };
+
+// A long sum of varying extents becomes one parameter. Otherwise each piece's offset would be as
+// long as the list of the pieces before it.
+static Expr add_extent(Graph *graph, Expr sum, Expr extent)
+{
+    sum = expr_add(graph->pool, sum, extent);
+    int summands = 1;
+    for (Expr rest = sum; rest->op == OP_ADD; rest = rest->operands[0]) summands++;
+    return summands <= MAX_SUMMANDS ? sum : graph_extent(graph, index_value(sum), true);
+}
 
 static bool feeds_operand(Graph *graph, const Node *node, int views)
 {
@@ -45,7 +55,7 @@ static void place_pieces(Graph *graph, Node *concat)
         piece->parent = storage_root(concat);
         piece->origin = arena_copy(pool->arena, origin, MAX_AXES, sizeof(Expr));
         origin[concat->axis] =
-            expr_add(pool, origin[concat->axis], piece->shape.extents[concat->axis]);
+            add_extent(graph, origin[concat->axis], piece->shape.extents[concat->axis]);
     }
 }
 
@@ -64,7 +74,7 @@ static Node *choose_among(Graph *graph, Node *const *pieces, size_t count, int a
         size_t own = (size_t)min_of((int64_t)each, (int64_t)(count - first));
         Expr extent = expr_index(pool, 0);
         for (size_t i = 0; i < own; i++)
-            extent = expr_add(pool, extent, pieces[first + i]->shape.extents[axis]);
+            extent = add_extent(graph, extent, pieces[first + i]->shape.extents[axis]);
         Shape shape = *whole;
         shape.extents[axis] = graph_extent(graph, index_value(extent), extent->has_parameter);
 
@@ -73,7 +83,7 @@ static Node *choose_among(Graph *graph, Node *const *pieces, size_t count, int a
         Expr value = graph_read(graph, choose_among(graph, pieces + first, own, axis, &shape),
                                 coordinates, mask);
         body = body ? expr_select(pool, mask, value, body) : value;
-        offset = expr_add(pool, offset, extent);
+        offset = add_extent(graph, offset, extent);
     }
     return graph_map(graph, pieces[0]->type, whole, body);
 }

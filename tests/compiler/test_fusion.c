@@ -266,6 +266,21 @@ static uint32_t concat_of_five_hundred(void)
     return network_layer(&network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, 1), pieces, COUNT_OF(pieces));
 }
 
+// Long sums of extents are cut short, both among choices and in the offsets of stored pieces.
+static uint32_t varying_pieces(bool are_computed)
+{
+    uint32_t pieces[15];
+    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
+        clf_tensor_info info = FLOATS(2 + (int64_t)i, 8);
+        info.varying = 1;
+        pieces[i] = are_computed ? UNARY(NEG, input(info)) : input(info);
+    }
+    return network_layer(&network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, 0), pieces, COUNT_OF(pieces));
+}
+
+static uint32_t concat_of_varying_pieces(void) { return varying_pieces(false); }
+static uint32_t varying_pieces_before_a_product(void) { return dense(varying_pieces(true), 8, 8); }
+
 // The last two are past what one kernel takes, so they are allowed many.
 static const struct {
     uint32_t (*build)(void);
@@ -289,6 +304,8 @@ static const struct {
     {projected_attention, 2},
     {packed_attention, 2},
     {lookalikes_of_attention, 15},
+    {concat_of_varying_pieces, 2},
+    {varying_pieces_before_a_product, 16},
     {chain_of_a_thousand, 50},
     {concat_of_five_hundred, 500},
 };
