@@ -109,6 +109,19 @@ def test_data_in_typed_arrays(importer, dtype):
     assert_same(importer.run(importer.save(model), {}), [values])
 
 
+def test_a_typed_array_in_pieces(importer, tmp_path):
+    """Protobuf lets a writer pack numbers in any number of runs, or not at all."""
+    values = np.array([1, 300, -2, 5, 2**31 - 1], np.int32)
+    empty = onnx.TensorProto(dims=values.shape, data_type=onnx.TensorProto.INT32)
+    runs = [
+        onnx.TensorProto(int32_data=run).SerializeToString() for run in (values[:3], values[4:])
+    ]
+    (tmp_path / "x.pb").write_bytes(empty.SerializeToString() + runs[0] + b"\x28\x05" + runs[1])
+    path = importer.save(parse("(int32[5] x) => (y) { y = Identity(x) }"))
+    importer.start(path, {}, f"--input={tmp_path}/x.pb", "--output-dir", tmp_path)
+    assert_same([np.load(tmp_path / "output_0.npy")], [values])
+
+
 def test_a_half_precision_model(importer):
     text = "(float16[n,16] x) => (float16[n,8] y) { p = Gemm<alpha=0.5>(x, w, b) y = Gelu(p) }"
     model = parse(text, w=draw(16, 8, dtype=np.float16), b=draw(8, dtype=np.float16))
@@ -151,15 +164,30 @@ def test_a_wrong_input_shape_names_both(importer):
     assert 'input "x": its shape is [2,15], but the model takes [n,16]' in message
 
 
-@pytest.mark.parametrize(("external", "limit"), [(False, 2.5), (True, 0.5)])
-def test_loading_takes_a_bounded_multiple_of_the_model(importer, tmp_path, external, limit):
+@pytest.mark.parametrize(
+    ("dtype", "form", "limit"),
+    [
+        ("float32", "external", 0.5),
+        ("float32", "raw", 2.5),
+        *((dtype, "typed", 2.5) for dtype in ("float32", "float16", "int8", "int64", "bool")),
+    ],
+)
+def test_loading_takes_a_bounded_multiple_of_the_model(importer, tmp_path, dtype, form, limit):
     """One row of the table is read, so external weights need hardly be touched."""
     text = "(int64[1] x) => (y) { y = Gather(w, x) }"
+    row = np.ones((1, 4096), dtype)
     peaks = []
-    for rows in [1, 1 << 14]:
+    for rows in [1, (16 << 20) // row.nbytes]:
         path = tmp_path / f"{rows}.onnx"
-        model = parse(text, w=np.ones((rows, 1024), np.float32))
-        onnx.save(model, path, save_as_external_data=external, location=f"{rows}.data")
+        model = parse(text, w=row.repeat(rows, 0))
+        (table,) = model.graph.initializer
+        if form == "typed":
+            table.ClearField("raw_data")
+            field = onnx.helper.tensor_dtype_to_field(table.data_type)
+            values = getattr(onnx.helper.make_tensor("", table.data_type, row.shape, row), field)
+            for _ in range(rows):
+                getattr(table, field).MergeFrom(values)
+        onnx.save(model, path, save_as_external_data=form == "external", location=f"{rows}.data")
         report = importer.start(path, {"x": np.array([0])}, "--json").stdout
         peaks.append(json.loads(report)["runs"][0]["peak_host_bytes"])
-    assert peaks[1] - peaks[0] < limit * (64 << 20)
+    assert peaks[1] - peaks[0] < limit * max(16 << 20, path.stat().st_size)

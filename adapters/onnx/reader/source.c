@@ -1,7 +1,7 @@
 // Parses a file, and finds its tensors' data without copying it again.
 //
 // The parser copies what it reads, and the file is unmapped as soon as it has, so loading peaks at
-// twice the file's size and settles at once. External data is only mapped.
+// twice the file's size. External data is only mapped.
 #include "adapters/onnx/reader/source.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as ONNX stores them");
 
 #define MAX_PROTOBUF_BYTES ((size_t)INT32_MAX)
-enum { LOCATION_EXTERNAL = 1 };
+enum { LOCATION_EXTERNAL = 1, FIELD_INT32S = 5 };
 
 static clf_status map_descriptor(int descriptor, Mapping *mapping, clf_error *error)
 {
@@ -179,13 +179,38 @@ static ProtobufCBinaryData external_data(Source *source, const Proto__Tensor *te
     return (ProtobufCBinaryData){length, (uint8_t *)file->bytes + offset};
 }
 
-// Packs narrow elements in place, out of the 32 bits that each was given.
-static ProtobufCBinaryData packed_data(Proto__Tensor *tensor, size_t size)
+// Gives the number of varints in a field. Unless `to` is NULL, it gets the low bytes of each.
+static size_t read_varints(const ProtobufCMessageUnknownField *field, size_t size, uint8_t *to)
 {
-    uint8_t *bytes = (uint8_t *)tensor->int32s;
-    for (size_t i = 0; size < sizeof(int32_t) && i < tensor->n_int32s; i++)
-        memmove(bytes + i * size, &tensor->int32s[i], size);
-    return (ProtobufCBinaryData){tensor->n_int32s * size, bytes};
+    bool is_length = field->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    if (field->tag != FIELD_INT32S ||
+        (!is_length && field->wire_type != PROTOBUF_C_WIRE_TYPE_VARINT))
+        return 0;
+    size_t count = 0, shift = 0;
+    uint32_t value = 0;
+    for (const uint8_t *byte = field->data; byte < field->data + field->len; byte++) {
+        if (shift < 32) value |= (uint32_t)(*byte & 0x7F) << shift;
+        shift += 7;
+        if (*byte & 0x80) continue;
+        if (to && !is_length) memcpy(to + count * size, &value, size);
+        count += !is_length;
+        is_length = false;
+        shift = value = 0;
+    }
+    return count;
+}
+
+// protobuf-c would widen each element to 32 bits, and so a file of bytes to four times its size.
+static ProtobufCBinaryData narrow_data(Source *source, const Proto__Tensor *tensor, size_t size)
+{
+    const ProtobufCMessageUnknownField *fields = tensor->base.unknown_fields;
+    size_t count = 0;
+    for (size_t i = 0; i < tensor->base.n_unknown_fields; i++)
+        count += read_varints(&fields[i], size, NULL);
+    uint8_t *elements = arena_allocate(&source->arena, count, size), *next = elements;
+    for (size_t i = 0; i < tensor->base.n_unknown_fields; i++)
+        next += size * read_varints(&fields[i], size, next);
+    return (ProtobufCBinaryData){count * size, elements};
 }
 
 static ProtobufCBinaryData stored_data(Source *source, Proto__Tensor *tensor, size_t bytes)
@@ -200,7 +225,7 @@ static ProtobufCBinaryData stored_data(Source *source, Proto__Tensor *tensor, si
         return (ProtobufCBinaryData){tensor->n_float64s * size, (uint8_t *)tensor->float64s};
     case ONNX_INT64:
         return (ProtobufCBinaryData){tensor->n_int64s * size, (uint8_t *)tensor->int64s};
-    default: return packed_data(tensor, size);
+    default: return narrow_data(source, tensor, size);
     }
 }
 
