@@ -64,7 +64,8 @@ static const char *take(Chain *chain, Argument argument)
     static const char *const types[] = {
         [ARGUMENT_BUFFER] = "global char *", [ARGUMENT_COUNTERS] = "global int *",
         [ARGUMENT_FAULT] = "global int *",   [ARGUMENT_INT] = "int ",
-        [ARGUMENT_LONG] = "long ",           [ARGUMENT_FLOAT] = "float "};
+        [ARGUMENT_ORIGIN] = "int ",          [ARGUMENT_LONG] = "long ",
+        [ARGUMENT_FLOAT] = "float "};
     Argument *known = chain->code.arguments.items;
     size_t count = chain->code.arguments.count, at = argument.kind < ARGUMENT_INT ? 0 : count;
     while (at < count && (known[at].kind != argument.kind || known[at].buffer != argument.buffer))

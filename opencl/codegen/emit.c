@@ -125,14 +125,26 @@ static const char *as_long(Writer *writer, Expr a, const char *value, int width)
                          value);
 }
 
+// An argument, so that equal layers still share a kernel.
+static const char *origin_argument(Writer *writer, uint32_t origin)
+{
+    const Argument *known = writer->code->arguments.items;
+    size_t count = writer->code->arguments.count, at = 0;
+    while (at < count && (known[at].kind != ARGUMENT_ORIGIN || known[at].value != origin)) at++;
+    const char *name = writer_format(writer, "origin%zu", at);
+    writer_argument(writer, writer_format(writer, "int %s", name),
+                    (Argument){ARGUMENT_ORIGIN, .value = origin});
+    return name;
+}
+
 static const char *checked_index(Writer *writer, Expr a)
 {
     const char *operands[3];
     for (int i = 0; i < 3; i++) operands[i] = emit_scalar(writer, a->operands[i]);
     operands[1] = as_long(writer, a->operands[1], operands[1], 1);
     writer_use_fault(writer);
-    return writer_format(writer, "check_index(%s, %s, %s, fault)", operands[0], operands[1],
-                         operands[2]);
+    return writer_format(writer, "check_index(%s, %s, %s, fault, %s)", operands[0], operands[1],
+                         operands[2], origin_argument(writer, a->id));
 }
 
 static int width_of(Expr a, Expr lane) { return expr_uses(a, lane) ? lane_width(lane) : 1; }

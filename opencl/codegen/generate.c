@@ -30,7 +30,8 @@ int64_t code_argument_bytes(const Code *code)
     int64_t bytes = 0;
     for (size_t i = 0; i < code->arguments.count; i++) {
         ArgumentKind kind = code->arguments.items[i].kind;
-        int64_t size = kind == ARGUMENT_INT || kind == ARGUMENT_FLOAT ? 4 : 8;
+        int64_t size =
+            kind == ARGUMENT_INT || kind == ARGUMENT_ORIGIN || kind == ARGUMENT_FLOAT ? 4 : 8;
         bool has_offset = kind == ARGUMENT_BUFFER || kind == ARGUMENT_WORKSPACE;
         bytes = round_up(bytes, size) + (has_offset ? 2 * size : size);
     }

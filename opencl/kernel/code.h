@@ -10,14 +10,16 @@ typedef enum {
     // A cl_mem of at least counter_count ints that starts as zeros. Each launch leaves it so, and
     // the launches of one queue may share it.
     ARGUMENT_COUNTERS,
-    ARGUMENT_FAULT, // a cl_mem of one int, in which the kernel may store a Fault
-    ARGUMENT_INT,   // the low 32 bits of `value`
+    ARGUMENT_FAULT,  // a cl_mem of one int, in which the kernel may store a Fault
+    ARGUMENT_INT,    // the low 32 bits of `value`
+    ARGUMENT_ORIGIN, // an int: the Fault that the launcher has chosen for the checks of origin
+                     // `value`
     ARGUMENT_LONG,
     ARGUMENT_FLOAT, // the low 32 bits of `value` are its bits
 } ArgumentKind;
 
-// As library/math.cl writes them.
-typedef enum { FAULT_NONE, FAULT_INDEX, FAULT_LOOPS } Fault;
+// As library/math.cl writes them. An index out of range is FAULT_INDEX or any number above it.
+typedef enum { FAULT_NONE, FAULT_LOOPS, FAULT_INDEX } Fault;
 
 typedef struct {
     ArgumentKind kind;

@@ -95,7 +95,7 @@ static Interval index_bounds(const struct ExprNode *node)
 static void derive(struct ExprNode *node)
 {
     ExprOp op = node->op;
-    int64_t identity[] = {op, node->type, node->id, node->storage,
+    int64_t identity[] = {op, node->type, op == OP_CHECK ? 0 : node->id, node->storage,
                           op == OP_PARAMETER ? 0 : node->value};
     node->hash = hash_bytes(identity, sizeof identity, node->name ? hash_string(node->name, 0) : 0);
     node->has_data = op == OP_READ || op == OP_LOAD || op == OP_REGISTER || op == OP_CHECK;
@@ -241,12 +241,12 @@ Expr expr_load(ExprPool *pool, uint32_t buffer, clf_data_type storage, Expr mask
                                          .operand_count = 2, .operands = (Expr[]){mask, address}});
 }
 
-Expr expr_check(ExprPool *pool, Expr value, Expr extent)
+Expr expr_check(ExprPool *pool, Expr value, Expr extent, uint32_t origin)
 {
     if (expr_is_constant(value) && value->value >= -extent->low && value->value < extent->low)
         return value->value < 0 ? index_offset(pool, extent, value->value)
                                 : expr_index(pool, value->value);
     Expr operands[] = {expr_bool(pool, true), value, extent};
-    return expr_intern(
-        pool, (struct ExprNode){OP_CHECK, TYPE_INDEX, .operand_count = 3, .operands = operands});
+    return expr_intern(pool, (struct ExprNode){OP_CHECK, TYPE_INDEX, origin, .operand_count = 3,
+                                               .operands = operands});
 }

@@ -59,7 +59,7 @@ struct ExprNode {
     // What it is.
     ExprOp op;
     ExprType type;
-    uint32_t id;           // of a variable, parameter, node or buffer
+    uint32_t id;           // of a variable, parameter, node or buffer; a check's origin
     clf_data_type storage; // of a load
     int64_t value;         // of a constant or parameter; a float's bits
     const char *name;      // of a register or function
@@ -114,8 +114,8 @@ Expr expr_read(ExprPool *pool, uint32_t node, ExprType type, Expr mask, const Ex
                int rank);
 Expr expr_load(ExprPool *pool, uint32_t buffer, clf_data_type storage, Expr mask, Expr address);
 // An int or long from data as an index in [0, extent); a negative one counts from the end. One that
-// is out of range gives 0, and raises the run's fault flag.
-Expr expr_check(ExprPool *pool, Expr value, Expr extent);
+// is out of range gives 0, and raises the run's fault flag, which tells the origins apart.
+Expr expr_check(ExprPool *pool, Expr value, Expr extent, uint32_t origin);
 // The value where the mask holds, else 0; and where it does not, nothing is read or checked.
 Expr expr_guard(ExprPool *pool, Expr mask, Expr value);
 // The same, but the value is undefined where the mask does not hold.

@@ -28,7 +28,7 @@ static Expr rebuild(ExprPool *pool, Expr a, const Expr *operands)
         return expr_read(pool, a->id, a->type, operands[0], operands + 1, a->operand_count - 1);
     case OP_LOAD: return expr_load(pool, a->id, a->storage, operands[0], second);
     case OP_CHECK:
-        return expr_intern(pool, (struct ExprNode){OP_CHECK, TYPE_INDEX, .operand_count = 3,
+        return expr_intern(pool, (struct ExprNode){OP_CHECK, TYPE_INDEX, a->id, .operand_count = 3,
                                                    .operands = operands});
     case OP_NOT:
     case OP_NEGATE: return expr_unary(pool, a->op, operands[0]);

@@ -11,6 +11,12 @@ clf_status dispatch_set_place(Dispatch *dispatch, cl_uint parameter, Place place
     return SET(dispatch, parameter + 1, place.offset, error);
 }
 
+clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fault,
+                               clf_error *error)
+{
+    return SET(dispatch, parameter, fault, error);
+}
+
 static clf_status set_argument(Dispatch *dispatch, cl_uint parameter, const Argument *argument,
                                const Operands *operands, clf_error *error)
 {
@@ -23,6 +29,7 @@ static clf_status set_argument(Dispatch *dispatch, cl_uint parameter, const Argu
         return dispatch_set_place(dispatch, parameter, operands->workspace, error);
     case ARGUMENT_COUNTERS: return SET(dispatch, parameter, operands->counters, error);
     case ARGUMENT_FAULT: return SET(dispatch, parameter, operands->fault, error);
+    case ARGUMENT_ORIGIN: return CLF_OK;
     case ARGUMENT_LONG: return SET(dispatch, parameter, argument->value, error);
     case ARGUMENT_INT:
     case ARGUMENT_FLOAT: break;

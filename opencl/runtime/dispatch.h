@@ -34,5 +34,8 @@ static inline cl_uint argument_parameters(const Argument *argument)
 
 // Sets the buffer whose first parameter is `parameter`, for later launches.
 clf_status dispatch_set_place(Dispatch *dispatch, cl_uint parameter, Place place, clf_error *error);
+// Each ARGUMENT_ORIGIN is left for this.
+clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fault,
+                               clf_error *error);
 
 #endif

@@ -137,6 +137,8 @@ static clf_status set_up(clf_execution *execution, clf_error *error)
         Dispatch *dispatch = &execution->dispatches[i];
         if (launch->code.workspace_bytes) operands.workspace = places[launch->workspace];
         TRY(dispatch_create(dispatch, workload->built[i].program, &launch->code, &operands, error));
+        TRY(queue_name_origins(execution->queue, workload->subgraph, &launch->code, dispatch,
+                               error));
         TRY(connect_ports(execution, &launch->code, dispatch, error));
     }
     return CLF_OK;

@@ -1,6 +1,10 @@
 #include "plugin/backend/queue.h"
 
+#include <clfuse/rules.h>
+
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { FLAG_BYTES = sizeof(int32_t) };
 
@@ -13,6 +17,7 @@ static clf_status create(clf_backend *backend, cl_command_queue shared, clf_queu
     clf_queue *queue = calloc(1, sizeof *queue);
     if (!queue) return FAIL_OUT_OF_MEMORY(error);
     queue->backend = backend;
+    queue->faults_by_gather.arena = &queue->arena;
     clf_status status = shared ? stream_adopt(&queue->stream, &backend->device, shared, error)
                                : stream_open(&queue->stream, &backend->device, error);
     if (status)
@@ -42,6 +47,7 @@ void queue_destroy(clf_queue *queue)
     stream_close(&queue->stream);
     memory_release(queue->fault_flag);
     memory_release(queue->fault_mirror);
+    arena_release(&queue->arena);
     free(queue);
 }
 
@@ -69,6 +75,44 @@ clf_status queue_fault_flag(clf_queue *queue, cl_mem *out_flag, clf_error *error
     return CLF_OK;
 }
 
+// NULL if memory ran out.
+static const cl_int *fault_of_layer(clf_queue *queue, const clf_subgraph *subgraph, int64_t index)
+{
+    const clf_layer *layer = subgraph->graph->layers[index];
+    const char *type = clf_layer_type_name(layer->type);
+    char name[256];
+    if (*layer->name)
+        snprintf(name, sizeof name, "%s layer '%.200s'", type, layer->name);
+    else
+        snprintf(name, sizeof name, "%s layer %u", type, subgraph->source_layers[index]);
+    cl_int *fault = table_get(&queue->faults_by_gather, name, strlen(name));
+    if (fault) return fault;
+
+    const char *copy = arena_format(&queue->arena, "%s", name);
+    fault = ARENA_NEW(&queue->arena, cl_int, 1);
+    if (!copy || !fault) return NULL;
+    *fault = FAULT_INDEX + (cl_int)queue->gathers.count;
+    bool is_kept = ARRAY_PUSH(&queue->arena, &queue->gathers, copy) &&
+                   table_put(&queue->faults_by_gather, name, strlen(name), fault);
+    return is_kept ? fault : NULL;
+}
+
+clf_status queue_name_origins(clf_queue *queue, const clf_subgraph *subgraph, const Code *code,
+                              Dispatch *dispatch, clf_error *error)
+{
+    cl_uint parameter = 0;
+    for (size_t i = 0; i < code->arguments.count; i++) {
+        const Argument *argument = &code->arguments.items[i];
+        if (argument->kind == ARGUMENT_ORIGIN) {
+            const cl_int *fault = fault_of_layer(queue, subgraph, argument->value);
+            if (!fault) return FAIL_OUT_OF_MEMORY(error);
+            TRY(dispatch_set_origin(dispatch, parameter, *fault, error));
+        }
+        parameter += argument_parameters(argument);
+    }
+    return CLF_OK;
+}
+
 clf_status queue_note(clf_queue *queue, clf_status status, const clf_error *reason,
                       clf_error *error)
 {
@@ -86,7 +130,7 @@ static clf_status wait_and_check(clf_queue *queue, clf_error *error)
     TRY(stream_finish(&queue->stream, error));
     TRY(status);
     queue->fault_possible = false;
-    Fault fault = *queue->fault_value;
+    int32_t fault = *queue->fault_value;
     if (fault == FAULT_NONE) return CLF_OK;
     TRY(lower_flag(queue, error));
     if (fault == FAULT_LOOPS)
@@ -94,7 +138,11 @@ static clf_status wait_and_check(clf_queue *queue, clf_error *error)
                     "a layer is too large for %s, which stops a work-item's loops after 65,535 "
                     "turns; use another device",
                     queue->backend->info.name);
-    return FAIL(error, CLF_OUT_OF_RANGE, "a Gather layer was given an index that is out of range");
+    size_t gather = (size_t)fault - FAULT_INDEX;
+    if (gather >= queue->gathers.count)
+        return FAIL(error, CLF_DEVICE_ERROR, "the device reports the unknown fault %d", fault);
+    return FAIL(error, CLF_OUT_OF_RANGE, "%s: an index is out of range",
+                queue->gathers.items[gather]);
 }
 
 clf_status queue_finish(clf_queue *queue, clf_error *error)

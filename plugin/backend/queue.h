@@ -5,6 +5,8 @@
 #include "opencl/runtime/stream.h"
 #include "plugin/backend/backend.h"
 
+#include <clfuse/partition.h>
+
 struct clf_queue {
     clf_backend *backend;
     Stream stream;
@@ -15,6 +17,12 @@ struct clf_queue {
     cl_mem fault_flag, fault_mirror;
     int32_t *fault_value;
     bool fault_possible; // set by whoever launches a kernel that takes the flag
+
+    // The gathers that may raise it, from FAULT_INDEX on. Their workloads may be gone by the next
+    // finish, so these are copies, and equal names share one.
+    Arena arena;
+    ARRAY(const char *) gathers;
+    Table faults_by_gather;
 };
 
 clf_status queue_create(clf_backend *backend, clf_queue **out_queue, clf_error *error);
@@ -30,5 +38,9 @@ clf_status queue_note(clf_queue *queue, clf_status status, const clf_error *reas
 
 // The memory for ARGUMENT_FAULT, borrowed.
 clf_status queue_fault_flag(clf_queue *queue, cl_mem *out_flag, clf_error *error);
+// Sets a dispatch's ARGUMENT_ORIGINs, which are the subgraph's layers, so that finish can name
+// them.
+clf_status queue_name_origins(clf_queue *queue, const clf_subgraph *subgraph, const Code *code,
+                              Dispatch *dispatch, clf_error *error);
 
 #endif

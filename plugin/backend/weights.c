@@ -23,11 +23,12 @@ static bool writes_any(const Code *code, const bool *buffers)
     return false;
 }
 
-clf_status weights_find(Weights *weights, clf_backend *backend, const Plan *plan, Arena *arena,
-                        clf_error *error)
+clf_status weights_find(Weights *weights, clf_backend *backend, const clf_subgraph *subgraph,
+                        const Plan *plan, Arena *arena, clf_error *error)
 {
     size_t buffer_count = plan->buffers.count, launch_count = plan->preparing.count;
     *weights = (Weights){.backend = backend,
+                         .subgraph = subgraph,
                          .plan = plan,
                          .of_buffer = ARENA_NEW(arena, Weight *, buffer_count),
                          .last_recipe = ARENA_NEW(arena, size_t, buffer_count),
@@ -115,6 +116,7 @@ static clf_status launch_recipe(Weights *weights, clf_queue *queue, const Code *
         queue->fault_possible = true;
     }
     TRY(dispatch_create(dispatch, program, code, &operands, error));
+    TRY(queue_name_origins(queue, weights->subgraph, code, dispatch, error));
     TRY(stream_launch_watched(&queue->stream, dispatch, 1, error));
     return queue_finish(queue, error);
 }

@@ -6,6 +6,8 @@
 #include "plugin/backend/backend.h"
 #include "plugin/plan.h"
 
+#include <clfuse/partition.h>
+
 // Whether a workload keeps the buffer for its runs.
 static inline bool is_weight(const PlanBuffer *buffer)
 {
@@ -15,6 +17,7 @@ static inline bool is_weight(const PlanBuffer *buffer)
 
 typedef struct {
     clf_backend *backend;
+    const clf_subgraph *subgraph;
     const Plan *plan;
     Weight **of_buffer;   // in the end, set exactly where is_weight holds
     const Code **recipes; // the preparing launches that must run, in order
@@ -25,8 +28,8 @@ typedef struct {
 
 // Takes what the backend holds, and lists the recipes for the rest. The lists live in the arena.
 // Release the weights after a failure too.
-clf_status weights_find(Weights *weights, clf_backend *backend, const Plan *plan, Arena *arena,
-                        clf_error *error);
+clf_status weights_find(Weights *weights, clf_backend *backend, const clf_subgraph *subgraph,
+                        const Plan *plan, Arena *arena, clf_error *error);
 // `built` has an entry for each recipe.
 clf_status weights_make(Weights *weights, const Built *built, clf_error *error);
 // Accepts zeroed weights, and leaves them so.

@@ -145,7 +145,7 @@ static clf_status prepare_plan(clf_workload *workload, Target *target, clf_error
     clf_backend *backend = workload->backend;
     Arena *arena = &workload->prepared_arena;
     Weights *weights = &workload->weights;
-    TRY(weights_find(weights, backend, workload->plan, arena, error));
+    TRY(weights_find(weights, backend, workload->subgraph, workload->plan, arena, error));
 
     const LaunchList *launches = &workload->plan->launches;
     size_t count = launches->count + weights->recipe_count;

@@ -10,7 +10,8 @@ static void append_extents(Shape *shape, const Shape *source, int first, int end
 static Expr checked_index(const Layer *layer, const Expr *at, int axis)
 {
     Expr value = graph_read(layer->graph, layer->inputs[1], at, NULL);
-    return expr_check(layer->pool, value, layer->inputs[0]->shape.extents[axis]);
+    return expr_check(layer->pool, value, layer->inputs[0]->shape.extents[axis],
+                      layer->graph->layer);
 }
 
 static Node *gather_at(const Layer *layer, const Shape *shape, const Expr *at)

@@ -315,7 +315,9 @@ START_TEST(an_index_out_of_range_ends_the_run)
     Outcome outcome;
     ASSERT_FAILS(run_rows(backends[is_plugin], row, 1, _i % 3 == 2, &network, &outcome, &error),
                  is_refused ? CLF_UNSUPPORTED : CLF_OUT_OF_RANGE,
-                 is_plugin ? "index" : row->result);
+                 is_refused  ? "index"
+                 : is_plugin ? "layer 2: an index is out of range"
+                             : row->result);
     network_release(&network);
 }
 END_TEST

@@ -218,7 +218,9 @@ def test_external_weights_may_go_once_the_session_exists(devices, tmp_path):
 def test_a_failed_run_names_its_cause_and_spoils_no_later_one(start):
     model = parse("(float[2, 3] x, int64[1] i) => (float[1, 3] y) { y = Gather(x, i) }")
     session = start(model, staging_limit="100")
-    with pytest.raises(InvalidArgument, match=r"clfuse: .*index that is out of range"):
+    with pytest.raises(
+        InvalidArgument, match=r"clfuse: Gather layer 'y': an index is out of range"
+    ):
         session.run(None, X | {"i": np.array([2])})
     check(session, model, X | {"i": np.array([1])})
 

@@ -50,6 +50,51 @@ START_TEST(an_index_out_of_range_fails_one_finish)
     sample_release(&sample);
 }
 
+// Three gathers, each from the result of the one before. The first two fuse.
+static Sample sample_gathers(const char *const *names)
+{
+    Sample sample = sample_start();
+    Network *network = &sample.network;
+    uint32_t x = sample_input(&sample, INFO(CLF_TYPE_FLOAT32, 4, 4));
+    for (int i = 0; i < 3; i++) {
+        Tensor indices = TENSOR_OF(&network->arena, INFO(CLF_TYPE_INT32, 4), 3, 0, 1, 2);
+        if (i == 2) x = NETWORK_LAYER(network, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 1, 1), x);
+        x = clf_builder_layer(network->builder, names[i], CLF_LAYER_GATHER, DESCRIPTOR(axis, 0),
+                              (uint32_t[]){x, network_input(network, indices)}, 2);
+    }
+    network_output(network, x);
+    sample_finish(&sample);
+    return sample;
+}
+
+// Other names, in a second workload on the same queue, need no other program.
+START_TEST(an_index_out_of_range_names_its_layer)
+{
+    const char *const names[][3] = {{"rows", "again", NULL}, {"one", "two", "three"}};
+    const char *const messages[][3] = {
+        {"Gather layer 'rows': ", "Gather layer 'again': ", "Gather layer 7: "},
+        {"'one'", "'two'", "'three'"}};
+    Sample samples[] = {sample_gathers(names[0]), sample_gathers(names[1])};
+    Job jobs[] = {{&shared, &samples[0]}, {&shared, &samples[1]}};
+    EXPECT_OK(job_bind(&jobs[0], &why));
+    jobs[1].queue = jobs[0].queue;
+    EXPECT_OK(job_bind(&jobs[1], &why));
+    ck_assert_uint_eq(job_report(&jobs[1])->programs_built, 0);
+    for (int job = 0; job < 2; job++)
+        for (int gather = 0; gather < 3; gather++) {
+            Tensor *indices = &samples[job].network.inputs.items[1 + gather];
+            tensor_set_integer(indices, 0, 4);
+            EXPECT_FAILURE(job_run(&jobs[job], &why), CLF_OUT_OF_RANGE, messages[job][gather]);
+            tensor_set_integer(indices, 0, 3);
+            EXPECT_OK(job_check(&jobs[job], &why));
+        }
+    jobs[1].queue = NULL;
+    for (int job = 2; job-- > 0;) {
+        job_close(&jobs[job]);
+        sample_release(&samples[job]);
+    }
+}
+
 START_TEST(results_repeat_bit_for_bit_with_and_without_guards)
 {
     Sample sample = sample_classifier();
@@ -234,6 +279,7 @@ TCase *run_tests(void)
     tcase_add_test(tests, a_second_length_builds_no_program);
     tcase_add_test(tests, twenty_equal_convolutions_are_one_kernel);
     tcase_add_test(tests, an_index_out_of_range_fails_one_finish);
+    tcase_add_test(tests, an_index_out_of_range_names_its_layer);
     tcase_add_test(tests, results_repeat_bit_for_bit_with_and_without_guards);
     tcase_add_loop_test(tests, a_long_loop_is_never_silently_cut_short, 0, COUNT_OF(long_loops));
     tcase_add_test(tests, a_new_handle_is_not_taken_for_the_old);

@@ -58,11 +58,11 @@ FLOAT_FUNCTIONS(float16, 16)
 INTEGER_FUNCTIONS(int)
 INTEGER_FUNCTIONS(long)
 
-static inline long check_index(int is_used, long index, long extent, global int *fault)
+static inline long check_index(int is_used, long index, long extent, global int *fault, int origin)
 {
     if (index < 0) index += extent;
     if (index >= 0 && index < extent) return index;
-    if (is_used) *fault = 1;
+    if (is_used) *fault = origin;
     return 0;
 }
 
@@ -72,5 +72,5 @@ static inline void check_loops(global int *fault)
 {
     int turns = 0;
     for (uint rest = get_work_dim(); rest; rest >>= 1) turns++; // 3, which the compiler cannot know
-    if (turns != 2) *fault = 2;
+    if (turns != 2) *fault = 1;
 }
