@@ -14,6 +14,7 @@ subdir('layers')
 subdir('plugin')
 subdir('faults')
 subdir('limits')
+subdir('fuzz')
 
 # The Python suites are one test. `./dev test` puts what they need into .venv.
 python = find_program(meson.project_source_root() / '.venv/bin/python', 'python3')

@@ -1,8 +1,8 @@
-sweep = executable(
-  'sweep',
+# The families of random cases. tests/fuzz starts from them too.
+sweep_families = static_library(
+  'sweep_families',
   files(
     'attention.c',
-    'batch.c',
     'draw.c',
     'elementwise.c',
     'graphs.c',
@@ -10,8 +10,13 @@ sweep = executable(
     'matrices.c',
     'movement.c',
     'rows.c',
-    'sweep.c',
   ),
+  dependencies: test_support,
+)
+sweep = executable(
+  'sweep',
+  files('batch.c', 'sweep.c'),
+  link_with: sweep_families,
   dependencies: test_support,
 )
 

@@ -1,0 +1,1 @@
+"""The fuzzers' seeds."""

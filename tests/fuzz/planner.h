@@ -1,0 +1,11 @@
+// Takes a graph through the plugin's optimize_subgraph, on a device that is only a description.
+#ifndef CLFUSE_TESTS_FUZZ_PLANNER_H
+#define CLFUSE_TESTS_FUZZ_PLANNER_H
+
+#include <clfuse/graph.h>
+
+// `choice` picks the device and the options. It is a finding if a graph that clf_check_graph
+// passes cannot be planned, or if one that it refuses can.
+void plan_anywhere(const clf_graph *graph, uint8_t choice);
+
+#endif
