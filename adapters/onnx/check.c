@@ -51,8 +51,9 @@ static clf_status check_inputs(const Step *step, clf_error *reason)
         TRY(check_slot(slot, node->inputs[i], from_shapes || known, reason));
         if (known && origin_of(slot) == ORIGIN_DEVICE)
             return FAIL(reason, CLF_UNSUPPORTED,
-                        "\"%s\" must be known before the run, but the run computes it",
-                        node->inputs[i]);
+                        "\"%s\" must be known before the run, but the run computes it, or it "
+                        "comes from a constant of more than %d elements",
+                        node->inputs[i], MAX_HOST_ELEMENTS);
         if (i == 0) facts.rank = slot->rank;
         if (i < COUNT_OF(facts.types)) facts.types[i] = slot->type;
     }

@@ -23,7 +23,7 @@ clf_status read_labels(const char *path, Arena *arena, Strings *out_labels, clf_
                     path);
     char *line = (char *)file.data;
     if (bytes_start_with(file, BYTE_ORDER_MARK)) line += strlen(BYTE_ORDER_MARK);
-    while (line[strspn(line, "\r\n")]) {
+    while (line[strspn(line, " \t\r\n")]) {
         if (!ARRAY_PUSH(arena, out_labels, line)) return FAIL_OUT_OF_MEMORY(error);
         char *end = line + strcspn(line, "\r\n");
         line = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');

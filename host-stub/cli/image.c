@@ -208,7 +208,12 @@ clf_status image_to_tensor(Bytes file, const clf_tensor_info *wanted, const Imag
     TRY(check_normalisation(&picture, options, error));
     if (file.size > INT_MAX) return FAIL(error, CLF_UNSUPPORTED, "an image is at most 2 GiB");
 
+    enum { MAX_SIDE = 1 << 15 };
     int width, height, stored_channels;
+    if (stbi_info_from_memory(file.data, (int)file.size, &width, &height, &stored_channels) &&
+        (width > MAX_SIDE || height > MAX_SIDE))
+        return FAIL(error, CLF_UNSUPPORTED, "the image is %dx%d, and the limit for a side is %d",
+                    width, height, MAX_SIDE);
     unsigned char *pixels = stbi_load_from_memory(file.data, (int)file.size, &width, &height,
                                                   &stored_channels, (int)picture.channels);
     if (!pixels)

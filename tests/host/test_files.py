@@ -207,7 +207,7 @@ def top_two(host, labels, **options):
 
 
 @pytest.mark.parametrize(
-    "labels", ["a\nb\né", "a\nb\né\n\n", "a\r\nb\r\né\r\n", "a\rb\ré", "\ufeffa\nb\né\n"]
+    "labels", ["a\nb\né", "a\nb\né\n\n \t\n", "a\r\nb\r\né\r\n", "a\rb\ré", "\ufeffa\nb\né\n"]
 )
 def test_labels(host, labels):
     top = json.loads(top_two(host, labels.encode()).stdout)["runs"][0]["top"]
