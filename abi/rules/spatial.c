@@ -24,6 +24,23 @@ static clf_status find_axes(clf_data_layout layout, uint32_t spatial_count,
     return CLF_OK;
 }
 
+// With enough padding a tiny tensor has any window or stride, so its size bounds neither. A backend
+// walks the first, and a transposed convolution has a phase for each step of the second.
+enum { MAX_WINDOW_ELEMENTS = INT32_MAX, MAX_PHASES = 1 << 20 };
+
+static clf_status check_product(const uint32_t *values, uint32_t count, int64_t limit,
+                                const char *what, clf_error *error)
+{
+    int64_t product = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        product *= values[i];
+        if (product > limit)
+            return FAIL(error, CLF_UNSUPPORTED, "the product of %s is above the limit of %" PRId64,
+                        what, limit);
+    }
+    return CLF_OK;
+}
+
 // One spatial axis of a sliding window.
 typedef struct {
     int64_t input, taps, stride, dilation, before, after;
@@ -154,6 +171,9 @@ clf_status infer_convolution(const LayerQuery *layer, clf_tensor_info *out, clf_
         (convolution->pad_before[2] || convolution->pad_after[2] || convolution->stride[2] ||
          convolution->dilation[2] != 1 || convolution->output_padding[2]))
         return refuse_third_axis(error);
+    if (layer->type == CLF_LAYER_TRANSPOSE_CONVOLUTION)
+        TRY(check_product(convolution->stride, axes.spatial_count, MAX_PHASES, "the strides",
+                          error));
     TRY(require_same_type(weights, out, "the weights", error));
     if (weights->rank != out->rank)
         return MALFORMED(error, "the weights must have rank %u, not shape %s", out->rank,
@@ -190,6 +210,9 @@ clf_status infer_pooling(const LayerQuery *layer, clf_tensor_info *out, clf_erro
     if (pooling->type != CLF_POOLING_MAX)
         TRY(require_type(out, TYPES_FLOAT, "the input of average or L2 pooling", error));
     bool global = !pooling->stride[0] && !pooling->stride[1] && !pooling->stride[2];
+    if (!global)
+        TRY(check_product(pooling->window, axes.spatial_count, MAX_WINDOW_ELEMENTS,
+                          "the window's sides", error));
     for (uint32_t i = 0; i < axes.spatial_count; i++) {
         uint32_t axis = axes.first_spatial + i;
         if (!global)
