@@ -9,7 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = alignof(max_align_t) };
+// Tests set it to 0. Each allocation is then a block of its own, which can fail, and whose end
+// AddressSanitizer sees.
+#ifndef ARENA_BLOCK_BYTES
+#define ARENA_BLOCK_BYTES (64 * 1024)
+#endif
+
+enum { BLOCK_BYTES = ARENA_BLOCK_BYTES, ALIGNMENT = alignof(max_align_t) };
 
 struct ArenaBlock {
     struct ArenaBlock *next;

@@ -62,7 +62,7 @@ test(
     objects: reference_plugin.extract_all_objects(recursive: false),
     c_args: fixtures_argument,
     link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=free',
-    dependencies: [clfuse_static, check],
+    dependencies: [clfuse_static, check, unpooled_arena],
   ),
   suite: 'abi',
 )

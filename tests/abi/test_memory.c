@@ -42,12 +42,12 @@ typedef struct {
 
 static const clf_tensor_info single = {CLF_TYPE_FLOAT32, 1, .shape = {1}};
 
-// Long enough that every arena needs several blocks.
+// Long enough that the lists and tables grow.
 static clf_status build_negations(Objects *made, const clf_graph **out_graph, clf_error *error)
 {
     made->builder = clf_builder_create();
     uint32_t x = clf_builder_input(made->builder, "x", &single);
-    for (int i = 0; i < 1001; i++)
+    for (int i = 0; i < 21; i++)
         x = clf_builder_layer(made->builder, "negate", CLF_LAYER_ELEMENTWISE_UNARY,
                               DESCRIPTOR(unary, CLF_UNARY_NEG), &x, 1);
     clf_builder_output(made->builder, "y", x);
@@ -115,7 +115,8 @@ START_TEST(any_allocation_may_fail)
         ck_assert_msg(right && !leaked, "allocation %ld: status %d (%s), %ld leaked", failures,
                       status, reason.message, leaked);
     }
-    ck_assert_int_gt(failures, 30);
+    ck_assert_int_gt(failures, 300); // far more than a pooled arena would make
+    printf("failed %ld allocations in turn\n", failures);
     fclose(picture);
 }
 END_TEST

@@ -16,6 +16,8 @@ void open_session(Session *session, const clf_option *options);
 TCase *fault_case(const char *name);
 
 TCase *injection_tests(void);
+TCase *planning_tests(void);
+TCase *strictness_tests(void);
 TCase *driver_tests(void);
 TCase *small_device_tests(void);
 TCase *economy_tests(void);

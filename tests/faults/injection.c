@@ -8,6 +8,7 @@ typedef struct {
     Job first, second; // the second finds its programs and its weights in the backend
     clf_tensor_pool *pool;
     bool committed;
+    const char *empty_directory;
     clf_error error, wrong;
 } Life;
 
@@ -64,15 +65,90 @@ static clf_status work(Life *life)
     return inspect(&life->second, &life->error);
 }
 
-// Any status may end it, but only with a reason, no wrong answer and nothing left behind.
-static clf_status live(Sample *sample, const char *cache)
+static Sample sample;
+static char warm_cache[256];
+
+// PoCL restarts its compiler whenever its last context goes, so one stays. It is also the context
+// of a host that shares its own objects.
+static Session keeper;
+static cl_device_id own_device;
+static cl_command_queue own_queue;
+static cl_mem own_buffer;
+static long own_references;
+
+static const clf_opencl_extension *opencl(void)
 {
-    Life life = {.first = {&life.session, sample}, .second = {&life.session, sample}};
+    return clf_backend_entry()->get_extension(CLF_EXTENSION_OPENCL);
+}
+
+static clf_status open_with_cache(Life *life, const char *cache)
+{
+    const clf_option *options = OPTIONS({"cache_dir", cache}, {"tuning_file", TUNING_FILE});
+    return session_open(&life->session, clf_backend_entry(), options, &life->error);
+}
+
+// Loading from the cache is the quick way through, so the longest life does.
+static clf_status warm_life(Life *life)
+{
+    TRY(open_with_cache(life, warm_cache));
+    clf_status status = work(life);
+    if (status) work(life);
+    return status;
+}
+
+static clf_status cold_life(Life *life)
+{
+    TRY(open_with_cache(life, life->empty_directory));
+    return job_prepare(&life->first, &life->error);
+}
+
+// Kernels cannot read the host's buffer, so it is staged.
+static clf_status life_on_shared_objects(Life *life)
+{
+    clf_backend_config config = {sizeof config, 1, OPTIONS({"cache_dir", warm_cache})};
+    Job *job = &life->first;
+    clf_error *error = &life->error;
+    TRY(opencl()->create_backend(&config, opencl()->get_context(keeper.backend), own_device,
+                                 &life->session.backend, error));
+    TRY(opencl()->create_queue(life->session.backend, own_queue, &job->queue, error));
+    TRY(session_handle(&life->session, CLF_MEMORY_OPENCL_BUFFER, &sample.actual->info, own_buffer,
+                       &job->handles[2], error));
+    return run_and_judge(life, job);
+}
+
+static clf_status life_of_probes(Life *life)
+{
+    layer.disguise = (Disguise){"", .nvidia_architecture = 90, .probe_local_bytes = 1 << 20};
+    clf_status status = session_open(&life->session, clf_backend_entry(),
+                                     OPTIONS({"schedule", "wgmma"}), &life->error);
+    layer.disguise = (Disguise){0};
+    return status;
+}
+
+static clf_status life_on_rusticl(Life *life)
+{
+    layer.disguise.platform_name = "rusticl";
+    clf_status status = open_with_cache(life, "off");
+    layer.disguise = (Disguise){0};
+    TRY(status);
+    TRY(life->session.api->create_queue(life->session.backend, &life->first.queue, &life->error));
+    return life->session.api->finish(life->first.queue, &life->error);
+}
+
+typedef clf_status Story(Life *life);
+static Story *const stories[] = {warm_life, cold_life, life_on_shared_objects, life_of_probes,
+                                 life_on_rusticl};
+
+// Any status may end it, but only with a reason, no wrong answer and nothing left behind.
+static clf_status live(Story *story)
+{
     const clf_backend_api *api = clf_backend_entry();
+    Life life = {{api}, {&life.session, &sample}, {&life.session, &sample}};
+    life.empty_directory = scratch_directory();
+    layer.calls = 0;
+    layer.failed_call = NULL;
     fake_system.watching = true;
-    clf_status status =
-        session_open(&life.session, api, OPTIONS({"cache_dir", cache}), &life.error);
-    if (!status && (status = work(&life))) work(&life);
+    clf_status status = story(&life);
     job_close(&life.first);
     job_close(&life.second);
     api->tensors->destroy_pool(life.pool);
@@ -84,22 +160,9 @@ static clf_status live(Sample *sample, const char *cache)
              layer.failed_call ? layer.failed_call : "none", fake_system.fail_at);
     ck_assert_msg(!*life.wrong.message, "%s gave a wrong answer: %s", fault, life.wrong.message);
     ck_assert_msg(!status || *life.error.message, "%s gave no reason", fault);
-    ck_assert_msg(!layer.references && !fake_system.live, "%s leaked", fault);
+    ck_assert_msg(layer.references == own_references && !fake_system.live, "%s leaked", fault);
     ck_assert_msg(!*layer.violation, "%s: %s", fault, layer.violation);
     return status;
-}
-
-// Loading from the cache is the quick way through, so most lives do. Those that build from source
-// and store the result are lived only until they get that far.
-enum { CACHE_WARM, CACHE_COLD, CACHE_STATES };
-
-static Sample sample;
-static Session keeper; // PoCL restarts its compiler whenever its last context goes
-static char warm_cache[256];
-
-static const char *cache_for(int state)
-{
-    return state == CACHE_WARM ? warm_cache : scratch_directory();
 }
 
 static void set_up(void)
@@ -107,67 +170,81 @@ static void set_up(void)
     sample = sample_classifier();
     snprintf(warm_cache, sizeof warm_cache, "%s", scratch_directory());
     open_session(&keeper, NULL);
-    layer.references--;
-    ck_assert_int_eq(live(&sample, warm_cache), CLF_OK);
+    cl_context context = opencl()->get_context(keeper.backend);
+    ck_assert(!clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof own_device, &own_device, NULL));
+    own_queue = clCreateCommandQueue(context, own_device, 0, NULL);
+    own_buffer = clCreateBuffer(context, CL_MEM_WRITE_ONLY, clf_tensor_bytes(&sample.actual->info),
+                                NULL, NULL);
+    own_references = layer.references;
+    ck_assert_int_eq(live(warm_life), CLF_OK);
 }
 
 static void tear_down(void)
 {
-    layer.references++;
+    clReleaseMemObject(own_buffer);
+    clReleaseCommandQueue(own_queue);
     session_close(&keeper);
     sample_release(&sample);
 }
 
 START_TEST(each_opencl_call_fails_in_turn)
 {
-    long at = 1, failures = 0;
-    for (;; at++) {
-        layer.faults = (Faults){at, at % 2 ? CL_OUT_OF_RESOURCES : CL_OUT_OF_HOST_MEMORY};
-        layer.calls = 0;
-        layer.failed_call = NULL;
-        failures += live(&sample, cache_for(_i)) != CLF_OK;
-        if (!layer.failed_call) break;
-        if (_i == CACHE_COLD && !strcmp(layer.failed_call, "clCreateKernel")) break;
-    }
-    ck_assert_int_gt(failures, at / 2);
-    printf("failed %ld OpenCL calls in turn\n", at - 1);
+    bool has_failed[64] = {0};
+    long total = 0, refusals = 0;
+    for (size_t story = 0; story < COUNT_OF(stories); story++)
+        for (long at = 1;; at++, total++) {
+            layer.faults = (Faults){at, at % 2 ? CL_OUT_OF_RESOURCES : CL_OUT_OF_HOST_MEMORY};
+            clf_status status = live(stories[story]);
+            refusals += status != CLF_OK;
+            if (!layer.failed_call) {
+                ck_assert_int_eq(status, CLF_OK);
+                break;
+            }
+            for (size_t i = 0; failable_calls[i]; i++)
+                has_failed[i] |= !strcmp(failable_calls[i], layer.failed_call);
+            // From here on it would repeat the warm life, slowly.
+            if (stories[story] == cold_life && !strcmp(layer.failed_call, "clCreateKernel")) break;
+        }
+    for (size_t i = 0; failable_calls[i]; i++)
+        ck_assert_msg(has_failed[i], "no life calls %s", failable_calls[i]);
+    ck_assert_int_gt(refusals, total / 2);
+    printf("failed %ld OpenCL calls in turn\n", total);
 }
 
 START_TEST(a_device_that_is_lost_at_any_call_ends_in_an_error)
 {
-    layer.calls = 0;
-    ck_assert_int_eq(live(&sample, warm_cache), CLF_OK);
     long total = layer.calls;
     // The last few calls only wait for the queues, as they are destroyed.
     for (long at = 1; at < total - 8; at += 5) {
         layer.faults = (Faults){at, CL_OUT_OF_RESOURCES, .persists = true};
-        layer.calls = 0;
-        layer.failed_call = NULL;
-        ck_assert_msg(live(&sample, warm_cache) != CLF_OK, "a loss at call %ld went unseen", at);
+        ck_assert_msg(live(warm_life) != CLF_OK, "a loss at call %ld went unseen", at);
     }
+    layer.faults = (Faults){0};
 }
 
 START_TEST(each_host_allocation_fails_in_turn)
 {
-    long at = 1, failures = 0;
-    for (;; at++) {
-        fake_system = (System){.fail_at = at};
-        clf_status status = live(&sample, cache_for(_i));
-        ck_assert_msg(status == CLF_OK || status == CLF_OUT_OF_MEMORY, "allocation %ld gave %d", at,
-                      status);
-        failures += status != CLF_OK;
-        if (fake_system.made < at) break;
-    }
-    ck_assert_int_gt(failures, at / 2);
-    printf("failed %ld host allocations in turn\n", at - 1);
+    long total = 0, refusals = 0;
+    for (size_t story = 0; story < COUNT_OF(stories); story++)
+        for (long at = 1;; at++, total++) {
+            fake_system = (System){.fail_at = at};
+            clf_status status = live(stories[story]);
+            refusals += status != CLF_OK;
+            bool has_failed = fake_system.made >= at;
+            ck_assert_msg(!status || (has_failed && status == CLF_OUT_OF_MEMORY),
+                          "allocation %ld of life %zu gave %d", at, story, status);
+            if (!has_failed) break;
+        }
+    ck_assert_int_gt(refusals, total / 2);
+    printf("failed %ld host allocations in turn\n", total);
 }
 
 TCase *injection_tests(void)
 {
     TCase *tests = fault_case("injection");
     tcase_add_checked_fixture(tests, set_up, tear_down);
-    tcase_add_loop_test(tests, each_opencl_call_fails_in_turn, 0, CACHE_STATES);
+    tcase_add_test(tests, each_opencl_call_fails_in_turn);
     tcase_add_test(tests, a_device_that_is_lost_at_any_call_ends_in_an_error);
-    tcase_add_loop_test(tests, each_host_allocation_fails_in_turn, CACHE_COLD, CACHE_COLD + 1);
+    tcase_add_test(tests, each_host_allocation_fails_in_turn);
     return tests;
 }

@@ -7,19 +7,42 @@ fault_layer = shared_library(
 )
 
 wrapped = []
-foreach function : ['calloc', 'free', 'malloc', 'pthread_create', 'tsearch', 'vasprintf', 'write']
+foreach function : [
+  'calloc',
+  'fopen',
+  'free',
+  'malloc',
+  'opendir',
+  'plan_make',
+  'tsearch',
+  'vasprintf',
+  'write',
+]
   wrapped += '-Wl,--wrap=' + function
 endforeach
 
 faults = executable(
   'faults',
-  files('drivers.c', 'economy.c', 'faults.c', 'injection.c', 'small_devices.c', 'system.c', 'tuning.c'),
-  c_args: '-DLAYER_PATH="@0@"'.format(fault_layer.full_path()),
+  files(
+    'drivers.c',
+    'economy.c',
+    'faults.c',
+    'injection.c',
+    'planning.c',
+    'small_devices.c',
+    'strictness.c',
+    'system.c',
+    'tuning.c',
+  ),
+  c_args: [
+    '-DLAYER_PATH="@0@"'.format(fault_layer.full_path()),
+    '-DTUNING_FILE="@0@"'.format(meson.project_source_root() / 'tests/tuning/version-1.txt'),
+  ],
   link_args: wrapped,
   link_with: [plugin_backend, fault_layer],
-  dependencies: [plugin_test_host, plugin_compiler, opencl_runtime],
+  dependencies: [plugin_test_host, plugin_compiler, opencl_runtime, unpooled_arena],
 )
-foreach case : ['drivers', 'economy', 'injection', 'small devices', 'tuning']
+foreach case : ['drivers', 'economy', 'injection', 'planning', 'small devices', 'strictness', 'tuning']
   test(
     'faults in ' + case,
     faults,

@@ -3,9 +3,6 @@
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
-static const Disguise small_gpu = {"", .group_size = 32, .local_bytes = 16 * KIB,
-                                   .allocation_bytes = 32 * MIB, .argument_bytes = 1024};
-
 // Finishes the sample, which must then run with no retreat unless `warning` names one.
 static void check_sample(Sample *sample, uint32_t output, const char *warning)
 {
@@ -23,39 +20,20 @@ static void check_sample(Sample *sample, uint32_t output, const char *warning)
     sample_release(sample);
 }
 
-// A kernel of each skeleton: a convolution, a depthwise one, attention, a softmax and a transpose.
-static uint32_t hybrid(Sample *sample)
-{
-    Network *network = &sample->network;
-    uint32_t x =
-        sample_convolution(sample, sample_input(sample, INFO(CLF_TYPE_FLOAT32, 1, 8, 8, 8)), 32);
-    x = NETWORK_LAYER(network, CLF_LAYER_DEPTHWISE_CONVOLUTION_2D,
-                      DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, .pad_before = {1, 1},
-                                 .pad_after = {1, 1}, .stride = {1, 1}),
-                      x, sample_constant(sample, INFO(CLF_TYPE_FLOAT32, 1, 3, 3, 32)));
-    x = network_to_shape(network, CLF_LAYER_RESHAPE, x, INFO(CLF_TYPE_FLOAT32, 64, 32));
-    uint32_t keys = NETWORK_LAYER(network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0}), x);
-    uint32_t weights = NETWORK_LAYER(network, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 0.002f, -1),
-                                     network_matmul(network, x, keys));
-    x = NETWORK_LAYER(network, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 0.1f, -1),
-                      network_matmul(network, weights, x));
-    return NETWORK_LAYER(network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0}), x);
-}
-
 START_TEST(a_network_runs_within_small_limits)
 {
     layer.disguise = small_gpu;
     layer.disguise.group_size = _i % 2 ? 1 : 32;
     if (_i / 2) layer.disguise.name = "Mali";
     Sample sample = sample_start();
-    check_sample(&sample, hybrid(&sample), NULL);
+    check_sample(&sample, sample_hybrid(&sample), NULL);
 }
 
 START_TEST(a_kernel_limit_below_the_devices_is_met_by_a_new_plan)
 {
     layer.disguise = (Disguise){"", .kernel_group_size = 16};
     Sample sample = sample_start();
-    check_sample(&sample, hybrid(&sample), "schedule local and work-groups of at most 16");
+    check_sample(&sample, sample_hybrid(&sample), "schedule local and work-groups of at most 16");
 }
 
 START_TEST(a_concat_of_500_inputs_runs)

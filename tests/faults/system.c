@@ -1,40 +1,33 @@
 #include "tests/faults/system.h"
 
 #include "base/numbers.h"
+#include "plugin/plan.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <pthread.h>
 #include <search.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 System fake_system;
 
-static _Atomic(void *) blocks[1024];
+static bool is_exempt;
+static void *blocks; // a tree of those that were allocated under watch
 
 static bool fails(void)
 {
-    if (!fake_system.watching || ++fake_system.made != fake_system.fail_at) return false;
+    if (!fake_system.watching || is_exempt || ++fake_system.made != fake_system.fail_at)
+        return false;
     errno = ENOMEM;
     return true;
 }
 
-static bool replace_block(void *old, void *new)
+static int by_address(const void *left, const void *right)
 {
-    for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        if (blocks[i] == old && atomic_compare_exchange_strong(&blocks[i], &(void *){old}, new))
-            return true;
-    return false;
-}
-
-static void *noted(void *block)
-{
-    if (!fake_system.watching || !block) return block;
-    if (!replace_block(NULL, block)) abort();
-    fake_system.live++;
-    return block;
+    return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
@@ -42,6 +35,19 @@ static void *noted(void *block)
     Result __real_##name(__VA_ARGS__); \
     Result __wrap_##name(__VA_ARGS__); \
     Result __wrap_##name(__VA_ARGS__)
+
+WRAP(void *, tsearch, const void *key, void **root, int (*compare)(const void *, const void *))
+{
+    return fails() ? NULL : __real_tsearch(key, root, compare);
+}
+
+static void *noted(void *block)
+{
+    if (!fake_system.watching || !block) return block;
+    if (!__real_tsearch(block, &blocks, by_address)) abort();
+    fake_system.live++;
+    return block;
+}
 
 WRAP(void *, malloc, size_t size) { return fails() ? NULL : noted(__real_malloc(size)); }
 
@@ -52,7 +58,7 @@ WRAP(void *, calloc, size_t count, size_t size)
 
 WRAP(void, free, void *block)
 {
-    if (block && fake_system.live && replace_block(block, NULL)) fake_system.live--;
+    if (tdelete(block, &blocks, by_address)) fake_system.live--;
     __real_free(block);
 }
 
@@ -61,15 +67,20 @@ WRAP(int, vasprintf, char **out_text, const char *format, va_list arguments)
     return fails() ? -1 : __real_vasprintf(out_text, format, arguments);
 }
 
-WRAP(void *, tsearch, const void *key, void **root, int (*compare)(const void *, const void *))
+WRAP(FILE *, fopen, const char *path, const char *mode)
 {
-    return fails() ? NULL : __real_tsearch(key, root, compare);
+    return fails() ? NULL : __real_fopen(path, mode);
 }
 
-WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,
-     void *(*start)(void *), void *argument)
+WRAP(DIR *, opendir, const char *path) { return fails() ? NULL : __real_opendir(path); }
+
+WRAP(clf_status, plan_make, Arena *arena, const clf_graph *graph, const clf_substitution *part,
+     const Target *target, const Plan **out_plan, clf_error *error)
 {
-    return fails() ? EAGAIN : __real_pthread_create(thread, attributes, start, argument);
+    is_exempt = !fake_system.counts_within_plans;
+    clf_status status = __real_plan_make(arena, graph, part, target, out_plan, error);
+    is_exempt = false;
+    return !status && fails() ? FAIL_OUT_OF_MEMORY(error) : status;
 }
 
 WRAP(ssize_t, write, int file, const void *data, size_t size)

@@ -31,6 +31,24 @@ uint32_t sample_convolution(Sample *sample, uint32_t x, int64_t channels)
     return network_activation(network, CLF_ACTIVATION_RELU, sum, 0, 0);
 }
 
+uint32_t sample_hybrid(Sample *sample)
+{
+    Network *network = &sample->network;
+    uint32_t x =
+        sample_convolution(sample, sample_input(sample, INFO(CLF_TYPE_FLOAT32, 1, 8, 8, 8)), 32);
+    x = NETWORK_LAYER(network, CLF_LAYER_DEPTHWISE_CONVOLUTION_2D,
+                      DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, .pad_before = {1, 1},
+                                 .pad_after = {1, 1}, .stride = {1, 1}),
+                      x, sample_constant(sample, INFO(CLF_TYPE_FLOAT32, 1, 3, 3, 32)));
+    x = network_to_shape(network, CLF_LAYER_RESHAPE, x, INFO(CLF_TYPE_FLOAT32, 64, 32));
+    uint32_t keys = NETWORK_LAYER(network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0}), x);
+    uint32_t weights = NETWORK_LAYER(network, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 0.002f, -1),
+                                     network_matmul(network, x, keys));
+    x = NETWORK_LAYER(network, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 0.1f, -1),
+                      network_matmul(network, weights, x));
+    return NETWORK_LAYER(network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0}), x);
+}
+
 static void spoil(Tensor *tensor) { memset(tensor->data, 0xFF, clf_tensor_bytes(&tensor->info)); }
 
 void sample_finish(Sample *sample)

@@ -19,6 +19,8 @@ uint32_t sample_input(Sample *sample, clf_tensor_info info);
 uint32_t sample_constant(Sample *sample, clf_tensor_info info);
 // 3x3 on channels last, padded, with a bias and a ReLU.
 uint32_t sample_convolution(Sample *sample, uint32_t x, int64_t channels);
+// A kernel of each skeleton: a convolution, a depthwise one, attention, a softmax and a transpose.
+uint32_t sample_hybrid(Sample *sample);
 void sample_finish(Sample *sample);
 void sample_release(Sample *sample);
 

@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from tests.conftest import ROOT
+
 PLUGIN = "plugin/clfuse_opencl_backend.so"
 
 
@@ -29,3 +31,10 @@ def test_hosts_do_not_link_opencl(build):
         needed = needed_libraries(build / binary)
         assert "c" in needed
         assert "OpenCL" not in needed
+
+
+def test_the_fault_layer_can_fail_every_call_of_the_plugin(build):
+    imported = set(re.findall(r"U (cl\w+)@", output_of("nm", "--dynamic", build / PLUGIN)))
+    calls = {name for name in imported if re.match("cl(?!Release)[A-Z]", name)}
+    source = (ROOT / "tests/faults/layer/failing.c").read_text()
+    assert calls == set(re.findall(r"X\((cl\w+),", source)) | {"clFinish"}

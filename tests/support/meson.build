@@ -7,3 +7,9 @@ test_support = declare_dependency(
   ),
   dependencies: [base, clfuse_shared],
 )
+
+# Linked in, it replaces the arena with one whose every allocation can be made to fail.
+unpooled_arena = declare_dependency(
+  sources: files('../../base/arena.c'),
+  compile_args: '-DARENA_BLOCK_BYTES=0',
+)

@@ -45,6 +45,14 @@ static cl_int device_info(cl_device_id device, cl_device_info what, size_t room,
     return driver.clGetDeviceInfo(device, what, room, out_value, out_size);
 }
 
+static cl_int platform_info(cl_platform_id platform, cl_platform_info what, size_t room,
+                            void *out_value, size_t *out_size)
+{
+    if (what == CL_PLATFORM_NAME && disguise->platform_name)
+        return ANSWER_TEXT(disguise->platform_name);
+    return driver.clGetPlatformInfo(platform, what, room, out_value, out_size);
+}
+
 static cl_int kernel_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what,
                           size_t room, void *out_value, size_t *out_size)
 {
@@ -133,6 +141,7 @@ static cl_int event_info(cl_event event, cl_event_info what, size_t room, void *
 
 void install_disguising(void)
 {
+    disguising.clGetPlatformInfo = platform_info;
     disguising.clGetDeviceInfo = device_info;
     disguising.clGetKernelWorkGroupInfo = kernel_info;
     disguising.clCreateProgramWithSource = create_from_source;

@@ -109,6 +109,9 @@ static cl_int fail_clFinish(cl_command_queue queue)
     return injected ? injected : code;
 }
 
+#define QUOTE(name, ...) #name,
+const char *const failable_calls[] = {CALLS(QUOTE) CREATIONS(QUOTE) "clFinish", NULL};
+
 void install_failing(void)
 {
 #define INSTALL(name, ...) failing.name = fail_##name;

@@ -1,11 +1,16 @@
 #include "tests/faults/layer/internal.h"
 
 #include <CL/cl_layer.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 Layer layer;
 cl_icd_dispatch failing, checking, disguising, driver;
+
+const Disguise small_gpu = {"", .group_size = 32, .local_bytes = 16 << 10,
+                            .allocation_bytes = 32 << 20, .argument_bytes = 1024};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -28,11 +33,21 @@ cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *p
     return answer(&version, sizeof version, param_value_size, param_value, param_value_size_ret);
 }
 
+static void read_environment(void)
+{
+    const char *role = getenv("FAULT_LAYER");
+    if (!role) return;
+    if (!strcmp(role, "small-gpu")) layer.disguise = small_gpu;
+    if (!strcmp(role, "broken-compiler")) layer.faults.builds = INT_MAX;
+    if (!strcmp(role, "lost-device")) layer.faults.skips = true;
+}
+
 cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
                    cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
 {
     *num_entries_ret = sizeof driver / sizeof(void *);
     if (num_entries < *num_entries_ret) return CL_INVALID_VALUE;
+    read_environment();
     disguising = driver = *target_dispatch;
     install_disguising();
     checking = disguising;

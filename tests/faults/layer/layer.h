@@ -1,6 +1,7 @@
 // An OpenCL layer, which the ICD loader puts between the plugin and any driver. It fails calls,
 // counts objects, passes the device off as another, and objects to what the specification forbids
-// but CPU drivers allow. Tests link it too, and steer it through `layer`.
+// but CPU drivers allow. Tests link it too, and steer it through `layer`. For a program that
+// does not, the variable FAULT_LAYER may say "small-gpu", "broken-compiler" or "lost-device".
 #ifndef CLFUSE_TESTS_FAULTS_LAYER_LAYER_H
 #define CLFUSE_TESTS_FAULTS_LAYER_LAYER_H
 
@@ -12,7 +13,7 @@
 typedef struct {
     const char
         *gpu; // devices with this in their names are GPUs with real local memory; others CPUs
-    const char *name, *driver_version;
+    const char *name, *driver_version, *platform_name;
     size_t group_size, kernel_group_size, argument_bytes;
     cl_ulong local_bytes, allocation_bytes, memory_bytes;
     cl_uint nvidia_architecture;
@@ -45,5 +46,9 @@ typedef struct {
 } Layer;
 
 extern Layer layer;
+extern const char *const failable_calls[]; // NULL ends them
+
+// It offers less than the specification guarantees.
+extern const Disguise small_gpu;
 
 #endif
