@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static Sample sample;
 static Session session;
@@ -89,6 +90,26 @@ START_TEST(each_allocation_of_a_round_fails_in_turn)
     ck_assert_int_gt(at, 5);
 }
 
+START_TEST(each_allocation_of_saving_a_result_fails_in_turn)
+{
+    char path[256];
+    snprintf(path, sizeof path, "%s/tuning.txt", scratch_directory());
+    Measurement measurement = {.problem.operand_type = CLF_TYPE_FLOAT32, .nanoseconds = 1};
+    long at = 0;
+    for (bool has_failed = true; has_failed;) {
+        TuningResults *results = results_create(path, "a device");
+        fake_system = (System){.watching = true, .fail_at = ++at};
+        clf_status status = results_add(results, &measurement, 1, &why);
+        results_destroy(results);
+        fake_system.watching = false;
+        has_failed = fake_system.made >= at;
+        ck_assert_int_eq(status, has_failed ? CLF_OUT_OF_MEMORY : CLF_OK);
+        ck_assert_int_eq(access(path, F_OK) != 0, has_failed);
+        ck_assert_int_eq(fake_system.live, 0);
+    }
+    ck_assert_int_gt(at, 5);
+}
+
 static const struct {
     float expected[3], actual[3];
     double error;
@@ -130,6 +151,7 @@ TCase *tuning_tests(void)
     tcase_add_loop_test(tests, only_the_culprit_is_rejected, 0, COUNT_OF(spoilers));
     tcase_add_test(tests, a_lost_device_is_no_fault_of_a_candidate);
     tcase_add_test(tests, each_allocation_of_a_round_fails_in_turn);
+    tcase_add_test(tests, each_allocation_of_saving_a_result_fails_in_turn);
     tcase_add_test(tests, answers_are_compared_by_relative_error);
     return tests;
 }

@@ -129,3 +129,20 @@ def test_a_kill_while_saving_leaves_the_old_file(host):
     assert FILE.read_text() == before
     host(*ONE_ROUND)
     assert FILE.read_text().startswith(before + "device=")
+
+
+def test_a_full_disk_while_saving_leaves_the_old_file(host):
+    limit = 4 << 20
+    before = HEADER + FOREIGN * (2 * limit // len(FOREIGN))
+    FILE.write_text(before)
+    result = subprocess.run(
+        [host.path, *ONE_ROUND],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        restore_signals=False,  # Python ignores SIGXFSZ, so the write fails instead
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert "cannot write the tuning file" in result.stderr
+    assert FILE.read_text() == before
+    assert not Path(f"{FILE}.draft").exists()

@@ -4,8 +4,11 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/capability.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -60,6 +63,37 @@ START_TEST(processes_share_a_directory_and_a_later_one_builds_nothing)
     ck_assert_uint_eq(each_file("made/as/needed/*.program.*", NULL), 0);
 }
 
+static void copy_result(const char *schedule, void *out_result, size_t bytes)
+{
+    Job job = {&session, &sample};
+    EXPECT_OK(session_open(&session, load_plugin(),
+                           OPTIONS({"cache_dir", directory}, {"schedule", schedule}), &why));
+    EXPECT_OK(job_run(&job, &why));
+    memcpy(out_result, sample.actual->data, bytes);
+    EXPECT_OK(sample_check(&sample, &why));
+}
+
+// The first process builds from source, and the second takes the binary.
+START_TEST(a_later_process_gets_the_same_bits)
+{
+    sample_release(&sample);
+    sample = sample_start();
+    network_output(&sample.network, sample_hybrid(&sample));
+    sample_finish(&sample);
+    size_t bytes = clf_tensor_bytes(&sample.actual->info);
+    char *results =
+        mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0, status = 1; i < 2; i++) {
+        if (!fork()) {
+            copy_result(_i ? "local" : "auto", results + i * bytes, bytes);
+            _exit(0);
+        }
+        ck_assert(wait(&status) > 0 && status == 0);
+    }
+    ck_assert(!memcmp(results, results + bytes, bytes));
+    munmap(results, 2 * bytes);
+}
+
 static off_t size_of(const char *path)
 {
     struct stat facts;
@@ -96,8 +130,29 @@ START_TEST(a_damaged_entry_is_rebuilt_and_replaced)
     }
 }
 
-// File permissions would not stop a test that runs as root.
-START_TEST(a_directory_that_cannot_be_written_costs_a_warning)
+static void make_read_only(const char *path) { ck_assert(!chmod(path, 0400)); }
+
+START_TEST(a_read_only_directory_serves_what_it_holds)
+{
+    // Root passes over file permissions only while it has its capabilities.
+    struct __user_cap_header_struct this_thread = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    ck_assert(!syscall(SYS_capset, &this_thread, none));
+    ck_assert(builds(directory));
+    size_t count = each_file("*", make_read_only);
+    ck_assert(!chmod(directory, 0500));
+    ck_assert(!builds(directory));
+    ck_assert_str_eq(session.warnings, "");
+
+    sample_release(&sample);
+    sample = sample_classifier();
+    ck_assert(builds(directory));
+    ck_assert_ptr_nonnull(strstr(session.warnings, "Permission denied"));
+    ck_assert_uint_eq(each_file("*", NULL), count);
+    ck_assert(!chmod(directory, 0700));
+}
+
+START_TEST(a_directory_that_cannot_be_made_or_written_costs_a_warning)
 {
     close(creat(inside("file"), 0600));
     const char *unwritable[] = {inside("file/cache"), "/proc/self"};
@@ -149,8 +204,10 @@ int main(void)
     TCase *tests = tcase_create("cache");
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, processes_share_a_directory_and_a_later_one_builds_nothing);
+    tcase_add_loop_test(tests, a_later_process_gets_the_same_bits, 0, 2);
     tcase_add_test(tests, a_damaged_entry_is_rebuilt_and_replaced);
-    tcase_add_test(tests, a_directory_that_cannot_be_written_costs_a_warning);
+    tcase_add_test(tests, a_read_only_directory_serves_what_it_holds);
+    tcase_add_test(tests, a_directory_that_cannot_be_made_or_written_costs_a_warning);
     tcase_add_test(tests, the_oldest_entries_go_and_other_files_stay);
     tcase_add_test(tests, the_environment_gives_the_default_directory);
     return run_cases("program cache", &tests, 1, CK_FORK);

@@ -133,27 +133,46 @@ static int64_t heap_bytes(void)
 // Less than the smallest allocation, were it lost in each of 900 rounds.
 enum { FLAT_BYTES = 16 * 1024 };
 
+// For each program that it loads, PoCL keeps 0.9 KiB in its compiler, and Intel's runtime 2.6.
+enum { DRIVERS_BYTES_A_PROGRAM = 3 * 1024 };
+
+static void load_and_unload(Sample *sample, const char *cache,
+                            clf_status (*use)(Job *, clf_error *))
+{
+    void *library = dlopen(PLUGIN_PATH, RTLD_NOW | RTLD_LOCAL);
+    clf_backend_entry_function entry = dlsym(library, CLF_BACKEND_ENTRY_NAME);
+    Session session;
+    EXPECT_OK(session_open(&session, entry(), OPTIONS({"cache_dir", cache}), &why));
+    Job job = {&session, sample};
+    EXPECT_OK(use(&job, &why));
+    job_close(&job);
+    session_close(&session);
+    ck_assert(!dlclose(library));
+}
+
+// Nothing of the plugin or the driver is held in between.
+START_TEST(it_runs_again_after_an_unload)
+{
+    Sample sample = sample_classifier();
+    for (int i = 0; i < 2; i++) load_and_unload(&sample, "off", job_check);
+    sample_release(&sample);
+}
+
+// Only planning can be measured to the byte here. Of the runs, LeakSanitizer sees the rest.
 START_TEST(a_thousand_loads_leave_nothing)
 {
-    Sample sample = sample_linear(64);
+    bool runs = _i;
+    Sample sample = sample_classifier();
+    const char *cache = scratch_directory();
     Session keeper; // PoCL restarts its compiler whenever its last context goes, and leaks
     EXPECT_OK(session_open(&keeper, load_plugin(), NULL, &why));
     int64_t settled = 0;
     for (int i = 0; i < 1000; i++) {
-        void *library = dlopen(PLUGIN_PATH, RTLD_NOW | RTLD_LOCAL);
-        Session session;
-        Job job = {&session, &sample};
-        clf_backend_entry_function entry = dlsym(library, CLF_BACKEND_ENTRY_NAME);
-        EXPECT_OK(session_open(&session, entry(), NULL, &why));
-        EXPECT_OK(i < 2 ? job_check(&job, &why) : job_optimize(&job, &why));
-        job_close(&job);
-        session_close(&session);
-        ck_assert(!dlclose(library));
+        load_and_unload(&sample, cache, runs ? job_check : job_optimize);
         if (i == 100) settled = heap_bytes();
     }
-    ck_assert_int_lt(heap_bytes() - settled, FLAT_BYTES);
+    ck_assert_int_lt(heap_bytes() - settled, runs ? 900 * DRIVERS_BYTES_A_PROGRAM : FLAT_BYTES);
     session_close(&keeper);
-    check_once(keeper.api, &sample);
     sample_release(&sample);
 }
 
@@ -204,13 +223,15 @@ int main(void)
     tcase_add_test(tests, the_file_alone_is_discovered_and_runs);
     tcase_add_test(tests, without_a_driver_it_says_what_to_install);
     tcase_add_test(tests, two_backends_are_independent);
-    tcase_add_test(tests, a_thousand_loads_leave_nothing);
-    tcase_add_test(tests, ten_thousand_runs_leave_nothing);
+    tcase_add_test(tests, it_runs_again_after_an_unload);
+    tcase_add_loop_test(tests, threads_get_their_own_answers, 0, SHARING_COUNT);
     tcase_add_exit_test(tests, a_process_may_exit_with_everything_alive, 7);
 #ifdef LOCALE_DIRECTORY
     tcase_add_test(tests, a_decimal_comma_changes_nothing);
 #endif
-    TCase *threads = tcase_create("threads");
-    tcase_add_loop_test(threads, threads_get_their_own_answers, 0, SHARING_COUNT);
-    return run_cases("plugin lifetimes", (TCase *[]){tests, threads}, 2, CK_FORK);
+    TCase *endurance = tcase_create("endurance");
+    tcase_set_tags(endurance, "endurance");
+    tcase_add_loop_test(endurance, a_thousand_loads_leave_nothing, 0, 2);
+    tcase_add_test(endurance, ten_thousand_runs_leave_nothing);
+    return run_cases("plugin lifetimes", (TCase *[]){tests, endurance}, 2, CK_FORK);
 }
