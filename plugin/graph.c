@@ -50,7 +50,7 @@ static void derive_extent(Graph *graph, const Shape *source, const clf_tensor_in
 
 Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info)
 {
-    for (int axis = 0; axis < (int)info->rank && clf_tensor_elements(info); axis++)
+    for (int axis = 0; axis < (int)info->rank; axis++)
         if (varies(info, axis) && info->shape[axis] > 1 && !known_extent(graph, info->shape[axis]))
             derive_extent(graph, source, info, axis);
     return graph_shape(graph, info);
@@ -206,8 +206,7 @@ Node *graph_concat(Graph *graph, Node *const *pieces, size_t count, int axis, co
     NodeList filled = {0};
     for (size_t i = 0; i < count; i++)
         if (shape_elements(&pieces[i]->shape)) ARRAY_PUSH(graph->pool->arena, &filled, pieces[i]);
-    if (filled.count <= 1)
-        return graph_reshape(graph, filled.count ? filled.items[0] : *pieces, shape);
+    if (filled.count == 1) return graph_reshape(graph, filled.items[0], shape);
     Node *node = add_node(graph, NODE_CONCAT, pieces[0]->type, shape);
     node->operands = filled;
     node->axis = axis;

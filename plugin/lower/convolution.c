@@ -245,8 +245,7 @@ static Node *interleave_phases(const Convolution *convolution, Node *sums, const
         begin[axis] = expr_index(graph->pool, spreads[i].pad % spreads[i].phases);
     }
     Node *whole = graph_reshape(graph, graph_transpose(graph, sums, permutation), &uncropped);
-    if (shape_elements(&uncropped) == shape_elements(output) && shape_elements(output))
-        return whole;
+    if (shape_elements(&uncropped) == shape_elements(output)) return whole;
     return graph_slice(graph, whole, begin, step, output);
 }
 

@@ -87,6 +87,13 @@ static Node *node_of(Walk *walk, uint32_t tensor)
     return node;
 }
 
+// No memory bounds the other extents of an empty tensor, so arithmetic on them could overflow.
+static Node *lower_empty(const Layer *layer)
+{
+    Shape shape = output_shape(layer);
+    return graph_map(layer->graph, layer->output->type, &shape, NULL);
+}
+
 static void lower_layer(Walk *walk, uint32_t index)
 {
     const clf_layer *source = walk->source->layers[index];
@@ -108,7 +115,8 @@ static void lower_layer(Walk *walk, uint32_t index)
     clf_status status =
         clf_read_descriptor(source->type, source->descriptor, &layer.descriptor, &error);
     if (status != CLF_OK) arena_escape(arena, status, "%s", error.message);
-    set_node(walk, source->outputs[0], lowerings[source->type](&layer));
+    Lowering *lower = clf_tensor_elements(layer.output) ? lowerings[source->type] : lower_empty;
+    set_node(walk, source->outputs[0], lower(&layer));
 }
 
 void lower_part(Graph *graph, const clf_graph *source, const clf_substitution *part)

@@ -49,11 +49,10 @@ Node *lower_slice(const Layer *layer)
     Expr begin[MAX_AXES];
     int64_t step[MAX_AXES];
     for (int axis = 0; axis < shape.rank; axis++) {
-        // A begin or a step that is never used may be any number, however large.
-        int64_t count = descriptor->count[axis];
-        begin[axis] = descriptor_index(layer->pool, count ? descriptor->begin[axis] : 0,
-                                       descriptor->varying >> axis & 1);
-        step[axis] = count > 1 ? descriptor->step[axis] : 1;
+        begin[axis] =
+            descriptor_index(layer->pool, descriptor->begin[axis], descriptor->varying >> axis & 1);
+        // A step that is never taken may be any number, however large.
+        step[axis] = descriptor->count[axis] > 1 ? descriptor->step[axis] : 1;
     }
     return graph_slice(layer->graph, layer->inputs[0], begin, step, &shape);
 }

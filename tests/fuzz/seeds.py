@@ -5,6 +5,7 @@ python -m tests.fuzz.seeds DIRECTORY
 
 import io
 import random
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +14,19 @@ import numpy as np
 import onnx
 
 from tests.onnx.conformance import CASES
+from tests.onnx.support import parse
 
 TESTS = Path(__file__).parents[1]
 LARGEST_MODEL = 4096
+
+# Overflows that need several extreme numbers at once, which mutation seldom brings together.
+EXTREME_MODELS = [
+    "(float[1,1,2,2,2] x) => (y) { y = MaxPool<kernel_shape=[M,M,M], pads=[M,M,M,0,0,0]>(x) }",
+    """(float[1,8,2,2,2] x, float[8,8,2,2,2] w) => (y) {
+        y = ConvTranspose<strides=[M,M,M], pads=[M,M,M,0,0,0]>(x, w) }""",
+    """(float[0,1,1,1] x, float[1,1,100000,1] w) => (y) {
+        y = ConvTranspose<strides=[1048576,1], dilations=[M,1]>(x, w) }""",
+]
 
 
 def with_constant_operands(case: Path) -> onnx.ModelProto:
@@ -32,6 +43,8 @@ def with_constant_operands(case: Path) -> onnx.ModelProto:
 
 
 def onnx_files() -> Iterator[bytes]:
+    for text in EXTREME_MODELS:
+        yield parse(re.sub(r"\bM\b", str(2**31 - 1), text)).SerializeToString()
     for case in sorted(CASES.iterdir()):
         if (case / "model.onnx").stat().st_size <= LARGEST_MODEL:
             yield with_constant_operands(case).SerializeToString()
