@@ -18,17 +18,29 @@ typedef struct {
     Point points[MAX_NEIGHBOURS];
 } Window;
 
-static int vector_width(Writer *writer, const Kernel *kernel)
+// The mask and the address of the first load, or NULL if there is none or no axis for vectors.
+static const Expr *first_access(Writer *writer, const Kernel *kernel)
 {
-    if (!kernel->outer.count) return 1;
-    Axes last = {1, {axes_last(&kernel->outer)}};
     ExprList loads = {0};
     expr_collect(writer->pool, kernel->results[0].body, OP_LOAD, &loads);
-    if (!loads.count) return 1;
-    const Expr *access = loads.items[0]->operands;
+    return loads.count && kernel->outer.count ? loads.items[0]->operands : NULL;
+}
+
+static int vector_width(Writer *writer, const Kernel *kernel)
+{
+    const Expr *access = first_access(writer, kernel);
+    if (!access) return 1;
+    Axes last = {1, {axes_last(&kernel->outer)}};
     int widest = widest_vector(writer, kernel);
-    return (int)max_of(contiguous_width(writer, &last, access[0], access[1], widest),
-                       ragged_width(writer, last.variables[0], access[0], access[1], widest));
+    int width = (int)max_of(contiguous_width(writer, &last, access[0], access[1], widest),
+                            ragged_width(writer, last.variables[0], access[0], access[1], widest));
+    if (width > 1 || target_is_cpu(writer->target)) return width;
+    // Where the window slides along the last axis, a GPU still stores vectors, and coalesces its
+    // loads. With a stride, half a vector's taps fill a whole one.
+    bool is_strided = index_stride(writer->pool, access[1], last.variables[0]) > 1;
+    const Store *store = &kernel->stores.items[0];
+    return contiguous_width(writer, &last, store->mask, store->address,
+                            is_strided ? (int)max_of(widest / 2, 1) : widest);
 }
 
 // As many as leave enough work-items to fill the device.
@@ -116,20 +128,10 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
     write_close(writer);
 }
 
-// Where the window slides along the last axis, a GPU still stores vectors, and coalesces its loads.
-static int sliding_width(Writer *writer, const Kernel *kernel)
-{
-    if (!kernel->outer.count || target_is_cpu(writer->target)) return 1;
-    Axes last = {1, {axes_last(&kernel->outer)}};
-    const Store *store = &kernel->stores.items[0];
-    return contiguous_width(writer, &last, store->mask, store->address,
-                            widest_vector(writer, kernel));
-}
-
 void write_window(Writer *writer, const Kernel *kernel)
 {
     int width = vector_width(writer, kernel);
-    if (width == 1) width = sliding_width(writer, kernel);
+
     Window window = {writer, &kernel->results[0], writer_lane(writer, width),
                      neighbour_count(writer, kernel, width)};
     place_points(&window, &kernel->outer);
