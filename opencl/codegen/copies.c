@@ -2,11 +2,19 @@
 
 #include "base/numbers.h"
 
+// How the work-items share out a side: in pieces of `width` elements along the inner axis or across
+// the lines. Neighbours take `run` pieces along the inner axis before they go on to the next line.
+typedef struct {
+    Side side;
+    int width;
+    bool is_across;
+    int run;
+} Pattern;
+
 Copies copies_start(const Tiles *tiles, Expr item)
 {
     const Contraction *c = tiles->contraction;
-    return (Copies){tiles, item, writer_lane(c->writer, tiles->chunk_elements),
-                    writer_variable(c->writer, NULL, c->steps)};
+    return (Copies){tiles, item, writer_variable(c->writer, NULL, c->steps)};
 }
 
 static int line_count(const Copies *copies, Side side)
@@ -15,41 +23,85 @@ static int line_count(const Copies *copies, Side side)
     return side == LEFT ? tiling->rows : tiling->columns;
 }
 
-static Copy copy_at(const Copies *copies, Side side, int round, bool along_lines)
+static int piece_count(const Copies *copies, Pattern pattern)
+{
+    return line_count(copies, pattern.side) * copies->tiles->contraction->tiling->depth /
+           pattern.width;
+}
+
+static Copy copy_at(const Copies *copies, Pattern pattern, int round)
 {
     const Tiles *tiles = copies->tiles;
     const Contraction *c = tiles->contraction;
     ExprPool *pool = c->pool;
-    int lines = line_count(copies, side);
+    int lines = line_count(copies, pattern.side) / (pattern.is_across ? pattern.width : 1);
     Expr position = index_offset(pool, copies->item, round * (copies->item->high + 1));
-    Copy copy = {side, index_divide(pool, position, tiles->chunks),
-                 index_remainder(pool, position, tiles->chunks),
-                 expr_less(pool, position, expr_index(pool, (int64_t)lines * tiles->chunks))};
-    if (!along_lines) {
-        copy.line = index_remainder(pool, position, lines);
-        copy.chunk = index_divide(pool, position, lines);
+    Expr runs = index_divide(pool, position, pattern.run);
+    Copy copy = {pattern.side, writer_lane(c->writer, pattern.width), runs,
+                 index_remainder(pool, position, pattern.run),
+                 expr_less(pool, position, expr_index(pool, piece_count(copies, pattern)))};
+    if (lines * pattern.run < piece_count(copies, pattern)) {
+        copy.line = index_remainder(pool, runs, lines);
+        copy.inner = index_join(pool, index_divide(pool, runs, lines), pattern.run, copy.inner);
     }
-    Expr inner = index_join(pool, copy.chunk, tiles->chunk_elements, copies->lane);
-    Expr index = side == LEFT ? copy.line : tiles->atom->column_of_line(pool, copy.line);
-    Expr value = operand_at(c, side, index, expr_add(pool, step_start(c, copies->step), inner));
-    copy.value = expr_restrict(pool, copy.mask, value);
+    Expr *widened = pattern.is_across ? &copy.line : &copy.inner;
+    *widened = index_join(pool, *widened, pattern.width, copy.lane);
+
+    Expr index = copy.side == LEFT ? copy.line : tiles->atom->column_of_line(pool, copy.line);
+    Expr inner = expr_add(pool, step_start(c, copies->step), copy.inner);
+    copy.value = expr_restrict(pool, copy.mask, operand_at(c, copy.side, index, inner));
     return copy;
 }
 
-static Access access_of(const Copies *copies, Expr value)
+static Access access_of(const Copies *copies, Copy copy)
 {
-    if (value->op != OP_LOAD) return ACCESS_SCATTERED;
-    return access_kind(copies->tiles->contraction->pool, value->operands[0], value->operands[1],
-                       copies->lane);
+    if (copy.value->op != OP_LOAD) return ACCESS_SCATTERED;
+    return access_kind(copies->tiles->contraction->pool, copy.value->operands[0],
+                       copy.value->operands[1], copy.lane);
 }
 
-static void hoist(const Copies *copies, Table *seen, Expr a)
+static bool moves_vectors(const Copies *copies, Pattern pattern)
+{
+    return access_of(copies, copy_at(copies, pattern, 0)) != ACCESS_SCATTERED;
+}
+
+// Neighbouring work-items go the way in which memory is contiguous.
+static bool is_near_along_inner(const Contraction *c, Side side)
+{
+    Expr operand = c->operands[side];
+    return operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1;
+}
+
+static Pattern tensor_core_pattern(const Copies *copies, Side side)
+{
+    const Tiles *tiles = copies->tiles;
+    Pattern pattern = {side, tiles->chunk_elements, false, tiles->chunks};
+    if (!moves_vectors(copies, pattern) && !is_near_along_inner(tiles->contraction, side))
+        pattern.run = 1;
+    return pattern;
+}
+
+// What lies along the inner axis is transposed through registers, since cp.async is slow unless
+// neighbours write neighbouring chunks. Its runs weigh whole reads against bank conflicts.
+static Pattern fma_pattern(const Copies *copies, Side side)
+{
+    enum { VECTOR_RUN = 4, ELEMENT_RUN = 8 };
+    const Tiles *tiles = copies->tiles;
+    Pattern across = {side, tiles->chunk_elements, true, 1},
+            along = {side, tiles->chunk_elements, false, (int)min_of(VECTOR_RUN, tiles->chunks)};
+    if (moves_vectors(copies, across)) return across;
+    if (moves_vectors(copies, along)) return along;
+    return (Pattern){side, 1, false,
+                     is_near_along_inner(tiles->contraction, side) ? ELEMENT_RUN : 1};
+}
+
+static void hoist(const Copies *copies, Table *seen, Expr a, Expr lane)
 {
     if (table_get(seen, &a, sizeof(Expr))) return;
     table_put(seen, &a, sizeof(Expr), a);
-    if (a->has_data || expr_uses(a, copies->step) || expr_uses(a, copies->lane)) {
+    if (a->has_data || expr_uses(a, copies->step) || expr_uses(a, lane)) {
         for (int i = 0; i < a->operand_count && a->op != OP_VARIABLE; i++)
-            hoist(copies, seen, a->operands[i]);
+            hoist(copies, seen, a->operands[i], lane);
     } else if (a->variables) {
         emit_scalar(copies->tiles->contraction->writer, a);
     }
@@ -57,24 +109,27 @@ static void hoist(const Copies *copies, Table *seen, Expr a)
 
 void copies_add(Copies *copies, Side side)
 {
-    const Tiles *tiles = copies->tiles;
-    const Contraction *c = tiles->contraction;
-    // Neighbouring work-items go the way in which memory is contiguous.
-    Expr operand = c->operands[side];
-    bool along_lines =
-        access_of(copies, copy_at(copies, side, 0, true).value) != ACCESS_SCATTERED ||
-        (operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1);
-    int64_t count = (int64_t)line_count(copies, side) * tiles->chunks;
-    for (int round = 0; round < ceil_divide(count, copies->item->high + 1); round++) {
-        Copy copy = copy_at(copies, side, round, along_lines);
-        copy.is_asynchronous = target_has_ptx(c->writer->target) &&
-                               access_of(copies, copy.value) == ACCESS_ALIGNED &&
-                               copy.value->storage == tiles->element;
+    const Contraction *c = copies->tiles->contraction;
+    Pattern pattern =
+        (c->tiling->atom == ATOM_FMA ? fma_pattern : tensor_core_pattern)(copies, side);
+    bool lands_whole = pattern.is_across == (c->tiling->atom == ATOM_FMA);
+    for (int round = 0; round < ceil_divide(piece_count(copies, pattern), copies->item->high + 1);
+         round++) {
+        Copy copy = copy_at(copies, pattern, round);
+        copy.is_asynchronous = target_has_ptx(c->writer->target) && lands_whole &&
+                               access_of(copies, copy) == ACCESS_ALIGNED &&
+                               copy.value->storage == copies->tiles->element;
         copies->has_asynchronous |= copy.is_asynchronous;
         copies->has_synchronous |= !copy.is_asynchronous;
-        if (copy.is_asynchronous) hoist(copies, &(Table){.arena = c->pool->arena}, copy.value);
+        if (copy.is_asynchronous)
+            hoist(copies, &(Table){.arena = c->pool->arena}, copy.value, copy.lane);
         ARRAY_PUSH(c->pool->arena, &copies->list, copy);
     }
+}
+
+static Expr destination(const Copies *copies, const Copy *copy, Expr stage)
+{
+    return tiles_element(copies->tiles, stage, copy->side, copy->line, copy->inner);
 }
 
 void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
@@ -87,10 +142,13 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
         Expr load = copy->value;
         Expr mask = expr_replace(pool, load->operands[0], copies->step, step);
         Expr address = expr_replace(pool, load->operands[1], copies->step, step);
-        Expr chunk = tiles_chunk(copies->tiles, stage, copy->side, copy->line, copy->chunk);
+        Expr first =
+            expr_replace(pool, destination(copies, copy, stage), copy->lane, expr_index(pool, 0));
         WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
-        const char *from = emit_pointer(writer, &buffer, address, copies->lane);
-        const char *to = emit_scalar(writer, index_scale(pool, chunk, CHUNK_BYTES));
+        const char *from = emit_pointer(writer, &buffer, address, copy->lane);
+        const char *to = emit_scalar(
+            writer, index_scale(pool, first, (int64_t)clf_data_type_size(load->storage)));
+
         const char *is_real = emit_scalar(writer, mask), *guard = "";
         if (!expr_is(copy->mask, true))
             guard = writer_format(writer, "if (%s) ", emit_scalar(writer, copy->mask));
@@ -110,11 +168,24 @@ void copy_synchronously(const Copies *copies, Expr step, Expr stage)
         const Copy *copy = &copies->list.items[i];
         if (copy->is_asynchronous) continue;
         Expr value = expr_replace(writer->pool, copy->value, copies->step, step);
-        emit_vector(writer, value, copies->lane);
+        emit_vector(writer, value, copy->lane);
         if (!stage) continue;
-        Expr chunk = tiles_chunk(tiles, stage, copy->side, copy->line, copy->chunk);
-        Expr address = index_join(writer->pool, chunk, tiles->chunk_elements, copies->lane);
+        Expr address = destination(copies, copy, stage);
         emit_store(writer, (Store){tiles->array, tiles->element, copy->mask, address, value},
-                   copies->lane);
+                   copy->lane);
+    }
+}
+
+void load_early(const Copies *copies, Expr step)
+{
+    const Contraction *c = copies->tiles->contraction;
+
+    for (size_t i = 0; i < copies->list.count; i++) {
+        const Copy *copy = &copies->list.items[i];
+        Expr load = copy->value;
+        if (copy->is_asynchronous || load->op != OP_LOAD || load->storage != CLF_TYPE_FLOAT32)
+            continue;
+        writer_pin_loads(c->writer, load);
+        emit_vector(c->writer, expr_replace(c->pool, load, copies->step, step), copy->lane);
     }
 }

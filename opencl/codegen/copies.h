@@ -1,7 +1,8 @@
-// How one step's operands get to local memory, a chunk at a time.
+// How one step's operands get to local memory, a piece at a time: a chunk, or one element.
 //
 // A chunk that lies in global memory just as it must in local memory is copied by cp.async, where
-// the target has it. Any other goes through registers, where it is gathered, converted or computed.
+// the target has it. Any other piece goes through registers, where it is gathered, transposed,
+// converted or computed.
 #ifndef CLFUSE_OPENCL_CODEGEN_COPIES_H
 #define CLFUSE_OPENCL_CODEGEN_COPIES_H
 
@@ -9,17 +10,18 @@
 
 typedef struct {
     Side side;
-    Expr line, chunk;
-    Expr mask; // false for a work-item with nothing left to bring
+    Expr lane;
+    Expr line, inner; // of each lane
+    Expr mask;        // false for a work-item with nothing left to bring
     Expr value;
     bool is_asynchronous;
+
 } Copy;
 
-// The chunks that one work-item brings in.
+// The pieces that one work-item brings in.
 typedef struct {
     const Tiles *tiles;
     Expr item; // among those that copy
-    Expr lane;
     Expr step; // that the values are in terms of
     ARRAY(Copy) list;
     bool has_asynchronous, has_synchronous;
@@ -30,7 +32,11 @@ Copies copies_start(const Tiles *tiles, Expr item);
 void copies_add(Copies *copies, Side side);
 
 void copy_asynchronously(const Copies *copies, Expr step, Expr stage);
-// The other chunks: loads them, and unless `stage` is NULL, stores them.
+// The other pieces: loads them, and unless `stage` is NULL, stores them.
 void copy_synchronously(const Copies *copies, Expr step, Expr stage);
+
+// Before a step's barrier: loads the pieces that need no arithmetic. After it, NVIDIA's compiler
+// would delay them until shortly before their stores.
+void load_early(const Copies *copies, Expr step);
 
 #endif

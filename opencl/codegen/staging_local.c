@@ -1,5 +1,5 @@
 // Staging through local memory, as a pipeline that all work-items share: while one step is
-// multiplied, later ones are fetched. Chunks that go through registers are loaded before the
+// multiplied, later ones are fetched. Pieces that go through registers are loaded before the
 // product and stored after it.
 #include "opencl/codegen/copies.h"
 
@@ -22,7 +22,7 @@ static void fetch_first_steps(const Copies *copies, int count)
 {
     const Contraction *c = copies->tiles->contraction;
     Expr ahead = expr_index(c->pool, count);
-    write_line(c->writer, "#pragma unroll");
+    write_line(c->writer, copies->has_synchronous ? "#pragma unroll" : "#pragma unroll 1");
     Expr step = open_step(c, emit_loop(c->writer, "first", ahead, ahead));
     copy_asynchronously(copies, step, stage_of(c, step));
     copy_synchronously(copies, step, NULL);
@@ -50,21 +50,22 @@ static void write_steps(const Copies *copies, int ahead)
     ExprPool *pool = c->pool;
     bool has_ptx = target_has_ptx(writer->target),
          runs_on = tiles->atom->is_asynchronous && has_ptx;
-    bool unrolls = has_ptx && copies->has_synchronous && expr_is_constant(c->steps) &&
-                   c->steps->value <= MAX_UNROLLED_STEPS;
+    bool unrolls = has_ptx && c->tiling->atom != ATOM_FMA && copies->has_synchronous &&
+                   expr_is_constant(c->steps) && c->steps->value <= MAX_UNROLLED_STEPS;
     emit_scalar(writer, c->steps);
     write_line(writer, unrolls ? "#pragma unroll" : "#pragma unroll 1");
     Expr step = emit_loop(writer, "step", c->steps, c->steps),
          later = index_offset(pool, step, ahead);
     bool fetches = c->steps->high > ahead;
-    if (copies->has_asynchronous) write_line(writer, "WAIT_FOR_COPIES(%d);", ahead - 1);
-    if (runs_on) write_line(writer, "fence_for_wgmma();");
-    write_barrier(writer);
 
     // Past the end, the last step is loaded again, into a stage that nobody reads.
     Expr loaded = expr_minimum(pool, later, index_offset(pool, c->steps, -1));
     if (fetches && copies->has_synchronous)
         loaded = write_variable(writer, "loaded", c->steps, emit_scalar(writer, loaded));
+    if (fetches) load_early(copies, loaded);
+    if (copies->has_asynchronous) write_line(writer, "WAIT_FOR_COPIES(%d);", ahead - 1);
+    if (runs_on) write_line(writer, "fence_for_wgmma();");
+    write_barrier(writer);
     if (fetches) copy_synchronously(copies, loaded, NULL);
     if (!runs_on) fetch_later_step(copies, later);
     tiles->atom->multiply(tiles, stage_of(c, step), step);

@@ -163,6 +163,12 @@ const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type sto
     return buffer;
 }
 
+void writer_pin_loads(Writer *writer, Expr load)
+{
+    const WriterBuffer *buffer = writer_buffer(writer, load->id, load->storage, false);
+    writer->buffers.items[buffer - writer->buffers.items].is_pinned = true;
+}
+
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment)
 {
@@ -215,8 +221,9 @@ static void declare_buffers(Writer *writer)
         const char *constness =
             writer->code->arguments.items[buffer->argument].written ? "" : "const ";
         const char *name = buffer->name, *type = storage_name(buffer->storage);
-        writer->parameters.items[buffer->argument] = writer_format(
-            writer, "global %s%s *restrict %s, ulong %s_offset", constness, type, name, name);
+        writer->parameters.items[buffer->argument] =
+            writer_format(writer, "global %s%s *%s%s, ulong %s_offset", constness, type,
+                          buffer->is_pinned ? "" : "restrict ", name, name);
         text_print(&writer->declarations,
                    "    %s = (global %s%s *)((global %schar *)%s + %s_offset);\n", name, constness,
                    type, constness, name, name);
@@ -249,9 +256,7 @@ const char *kernel_storage(Arena *arena, const LinkCode *link)
     if (link->local_bytes)
         text_print(&text, "    local char pool[%" PRId64 "] __attribute__((aligned(%d)));\n",
                    link->local_bytes, link->local_alignment);
-    if (link->hidden_sums)
-        text_print(&text, "    asm volatile(\".reg .f32 sum<%d>; .reg .pred continues;\");\n",
-                   link->hidden_sums);
+    if (link->hidden_sums) text_print(&text, "    BEGIN_SM_90A_KERNEL(%d);\n", link->hidden_sums);
     return text_string(&text);
 }
 

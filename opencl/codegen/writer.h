@@ -26,6 +26,7 @@ typedef struct {
     const char *name;
     const char *space; // "global", "local" or "private"
     int argument;      // its place in Code.arguments, or -1 for an array of the kernel's own
+    bool is_pinned;
 } WriterBuffer;
 
 typedef struct {
@@ -82,8 +83,10 @@ static inline int lane_width(Expr lane) { return (int)lane->high + 1; }
 // Sets the launch's size, and declares the group's and the work-item's number.
 void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);
 
-// A buffer of the plan, or one that the next two functions made.
+// A buffer of the plan, or one that writer_array or writer_workspace made.
 const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written);
+// Keeps this buffer's loads on their side of each barrier, by not declaring it restrict.
+void writer_pin_loads(Writer *writer, Expr load);
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment);
 uint32_t writer_workspace(Writer *writer, int64_t floats);

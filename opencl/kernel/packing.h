@@ -16,6 +16,7 @@ typedef struct {
     bool is_stage_image;
 } WeightPacking;
 
+bool uses_tensor_cores(const Target *target, clf_data_type operand_type);
 WeightPacking packing_for(const Target *target, clf_data_type operand_type);
 
 // A packed matrix has three axes.

@@ -2,11 +2,15 @@
 
 #include "base/numbers.h"
 
+#include <string.h>
+
 const char *atom_name(AtomKind atom)
 {
     static const char *const names[ATOM_COUNT] = {"vector", "fma", "mma", "wgmma"};
     return names[atom];
 }
+
+bool tilings_equal(const Tiling *a, const Tiling *b) { return !memcmp(a, b, sizeof *a); }
 
 int tiling_group_size(const Target *target, const Tiling *tiling)
 {
@@ -23,17 +27,18 @@ clf_data_type tiling_element(const Tiling *tiling, clf_data_type operand_type)
 
 // Tensor cores avoid bank conflicts by a swizzle. The FMA atom pads instead, which keeps all its
 // addresses a constant apart.
-int tiling_pitch(const Tiling *tiling, clf_data_type operand_type)
+int tiling_pitch(const Tiling *tiling)
 {
-    int bytes = tiling->depth * (int)clf_data_type_size(tiling_element(tiling, operand_type));
-    return bytes / CHUNK_BYTES + (tiling->atom == ATOM_FMA);
+    enum { BANKS = 32, PADDING = 4 };
+    int lines = tiling->rows + tiling->columns;
+    return tiling->atom == ATOM_FMA ? (int)round_up(lines, BANKS) + PADDING : lines;
 }
 
 int64_t tiling_local_bytes(const Tiling *tiling, clf_data_type operand_type)
 {
     if (tiling->atom == ATOM_VECTOR) return 0;
-    int64_t rows = (int64_t)tiling->stages * (tiling->rows + tiling->columns);
+    int64_t elements = (int64_t)tiling->stages * tiling->depth * tiling_pitch(tiling);
     int64_t partial_sums = (int64_t)(tiling->slices - 1) * tiling->rows * tiling->columns;
-    return max_of(rows * tiling_pitch(tiling, operand_type) * CHUNK_BYTES,
+    return max_of(elements * (int64_t)clf_data_type_size(tiling_element(tiling, operand_type)),
                   partial_sums * (int64_t)sizeof(float));
 }

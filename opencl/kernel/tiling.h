@@ -30,11 +30,12 @@ enum { PRODUCER_COUNT = 128 };
 enum { CHUNK_BYTES = 16 }; // local memory is filled and read in pieces of this size
 
 const char *atom_name(AtomKind atom);
+bool tilings_equal(const Tiling *a, const Tiling *b);
 int tiling_group_size(const Target *target, const Tiling *tiling);
 // The type in which operands lie in local memory.
 clf_data_type tiling_element(const Tiling *tiling, clf_data_type operand_type);
-// Chunks from one row of an operand to the next in local memory.
-int tiling_pitch(const Tiling *tiling, clf_data_type operand_type);
+// Elements of local memory for each place on the inner axis.
+int tiling_pitch(const Tiling *tiling);
 int64_t tiling_local_bytes(const Tiling *tiling, clf_data_type operand_type);
 
 #endif

@@ -54,6 +54,7 @@ static void offer_register_tilings(Search *search)
 // Adds the ways to pipeline and split a tile.
 static void offer_pipelines(Search *search, Tiling tiling)
 {
+    enum { MOST_FMA_STAGES = 3 }; // Its left goes through registers, a step at a time.
     static const int splits[] = {1, 2, 3, 4, 6, 9, 16}, stages[] = {2, 3, 4, 6, 9};
     const Problem *problem = search->problem;
     const Target *target = search->target;
@@ -72,7 +73,8 @@ static void offer_pipelines(Search *search, Tiling tiling)
             tiling.stages = (int)min_of(stages[j], longest);
             consider(search, tiling);
             if (tiling.stages == longest || !target_has_tensor_cores(target) ||
-                problem->is_gathered[0])
+                problem->is_gathered[0] ||
+                (tiling.atom == ATOM_FMA && tiling.stages >= MOST_FMA_STAGES))
                 break;
         }
     }
@@ -98,11 +100,12 @@ typedef struct {
 } TileShape;
 
 static const TileShape fma_shapes[] = {
-    {128, 128, 32, 64, 1}, {256, 64, 32, 64, 1}, {128, 64, 32, 64, 1}, {64, 128, 32, 64, 1},
-    {64, 64, 32, 64, 1},   {128, 96, 32, 96, 1}, {128, 32, 32, 32, 1}, {64, 64, 32, 32, 1},
-    {64, 64, 32, 64, 4},   {64, 64, 32, 32, 2},  {64, 32, 16, 32, 1},  {64, 32, 32, 32, 4},
-    {32, 64, 32, 32, 4},   {32, 32, 16, 32, 1},  {32, 32, 16, 32, 4},  {32, 32, 32, 32, 8},
-    {16, 32, 16, 32, 8},   {16, 32, 16, 32, 1},  {8, 32, 8, 32, 8},
+    {128, 128, 32, 128, 1}, {128, 128, 32, 64, 1}, {256, 64, 32, 64, 1}, {128, 64, 32, 64, 1},
+    {64, 128, 32, 64, 1},   {64, 64, 32, 64, 1},   {128, 96, 32, 96, 1}, {128, 32, 32, 32, 1},
+    {64, 64, 32, 32, 1},    {64, 128, 32, 64, 2},  {64, 64, 32, 64, 2},  {32, 64, 32, 64, 4},
+    {64, 64, 32, 64, 4},    {64, 64, 32, 32, 2},   {64, 32, 16, 32, 1},  {64, 32, 32, 32, 4},
+    {32, 64, 32, 32, 4},    {32, 32, 16, 32, 1},   {32, 32, 16, 32, 4},  {32, 32, 32, 32, 8},
+    {16, 32, 16, 32, 8},    {16, 32, 16, 32, 1},   {8, 32, 8, 32, 8},
 };
 
 static const TileShape mma_shapes[] = {
@@ -122,6 +125,7 @@ static const TileShape wgmma_shapes[] = {
 static void offer_local_tilings(Search *search, AtomKind atom, const TileShape *shapes,
                                 size_t count)
 {
+    enum { MOST_FMA_PRODUCTS = 32 * 96 * 16 };
     const Problem *problem = search->problem;
     for (const TileShape *shape = shapes; shape < shapes + count; shape++) {
         Tiling tiling = {atom, shape->rows,      shape->columns,
@@ -135,6 +139,10 @@ static void offer_local_tilings(Search *search, AtomKind atom, const TileShape *
         for (int chunks = fewest; chunks <= most; chunks *= 2) {
             tiling.depth = chunks * chunk;
             if (chunks > fewest && tiling.depth >= 2 * problem->longest_depth) break;
+            // The FMA atom's step is unrolled, and a longer one only takes longer to build.
+            if (atom == ATOM_FMA && shape->unit_rows * shape->unit_columns * tiling.depth >
+                                        MOST_FMA_PRODUCTS * shape->slices)
+                break;
             // Short steps are for short sums, gathers and small memories.
             if (atom != ATOM_FMA && chunks < most && problem->depth > 8L * tiling.depth &&
                 search->target->schedule == SCHEDULE_WGMMA)
@@ -152,8 +160,7 @@ static void offer_tilings(Search *search)
     Schedule schedule = target->schedule;
     if (target_is_cpu(target)) {
         offer_cache_tilings(search);
-    } else if (target_has_tensor_cores(target) &&
-               (is_half || target->precision == PRECISION_TF32)) {
+    } else if (uses_tensor_cores(target, search->problem->operand_type)) {
         if (is_half && (schedule == SCHEDULE_WGMMA || schedule == SCHEDULE_WGMMA_EMULATED))
             offer_local_tilings(search, ATOM_WGMMA, wgmma_shapes, COUNT_OF(wgmma_shapes));
         // The emulation is there to test wgmma, so it does not leave it to the cost model.

@@ -2,8 +2,8 @@
 // unit.
 //
 // A work-group alone is bound by latencies, and several together by the unit's throughputs. The
-// weights were fitted to the times that `clfuse-host tune` measured on Hopper; only their ratios
-// matter.
+// weights were fitted to the times that `clfuse-host tune` measured on Hopper, for tensor cores and
+// for the FMA atom apart; only their ratios matter.
 #include "opencl/tune/local_cost.h"
 
 #include "base/numbers.h"
@@ -20,21 +20,19 @@ typedef struct {
 typedef struct {
     AtomWeights atoms[ATOM_COUNT];
     // The rest is in cycles. Throughputs:
-    double group, fetched_byte, fetched_fma_byte, gathered_element, result_byte, result_operation,
-        partial_sum;
+    double group, item_step, left_element, fetched_byte, gathered_element, result_byte,
+        result_operation, partial_sum;
     // Latencies:
     double start, fetch, copy, masked_copy, gathered_copy, drain, result, loaded_result;
+
     double arrival, joined_sum, joined_share, slice;
     double persistent_start, persistent_step, persistent_copy, persistent_tile, persistent_epilogue;
 } Weights;
 
-static const Weights weights = {
-    .atoms = {[ATOM_FMA] = {97, 0.0092, 57, 1.6},
-              [ATOM_MMA] = {1100, 0.0087, 127, 1.6},
-              [ATOM_WGMMA] = {1890, 0.0024, 213, 1.1}},
+static const Weights tensor_core_weights = {
+    .atoms = {[ATOM_MMA] = {1100, 0.0087, 127, 1.6}, [ATOM_WGMMA] = {1890, 0.0024, 213, 1.1}},
     .group = 200,
     .fetched_byte = 0.015,
-    .fetched_fma_byte = 0.038,
     .gathered_element = 0.45,
     .result_byte = 0.026,
     .result_operation = 0.008,
@@ -50,7 +48,6 @@ static const Weights weights = {
     .arrival = 330,
     .joined_sum = 2.4,
     .joined_share = 420,
-    .slice = 44,
     .persistent_start = 2750,
     .persistent_step = 53,
     .persistent_copy = 3.7,
@@ -58,11 +55,35 @@ static const Weights weights = {
     .persistent_epilogue = 1.4,
 };
 
+static const Weights fma_weights = {
+    .atoms = {[ATOM_FMA] = {123, 0.018, 72, 1.2}},
+    .group = 161,
+    .item_step = 0.12,
+    .left_element = 0.029,
+    .fetched_byte = 0.029,
+    .gathered_element = 0.55,
+    .result_byte = 0.016,
+    .result_operation = 0.0072,
+    .partial_sum = 0.75,
+    .start = 635,
+    .fetch = 536,
+    .copy = 0.4,
+    .masked_copy = 1.8,
+    .gathered_copy = 10,
+    .result = 70,
+    .loaded_result = 2.9,
+    .arrival = 358,
+    .joined_sum = 2.4,
+    .joined_share = 191,
+    .slice = 48,
+};
+
 // Of two things that overlap, the longer counts most, but not alone.
 static double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b); }
 
 // One work-group's costs.
 typedef struct {
+    const Weights *weights;
     double items, sums;      // of the group; of a work-item
     double steps, step_busy; // the cycles for which a step keeps the unit busy
     double copy_latency;     // of a step, if one work-item did all its copies
@@ -71,41 +92,46 @@ typedef struct {
 
 static Costs costs_of(const Target *target, const Problem *problem, const Tiling *tiling)
 {
-    const AtomWeights *atom = &weights.atoms[tiling->atom];
+    enum { SHORTEST_READ = 16 }; // floats of a row that memory delivers at once
+    bool is_fma = tiling->atom == ATOM_FMA;
+    const Weights *weights = is_fma ? &fma_weights : &tensor_core_weights;
+    const AtomWeights *atom = &weights->atoms[tiling->atom];
     double size = (double)clf_data_type_size(tiling_element(tiling, problem->operand_type));
     double area = (double)tiling->rows * tiling->columns, volume = area * tiling->depth;
-    Costs costs = {tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
+    Costs costs = {weights,
+                   tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
     costs.sums = area * tiling->slices / costs.items;
     costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
 
-    bool is_fma = tiling->atom == ATOM_FMA;
-    double fetch = 0, fetched_byte = is_fma ? weights.fetched_fma_byte : weights.fetched_byte;
+    double fetch = 0;
     for (int side = 0; side < 2; side++) {
         double elements = (double)(side ? tiling->columns : tiling->rows) * tiling->depth;
-        double each = weights.copy + (!side && problem->is_masked) * weights.masked_copy;
-        fetch += elements *
-                 (problem->is_gathered[side] ? weights.gathered_element : size * fetched_byte);
+        double each = weights->copy + (!side && problem->is_masked) * weights->masked_copy;
+        fetch += elements * (problem->is_gathered[side] ? weights->gathered_element
+                                                        : size * weights->fetched_byte);
         if (side && tiling->persistent) continue; // in bulk
         costs.copy_latency += elements * size / CHUNK_BYTES *
-                              (problem->is_gathered[side] ? weights.gathered_copy : each);
+                              (problem->is_gathered[side] ? weights->gathered_copy : each);
     }
     double products = volume / atom->products * (tiling->atom == ATOM_MMA ? size / 2 : 1);
     // The FMA atom's unit is twice as wide as it is high, so a column is read twice as often.
     double local = volume * size *
                    (1.0 / tiling->unit_rows + (1.0 + is_fma) / tiling->unit_columns) *
                    atom->local_byte;
-    costs.step_busy = overlapped(overlapped(products, local), fetch);
+    costs.step_busy = overlapped(overlapped(products, local), fetch) +
+                      costs.items * weights->item_step +
+                      tiling->rows * fmax(tiling->depth, SHORTEST_READ) * weights->left_element;
 
     bool loads = problem->result_bytes > (int64_t)clf_data_type_size(problem->operand_type);
     costs.epilogue_busy =
-        area * overlapped((double)problem->result_bytes * weights.result_byte,
-                          (double)problem->epilogue_work * weights.result_operation);
-    costs.epilogue_latency = costs.sums * (weights.result + loads * weights.loaded_result) +
-                             (tiling->slices - 1) * weights.slice;
+        area * overlapped((double)problem->result_bytes * weights->result_byte,
+                          (double)problem->epilogue_work * weights->result_operation);
+    costs.epilogue_latency = costs.sums * (weights->result + loads * weights->loaded_result) +
+                             (tiling->slices - 1) * weights->slice;
     if (tiling->split == 1) return costs;
-    costs.epilogue_busy = costs.epilogue_busy / tiling->split + area * weights.partial_sum;
-    costs.epilogue_latency +=
-        weights.arrival + tiling->split * (weights.joined_share + costs.sums * weights.joined_sum);
+    costs.epilogue_busy = costs.epilogue_busy / tiling->split + area * weights->partial_sum;
+    costs.epilogue_latency += weights->arrival + tiling->split * (weights->joined_share +
+                                                                  costs.sums * weights->joined_sum);
     return costs;
 }
 
@@ -119,8 +145,13 @@ static double resident_groups(const Target *target, const Problem *problem, cons
         RESERVED_BYTES = 2048,
         NVIDIA_BYTES = 228 * 1024
     };
-    double registers =
-        fmin(costs->sums * weights.atoms[tiling->atom].sum_registers + OTHER_REGISTERS, 255);
+    // The FMA atom holds the next step's left in registers too.
+    double staged = tiling->atom == ATOM_FMA
+                        ? (tiling->rows + tiling->columns) * tiling->depth / costs->items / 2
+                        : 0;
+    double registers = fmin(costs->sums * costs->weights->atoms[tiling->atom].sum_registers +
+                                staged + OTHER_REGISTERS,
+                            255);
     // A unit has more local memory than one work-group may take.
     double bytes = fmin(4.0 * (double)target->local_bytes, NVIDIA_BYTES);
     double by_memory =
@@ -131,31 +162,33 @@ static double resident_groups(const Target *target, const Problem *problem, cons
 
 static double persistent_cycles(const Costs *costs, double tiles)
 {
-    double fetching = weights.persistent_step +
-                      costs->copy_latency / PRODUCER_COUNT * weights.persistent_copy / weights.copy;
+    const Weights *weights = costs->weights;
+    double fetching = weights->persistent_step + costs->copy_latency / PRODUCER_COUNT *
+                                                     weights->persistent_copy / weights->copy;
     double epilogue =
-        weights.persistent_epilogue * (costs->epilogue_busy + costs->epilogue_latency);
-    return weights.persistent_start +
+        weights->persistent_epilogue * (costs->epilogue_busy + costs->epilogue_latency);
+    return weights->persistent_start +
            tiles * (costs->steps * overlapped(costs->step_busy, fetching) + epilogue +
-                    weights.persistent_tile);
+                    weights->persistent_tile);
 }
 
 static double wave_cycles(const Tiling *tiling, const Costs *costs, double resident)
 {
     enum { ITEMS_TO_FILL_UNIT = 128 };
+    const Weights *weights = costs->weights;
     bool runs_on = tiling->atom == ATOM_WGMMA && tiling->stages > 3,
          drains = tiling->atom == ATOM_WGMMA && !runs_on;
     double working = costs->step_busy * fmax(ITEMS_TO_FILL_UNIT / costs->items, 1);
-    double issuing = costs->copy_latency / costs->items + weights.atoms[tiling->atom].step;
+    double issuing = costs->copy_latency / costs->items + weights->atoms[tiling->atom].step;
     double step =
-        runs_on ? overlapped(working, issuing) : working + issuing + drains * weights.drain;
-    if (costs->steps > tiling->stages)
-        step = overlapped(step, weights.fetch / fmax(tiling->stages - 1 - runs_on, 1));
+        runs_on ? overlapped(working, issuing) : working + issuing + drains * weights->drain;
+    double in_flight = tiling->atom == ATOM_FMA ? 1 : fmax(tiling->stages - 1 - runs_on, 1);
+    if (costs->steps > tiling->stages) step = overlapped(step, weights->fetch / in_flight);
     double alone =
-        weights.start + costs->steps * step + costs->epilogue_busy + costs->epilogue_latency;
+        weights->start + costs->steps * step + costs->epilogue_busy + costs->epilogue_latency;
     if (resident == 1) return alone;
-    return overlapped(
-        alone, resident * (weights.group + costs->steps * costs->step_busy + costs->epilogue_busy));
+    return overlapped(alone, resident * (weights->group + costs->steps * costs->step_busy +
+                                         costs->epilogue_busy));
 }
 
 double local_cycles(const Target *target, const Problem *problem, const Tiling *tiling,

@@ -1,7 +1,8 @@
 // The atoms that multiply tiles in local memory, and how those tiles lie.
 //
 // A stage holds the tile's rows of the left operand and then its columns of the right, each as one
-// line of 16-byte chunks along the inner axis.
+// line along the inner axis. For tensor cores a line is a run of 16-byte chunks. For the FMA atom
+// the lines lie side by side, so that a vector holds neighbouring rows or columns.
 #ifndef CLFUSE_OPENCL_CODEGEN_ATOMS_ATOM_H
 #define CLFUSE_OPENCL_CODEGEN_ATOMS_ATOM_H
 
@@ -22,7 +23,9 @@ typedef struct {
 Tiles declare_tiles(const Contraction *contraction);
 // Sets the work-item's place, from its number among those that multiply.
 void tiles_place_item(Tiles *tiles, Expr item);
-// Where a chunk lies, counted in chunks from the array's start.
+// Where an element lies, counted from the array's start.
+Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr inner);
+// The same for tensor cores, in chunks.
 Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk);
 
 struct Atom {

@@ -1,65 +1,85 @@
-// The FMA atom, for any GPU with real local memory. A unit is 4 x 8 work-items. Each takes every
-// fourth of the unit's rows and every eighth of its lines of the right, a chunk of the inner axis
-// at a time.
+// The FMA atom, for any GPU with real local memory. A unit is 4 x 8 work-items. For each place on
+// the inner axis, each loads some vectors of rows and some of columns, and adds their outer
+// product.
+//
+// A product is one place behind the loads, even across a step's barrier, so it never waits for
+// them.
 #include "opencl/codegen/atoms/atom.h"
 
-enum { UNIT_HEIGHT = 4, UNIT_WIDTH = 8, WIDTH = 4, GROUP_COLUMNS = UNIT_WIDTH * WIDTH };
+#include "base/numbers.h"
+
+enum { UNIT_HEIGHT = 4, UNIT_WIDTH = 8, WIDTH = 4 };
+
+// A member's rows or columns: `count` vectors, with the other members' in between.
+typedef struct {
+    const char *name;
+    Expr first;
+    int width, count, stride;
+} Share;
 
 // Members pair up in both directions, which lets NVIDIA's local memory serve a chunk in half the
 // time.
-static Expr member_row(const Tiles *tiles)
+static Share share_of(const Tiles *tiles, Side side)
 {
     ExprPool *pool = tiles->contraction->pool;
-    return index_join(pool, index_divide(pool, tiles->member, 2 * UNIT_WIDTH), 2,
-                      index_remainder(pool, tiles->member, 2));
-}
-
-static Expr member_column(const Tiles *tiles)
-{
-    ExprPool *pool = tiles->contraction->pool;
-    return index_remainder(pool, index_divide(pool, tiles->member, 2), UNIT_WIDTH);
-}
-
-static int row_count(const Tiles *tiles)
-{
-    return tiles->contraction->tiling->unit_rows / UNIT_HEIGHT;
-}
-
-static int vector_count(const Tiles *tiles)
-{
-    return tiles->contraction->tiling->unit_columns / GROUP_COLUMNS;
-}
-
-static Expr row_at(const Tiles *tiles, int index)
-{
-    ExprPool *pool = tiles->contraction->pool;
-    return index_offset(pool, expr_add(pool, tiles->unit_row, member_row(tiles)),
-                        (int64_t)index * UNIT_HEIGHT);
+    const Tiling *tiling = tiles->contraction->tiling;
+    if (side == RIGHT) {
+        Expr column = index_remainder(pool, index_divide(pool, tiles->member, 2), UNIT_WIDTH);
+        return (Share){"right", index_join(pool, column, WIDTH, tiles->unit_column), WIDTH,
+                       tiling->unit_columns / (UNIT_WIDTH * WIDTH), UNIT_WIDTH * WIDTH};
+    }
+    Expr row = index_join(pool, index_divide(pool, tiles->member, 2 * UNIT_WIDTH), 2,
+                          index_remainder(pool, tiles->member, 2));
+    int width = (int)min_of(tiling->unit_rows / UNIT_HEIGHT, WIDTH);
+    return (Share){"left", index_join(pool, row, width, tiles->unit_row), width,
+                   tiling->unit_rows / (UNIT_HEIGHT * width), UNIT_HEIGHT * width};
 }
 
 static Expr column_of_line(ExprPool *pool, Expr line)
 {
-    Expr within = index_join(pool, index_remainder(pool, line, UNIT_WIDTH), WIDTH,
-                             index_remainder(pool, index_divide(pool, line, UNIT_WIDTH), WIDTH));
-    return index_join(pool, index_divide(pool, line, GROUP_COLUMNS), GROUP_COLUMNS, within);
+    (void)pool;
+    return line;
 }
 
 static void declare(const Tiles *tiles)
 {
-    for (int i = 0; i < row_count(tiles); i++)
-        for (int j = 0; j < vector_count(tiles); j++)
-            write_line(tiles->contraction->writer, "float4 sum%d_%d = 0;", i, j);
+    Writer *writer = tiles->contraction->writer;
+    Share shares[] = {share_of(tiles, LEFT), share_of(tiles, RIGHT)};
+    for (Side side = LEFT; side <= RIGHT; side++)
+        for (int i = 0; i < shares[side].count; i++)
+            write_line(writer, "float%d %s%d = 0;", shares[side].width, shares[side].name, i);
+    for (int i = 0; i < shares[LEFT].count * shares[LEFT].width; i++)
+        for (int j = 0; j < shares[RIGHT].count; j++)
+            write_line(writer, "float4 sum%d_%d = 0;", i, j);
 }
 
-static const char *load_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk)
+// It goes back and forth over the shorter side, so that each multiply-add shares an operand with
+// the one before, and needs only two from the banks of registers.
+static void add_product(const Tiles *tiles)
+{
+    Share left = share_of(tiles, LEFT), right = share_of(tiles, RIGHT);
+    int rows = left.count * left.width, columns = right.count * WIDTH;
+    int shorter = (int)min_of(rows, columns);
+    for (int n = 0; n < rows * columns; n++) {
+        int slow = n / shorter, fast = slow % 2 ? shorter - 1 - n % shorter : n % shorter;
+        int i = shorter == columns ? slow : fast, j = shorter == columns ? fast : slow;
+        write_line(tiles->contraction->writer, "sum%d_%d.s%d += left%d.s%d * right%d.s%d;", i,
+                   j / WIDTH, j % WIDTH, i / left.width, i % left.width, j / WIDTH, j % WIDTH);
+    }
+}
+
+static const char *load_vector(const Tiles *tiles, Expr stage, Side side, int vector, Expr inner)
 {
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
-    Expr lane = writer_lane(writer, WIDTH);
-    Expr address = index_join(pool, tiles_chunk(tiles, stage, side, line, chunk), WIDTH, lane);
-    return emit_vector(
-        writer, expr_load(pool, tiles->array, CLF_TYPE_FLOAT32, expr_bool(pool, true), address),
-        lane);
+    Share share = share_of(tiles, side);
+    Expr lane = writer_lane(writer, share.width);
+    Expr line =
+        index_offset(pool, expr_add(pool, share.first, lane), (int64_t)vector * share.stride);
+    return emit_vector(writer,
+                       expr_load(pool, tiles->array, CLF_TYPE_FLOAT32, expr_bool(pool, true),
+                                 tiles_element(tiles, stage, side, line, inner)),
+                       lane);
 }
 
 static void multiply(const Tiles *tiles, Expr stage, Expr step)
@@ -67,29 +87,18 @@ static void multiply(const Tiles *tiles, Expr stage, Expr step)
     (void)step;
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
-    int own_chunks = tiles->chunks / tiles->contraction->tiling->slices;
-    Expr count = expr_index(pool, own_chunks);
+    const Tiling *tiling = tiles->contraction->tiling;
+    Expr own = expr_index(pool, tiling->depth / tiling->slices);
     write_line(writer, "#pragma unroll");
-    Expr chunk =
-        index_join(pool, tiles->slice, own_chunks, emit_loop(writer, "chunk", count, count));
-
-    Expr first_line = expr_add(pool, tiles->unit_column, member_column(tiles));
-    for (int j = 0; j < vector_count(tiles); j++) {
-        const char *lines[WIDTH];
-        for (int i = 0; i < WIDTH; i++)
-            lines[i] = load_chunk(
-                tiles, stage, RIGHT,
-                index_offset(pool, first_line, j * GROUP_COLUMNS + i * UNIT_WIDTH), chunk);
-        for (int k = 0; k < WIDTH; k++)
-            write_line(writer, "float4 right%d_%d = (float4)(%s.s%d, %s.s%d, %s.s%d, %s.s%d);", j,
-                       k, lines[0], k, lines[1], k, lines[2], k, lines[3], k);
-    }
-    for (int i = 0; i < row_count(tiles); i++) {
-        const char *left = load_chunk(tiles, stage, LEFT, row_at(tiles, i), chunk);
-        for (int k = 0; k < WIDTH; k++)
-            for (int j = 0; j < vector_count(tiles); j++)
-                write_line(writer, "sum%d_%d += %s.s%d * right%d_%d;", i, j, left, k, j, k);
-    }
+    Expr inner = index_join(pool, tiles->slice, own->value, emit_loop(writer, "inner", own, own));
+    Share shares[] = {share_of(tiles, LEFT), share_of(tiles, RIGHT)};
+    for (Side side = LEFT; side <= RIGHT; side++)
+        for (int i = 0; i < shares[side].count; i++) load_vector(tiles, stage, side, i, inner);
+    add_product(tiles);
+    for (Side side = LEFT; side <= RIGHT; side++)
+        for (int i = 0; i < shares[side].count; i++)
+            write_line(writer, "%s%d = %s;", shares[side].name, i,
+                       load_vector(tiles, stage, side, i, inner));
     write_close(writer);
 }
 
@@ -125,13 +134,17 @@ static Fragments finish(const Tiles *tiles)
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
     Fragments fragments = {writer_lane(writer, WIDTH)};
-    Expr column = index_join(pool, member_column(tiles), WIDTH, tiles->unit_column);
-    for (int i = 0; i < row_count(tiles); i++)
-        for (int j = 0; j < vector_count(tiles); j++) {
-            Expr sum = expr_register(pool, TYPE_FLOAT, writer_format(writer, "sum%d_%d", i, j),
-                                     fragments.lane);
-            Fragment fragment = {row_at(tiles, i),
-                                 index_offset(pool, column, (int64_t)j * GROUP_COLUMNS), sum};
+    Share left = share_of(tiles, LEFT), right = share_of(tiles, RIGHT);
+    add_product(tiles);
+    for (int i = 0; i < left.count * left.width; i++)
+        for (int j = 0; j < right.count; j++) {
+            Fragment fragment = {
+                index_offset(pool, left.first, i / left.width * left.stride + i % left.width),
+                index_offset(pool, right.first, (int64_t)j * right.stride),
+                expr_register(pool, TYPE_FLOAT, writer_format(writer, "sum%d_%d", i, j),
+                              fragments.lane)};
+            // Else the store would tie the sums to registers in the same banks as their columns.
+            write_line(writer, "%s += 0.0f;", fragment.value->name);
             ARRAY_PUSH(pool->arena, &fragments.list, fragment);
         }
     if (tiles->contraction->tiling->slices > 1) add_slices(tiles, &fragments);

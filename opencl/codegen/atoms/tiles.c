@@ -39,9 +39,20 @@ Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chun
 {
     ExprPool *pool = tiles->contraction->pool;
     const Tiling *tiling = tiles->contraction->tiling;
-    int pitch = tiling_pitch(tiling, tiles->element);
-    if (pitch == tiles->chunks) chunk = swizzled_chunk(pool, line, chunk, pitch);
+    chunk = swizzled_chunk(pool, line, chunk, tiles->chunks);
     line = index_join(pool, stage, tiling->rows + tiling->columns,
                       index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
-    return index_join(pool, line, pitch, chunk);
+    return index_join(pool, line, tiles->chunks, chunk);
+}
+
+Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr inner)
+{
+    ExprPool *pool = tiles->contraction->pool;
+    const Tiling *tiling = tiles->contraction->tiling;
+    int size = tiles->chunk_elements;
+    if (tiling->atom == ATOM_FMA)
+        return index_join(pool, index_join(pool, stage, tiling->depth, inner), tiling_pitch(tiling),
+                          index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+    return index_join(pool, tiles_chunk(tiles, stage, side, line, index_divide(pool, inner, size)),
+                      size, index_remainder(pool, inner, size));
 }

@@ -149,6 +149,11 @@ static inline uint4 load_float_matrices(uint address)
 
 // wgmma
 
+// Until its lines for sm_90a are uncommented the kernel ends at once, which spares the driver
+// assembling it twice.
+#define BEGIN_SM_90A_KERNEL(sum_count) \
+    asm volatile(".reg .f32 sum<" #sum_count ">; .reg .pred continues;\n//@/*\nexit;\n//@*/\n")
+
 static inline void fence_for_wgmma(void)
 {
     asm volatile("//@fence.proxy.async.shared::cta;" ::: "memory");
