@@ -34,6 +34,7 @@ typedef struct {
     LayerList layers;
     const char *boundary; // see clf_kernel_report
     uint64_t operations, bytes;
+    bool is_long; // It gains nothing from a chain, and runs better with a compute unit to itself.
     bool is_contraction; // then it has these two
     Problem problem;
     Tiling tiling;

@@ -1,5 +1,7 @@
 #include "opencl/tune/problem.h"
 
+#include "base/numbers.h"
+
 static bool is_gathered(ExprPool *pool, const Kernel *kernel, Expr operand)
 {
     Expr last = axes_last(&kernel->inner);
@@ -47,10 +49,24 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
     return problem;
 }
 
+static bool are_few(double products, clf_data_type operand_type)
+{
+    const double most_halves = 5e8, most_floats = 4e7;
+    return products <= (operand_type == CLF_TYPE_FLOAT16 ? most_halves : most_floats);
+}
+
 bool problem_is_short(const Problem *problem)
 {
-    const double most_halves = 5e8, most_floats = 4e7; // multiply-adds
-    double products = (double)problem->batch * (double)problem->rows * (double)problem->columns *
-                      (double)problem->depth;
-    return products <= (problem->operand_type == CLF_TYPE_FLOAT16 ? most_halves : most_floats);
+    return are_few((double)problem->batch * (double)problem->rows * (double)problem->columns *
+                       (double)problem->depth,
+                   problem->operand_type);
+}
+
+bool attention_is_short(ExprPool *pool, const Kernel *kernel)
+{
+    const Axes *all[] = {&kernel->outer, &kernel->rows, &kernel->inner};
+    double products = 2; // with the keys, and as many with the values
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        products *= (double)index_typical(axes_extent(pool, all[i]));
+    return are_few(products, kernel->attention.operand_type);
 }

@@ -21,6 +21,7 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel);
 
 // Whether a large GPU takes about as little time for it as the host does to launch it.
 bool problem_is_short(const Problem *problem);
+bool attention_is_short(ExprPool *pool, const Kernel *kernel);
 
 // Visits every tiling that the target can run and that is worth trying (candidates.c). There is at
 // least one.

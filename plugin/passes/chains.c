@@ -43,12 +43,6 @@ static Launch join(Arena *arena, const Plan *plan, const Launch *kernels, int co
     return chain;
 }
 
-// A long product gains nothing from a chain, and runs better with a compute unit to itself.
-static bool is_long(const Launch *kernel)
-{
-    return kernel->is_contraction && !problem_is_short(&kernel->problem);
-}
-
 // After how many kernels the same ones come again, or 0.
 static int period(const Launch *kernels, size_t available)
 {
@@ -72,7 +66,7 @@ static int chain_length(const Target *target, const Launch *kernels, size_t avai
     for (; target->chaining && count < (longest ? longest : MAX_LINKS) && (size_t)count < available;
          count++) {
         codes[count] = &kernels[count].code;
-        if (is_long(kernels) || is_long(kernels + count) || !chain_pays(target, codes, count + 1))
+        if (kernels->is_long || kernels[count].is_long || !chain_pays(target, codes, count + 1))
             break;
         if (!longest && period(kernels + count, available - (size_t)count)) break;
     }

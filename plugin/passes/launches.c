@@ -126,9 +126,11 @@ static Code generate(const Launches *launches, const Kernel *kernel, Launch *lau
 {
     ExprPool *pool = launches->fusion->graph->pool;
     const Target *target = launches->fusion->target;
+    launch->is_long = kernel->skeleton == SKELETON_ATTENTION && !attention_is_short(pool, kernel);
     if (kernel->skeleton != SKELETON_CONTRACT) return generate_code(pool, target, kernel, NULL);
     launch->is_contraction = true;
     launch->problem = problem_of(pool, kernel);
+    launch->is_long = !problem_is_short(&launch->problem);
     launch->tiling = best_tiling(target, &launch->problem);
     if (launches->is_preparing) launch->tiling.split = 1; // There is no workspace yet.
     return generate_code(pool, target, kernel, &launch->tiling);
