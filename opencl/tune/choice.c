@@ -1,14 +1,22 @@
 #include "opencl/tune/choice.h"
 
 #include "base/hash.h"
+
 #include "opencl/tune/results.h"
 
-typedef enum { STANDING_MEASURED, STANDING_UNTRIED, STANDING_REJECTED, STANDING_COUNT } Standing;
+typedef enum {
+    STANDING_CHOSEN,
+    STANDING_MEASURED,
+    STANDING_UNTRIED,
+    STANDING_REJECTED,
+    STANDING_COUNT
+} Standing;
 
 // The cheapest tiling of each standing.
 typedef struct {
     const Target *target;
     const Problem *problem;
+    Tiling chosen; // all zeros if none is
     struct Leader {
         bool exists;
         double cost;
@@ -28,7 +36,9 @@ static void enter_by_merit(void *context, const Tiling *tiling)
     const Target *target = contest->target;
     Measurement wanted = {target->schedule, *contest->problem, *tiling};
     int64_t time = target->results ? results_find(target->results, &wanted) : NOT_MEASURED;
-    if (time >= 0)
+    if (time != REJECTED && tilings_equal(tiling, &contest->chosen))
+        enter(contest, STANDING_CHOSEN, 0, tiling);
+    else if (time >= 0)
         enter(contest, STANDING_MEASURED, (double)time, tiling);
     else
         enter(contest, time == REJECTED ? STANDING_REJECTED : STANDING_UNTRIED,
@@ -45,15 +55,30 @@ static void enter_by_lot(void *context, const Tiling *tiling)
     enter(contest, STANDING_UNTRIED, (double)lot, tiling);
 }
 
+static Tiling winner_of(Contest contest)
+{
+    const Target *target = contest.target;
+    visit_tilings(target, contest.problem, target->tiling_seed ? enter_by_lot : enter_by_merit,
+                  &contest);
+    Standing standing = STANDING_CHOSEN;
+    while (standing < STANDING_REJECTED && !contest.leaders[standing].exists) standing++;
+    return contest.leaders[standing].tiling;
+}
+
+Tiling fastest_tiling(const Target *target, const Problem *problem)
+{
+    return winner_of((Contest){target, problem});
+}
+
 Tiling best_tiling(const Target *target, const Problem *problem)
 {
     for (size_t i = 0; i < target->trial_count; i++)
         if (problems_equal(&target->trial[i].problem, problem)) return target->trial[i].tiling;
     Contest contest = {target, problem};
-    visit_tilings(target, problem, target->tiling_seed ? enter_by_lot : enter_by_merit, &contest);
-    Standing standing = STANDING_MEASURED;
-    while (standing < STANDING_REJECTED && !contest.leaders[standing].exists) standing++;
-    return contest.leaders[standing].tiling;
+    if (target->results)
+        results_find_choice(target->results, &(Measurement){target->schedule, *problem},
+                            &contest.chosen);
+    return winner_of(contest);
 }
 
 bool next_tiling(const Target *target, const Problem *problem, Tiling *out_tiling)

@@ -5,7 +5,9 @@
 
 #include "opencl/tune/problem.h"
 
-// The fastest that was measured, else the cost model's; unless the target has a trial or a seed.
+// The fastest that was measured, else the cost model's; unless the target has a seed.
+Tiling fastest_tiling(const Target *target, const Problem *problem);
+// The same, unless the target has a trial for the problem, or a search has chosen another.
 Tiling best_tiling(const Target *target, const Problem *problem);
 
 // The most promising of those that have not been measured. False if there is none.

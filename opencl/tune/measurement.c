@@ -95,8 +95,9 @@ void measurement_print(Text *text, const char *device, const Measurement *measur
         else
             text_print(text, "\t%s=%" PRId64, field->name, value);
     }
-    if (measurement->nanoseconds == REJECTED)
-        text_print(text, "\tnanoseconds=rejected\n");
+    if (measurement->nanoseconds < 0)
+        text_print(text, "\tnanoseconds=%s\n",
+                   measurement->nanoseconds == CHOSEN ? "chosen" : "rejected");
     else
         text_print(text, "\tnanoseconds=%" PRId64 "\n", measurement->nanoseconds);
 }
@@ -125,8 +126,10 @@ static bool read_pair(Line *line, const char *name, const char *text)
         return true;
     }
     if (!strcmp(name, "nanoseconds")) {
-        line->measurement.nanoseconds = REJECTED;
-        return !strcmp(text, "rejected") || read_digits(text, &line->measurement.nanoseconds);
+        bool is_chosen = !strcmp(text, "chosen");
+        line->measurement.nanoseconds = is_chosen ? CHOSEN : REJECTED;
+        return is_chosen || !strcmp(text, "rejected") ||
+               read_digits(text, &line->measurement.nanoseconds);
     }
     for (size_t tried = 0; tried < COUNT_OF(fields); tried++) {
         const Field *field = &fields[line->next_field++ % COUNT_OF(fields)];

@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "opencl/tune/problem.h"
 
-// Both stand for a time. A rejected tiling could not be built, or gave other results.
-enum { NOT_MEASURED = -1, REJECTED = -2 };
+// These stand for a time. A rejected tiling could not be built, or gave other results. A chosen one
+// made the shortest whole run, whatever its own time.
+enum { NOT_MEASURED = -1, REJECTED = -2, CHOSEN = -3 };
 
 typedef struct Measurement {
     Schedule schedule;

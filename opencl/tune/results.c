@@ -23,7 +23,8 @@ struct TuningResults {
     char *path, *lock_path, *draft_path, *device;
     pthread_mutex_t mutex; // for the rest
     Arena arena;
-    Table times; // from a MeasurementKey to its nanoseconds
+    Table times;   // from a MeasurementKey to its nanoseconds
+    Table choices; // from one with no tiling to a Tiling
 };
 
 TuningResults *results_create(const char *path, const char *device)
@@ -31,7 +32,7 @@ TuningResults *results_create(const char *path, const char *device)
     TuningResults *results = calloc(1, sizeof *results);
     if (!results) return NULL;
     pthread_mutex_init(&results->mutex, NULL);
-    Arena *arena = results->times.arena = &results->arena;
+    Arena *arena = results->times.arena = results->choices.arena = &results->arena;
     char resolved[PATH_MAX]; // so that a link is written through, and not replaced
     if (realpath(path, resolved)) path = resolved;
     results->path = arena_format(arena, "%s", path);
@@ -69,20 +70,56 @@ int64_t results_find(const TuningResults *results, const Measurement *wanted)
     return nanoseconds;
 }
 
+static MeasurementKey problem_key(const Measurement *measurement)
+{
+    return measurement_key(&(Measurement){measurement->schedule, measurement->problem});
+}
+
+bool results_find_choice(const TuningResults *results, const Measurement *wanted,
+                         Tiling *out_tiling)
+{
+    pthread_mutex_t *mutex = (pthread_mutex_t *)&results->mutex;
+    MeasurementKey key = problem_key(wanted);
+    pthread_mutex_lock(mutex);
+    const Tiling *tiling = table_get(&results->choices, &key, sizeof key);
+    if (tiling) *out_tiling = *tiling;
+    pthread_mutex_unlock(mutex);
+    return tiling;
+}
+
+// The table's value for the key; a new one starts as a copy of `first`. NULL if memory ran out.
+static void *entry_for(Table *table, MeasurementKey key, const void *first, size_t size)
+{
+    void *value = table_get(table, &key, sizeof key);
+    if (value) return value;
+    value = arena_copy(table->arena, first, 1, size);
+    return value && table_put(table, &key, sizeof key, value) ? value : NULL;
+}
+
 // Of two times the shorter holds, since noise only adds. A rejection outweighs any.
+static bool remember_time(TuningResults *results, const Measurement *measurement)
+{
+    int64_t *time = entry_for(&results->times, measurement_key(measurement),
+                              &measurement->nanoseconds, sizeof *time);
+    if (time) *time = min_of(*time, measurement->nanoseconds);
+    return time;
+}
+
+static bool remember_choice(TuningResults *results, const Measurement *measurement)
+{
+    Tiling *tiling = entry_for(&results->choices, problem_key(measurement), &measurement->tiling,
+                               sizeof *tiling);
+    if (tiling) *tiling = measurement->tiling;
+    return tiling;
+}
+
 static clf_status remember(TuningResults *results, const Measurement *measurement, clf_error *error)
 {
-    MeasurementKey key = measurement_key(measurement);
     pthread_mutex_lock(&results->mutex);
-    int64_t *time = table_get(&results->times, &key, sizeof key);
-    if (time) {
-        *time = min_of(*time, measurement->nanoseconds);
-    } else {
-        time = arena_copy(&results->arena, &measurement->nanoseconds, 1, sizeof *time);
-        if (time && !table_put(&results->times, &key, sizeof key, time)) time = NULL;
-    }
+    bool fits = measurement->nanoseconds == CHOSEN ? remember_choice(results, measurement)
+                                                   : remember_time(results, measurement);
     pthread_mutex_unlock(&results->mutex);
-    return time ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
+    return fits ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
 }
 
 static clf_status cannot(const char *verb, const char *path, clf_error *error)
@@ -213,12 +250,13 @@ static clf_status replace_file(TuningResults *results, const char *lines, clf_er
 clf_status results_add(TuningResults *results, const Measurement *measurements, size_t count,
                        clf_error *error)
 {
-    for (size_t i = 0; i < count; i++) TRY(remember(results, &measurements[i], error));
     Arena arena = {0};
     Text lines = {.arena = &arena};
     for (size_t i = 0; i < count; i++) measurement_print(&lines, results->device, &measurements[i]);
     clf_status status = text_string(&lines) ? replace_file(results, text_string(&lines), error)
                                             : FAIL_OUT_OF_MEMORY(error);
     arena_release(&arena);
+    for (size_t i = 0; i < count && !status; i++)
+        status = remember(results, &measurements[i], error);
     return status;
 }

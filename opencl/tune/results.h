@@ -21,6 +21,10 @@ clf_status results_read(TuningResults *results, clf_error *damage, clf_error *er
 // The time of the same tiling on the same problem, or NOT_MEASURED, or REJECTED.
 int64_t results_find(const TuningResults *results, const Measurement *wanted);
 
+// The tiling that was last chosen for the same problem, if any.
+bool results_find_choice(const TuningResults *results, const Measurement *wanted,
+                         Tiling *out_tiling);
+
 // Waits until no other thread or process holds the file. Close the descriptor to let go.
 clf_status results_lock(const TuningResults *results, int *out_lock, clf_error *error);
 

@@ -203,20 +203,17 @@ clf_status workload_prepare(clf_workload *workload, clf_error *error)
     return CLF_OK;
 }
 
-clf_status workload_create_trial(const clf_workload *original, const Measurement *tilings,
-                                 size_t count, clf_workload **out_trial, clf_error *error)
+clf_status workload_create_trial(const clf_workload *original, const Target *target,
+                                 clf_workload **out_trial, clf_error *error)
 {
     clf_workload *trial = *out_trial = malloc(sizeof *trial);
     if (!trial) return FAIL_OUT_OF_MEMORY(error);
     *trial = (clf_workload){original->backend, original->subgraph, .part = original->part,
                             .is_trial = true};
-    Target target = original->target;
-    target.chaining = false; // so that each kernel has a time
-    target.trial = tilings;
-    target.trial_count = count;
-    TRY(replan(trial, &target, error));
+    TRY(replan(trial, target, error));
+    Target smaller = *target; // which a trial never retreats to
     pthread_mutex_lock(&trial->backend->preparing);
-    clf_status status = prepare_plan(trial, &target, error);
+    clf_status status = prepare_plan(trial, &smaller, error);
     pthread_mutex_unlock(&trial->backend->preparing);
     trial->prepared = status == CLF_OK;
     return status;

@@ -36,10 +36,10 @@ void workload_destroy(clf_workload *workload);
 clf_status workload_describe(clf_workload *workload, const clf_workload_report **out_report,
                              clf_error *error);
 
-// A prepared variant of a workload, with these tilings for their problems and the same launches in
-// the same order. It never falls back. Destroy it after a failure too, and before the original.
-clf_status workload_create_trial(const clf_workload *original, const Measurement *tilings,
-                                 size_t count, clf_workload **out_trial, clf_error *error);
+// A prepared variant of a workload, for a target that differs in its tilings and its chaining. It
+// never falls back. Destroy it after a failure too, and before the original.
+clf_status workload_create_trial(const clf_workload *original, const Target *target,
+                                 clf_workload **out_trial, clf_error *error);
 
 // The device memory that a plan takes: once, and for each execution.
 int64_t plan_weight_bytes(const Plan *plan);

@@ -2,6 +2,7 @@
 #include "plugin/backend/answers.h"
 #include "tests/faults/faults.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 static Sample sample;
 static Session session;
 static Job job;
+static char path[256];
 
 // Two problems, each with several tilings.
 static void set_up(void)
@@ -22,7 +24,6 @@ static void set_up(void)
     network_output(&sample.network, x);
     sample_finish(&sample);
 
-    char path[256];
     snprintf(path, sizeof path, "%s/tuning.txt", scratch_directory());
     open_session(&session, OPTIONS({"tuning_file", path}));
     job = (Job){&session, &sample};
@@ -64,6 +65,34 @@ START_TEST(only_the_culprit_is_rejected)
     ck_assert_msg(strstr(session.warnings, spoilers[_i].warning), "%s", session.warnings);
     ck_assert_int_eq(layer.references, references); // no trial's program is kept
     EXPECT_OK(job_check(&job, &why));
+}
+
+// Says that every tiling but the first of each problem took no time. Returns how many are chosen.
+static int flatter_challengers(void)
+{
+    char lines[16][512];
+    int count = 0, chosen = 0;
+    FILE *file = fopen(path, "r+");
+    while (fgets(lines[count], sizeof *lines, file)) ck_assert_int_lt(++count, COUNT_OF(lines));
+    for (int i = 3; i < count; i++) {
+        char *time = strrchr(lines[i], '=') + 1;
+        chosen += *time == 'c';
+        if (isdigit(*time)) fprintf(file, "%.*s0\n", (int)(time - lines[i]), lines[i]);
+    }
+    fclose(file);
+    return chosen;
+}
+
+START_TEST(the_fastest_kernels_must_also_pass_as_a_whole)
+{
+    clf_tuning_summary summary;
+    EXPECT_OK(one_round(&summary));
+    ck_assert_int_eq(flatter_challengers(), 0);
+    EXPECT_OK(one_round(&summary));
+    flatter_challengers();
+    layer.faults = (Faults){.idle_builds = 100};
+    EXPECT_OK(one_round(&summary));
+    ck_assert_int_eq(flatter_challengers(), 2);
 }
 
 START_TEST(a_lost_device_is_no_fault_of_a_candidate)
@@ -149,6 +178,7 @@ TCase *tuning_tests(void)
     TCase *tests = fault_case("tuning");
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, only_the_culprit_is_rejected, 0, COUNT_OF(spoilers));
+    tcase_add_test(tests, the_fastest_kernels_must_also_pass_as_a_whole);
     tcase_add_test(tests, a_lost_device_is_no_fault_of_a_candidate);
     tcase_add_test(tests, each_allocation_of_a_round_fails_in_turn);
     tcase_add_test(tests, each_allocation_of_saving_a_result_fails_in_turn);

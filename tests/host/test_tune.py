@@ -23,9 +23,10 @@ def _model(_workspace):
     FILE.parent.mkdir()
 
 
-def measurements():
-    lines = FILE.read_text().splitlines()[1:]
-    return [dict(field.split("=", 1) for field in line.split("\t")) for line in lines]
+def measurements(file=FILE):
+    lines = file.read_text().splitlines()[1:]
+    rows = [dict(field.split("=", 1) for field in line.split("\t")) for line in lines]
+    return [row for row in rows if row["nanoseconds"] != "chosen"]
 
 
 def store(rows, header=HEADER, ending="\n"):
@@ -58,6 +59,14 @@ def test_a_search_resumes_and_later_runs_take_the_fastest(host):
     host("run", *MODEL, "--input", "a=a.npy", "--input", "b=b.npy", "--output-dir", "out")
     assert_outputs_are_right("model.onnx", "out", **inputs)
 
+    choices = [row | {"nanoseconds": "chosen"} for row in rows]
+    store([choices[0], *rows])
+    assert kernels(host) == untuned
+    store([*rows, *choices])
+    assert kernels(host) == tuned
+    store([*choices, rows[1] | {"nanoseconds": "rejected"}])
+    assert kernels(host) == untuned
+
     store(rows, header="\ufeffclfuse-tuning 1\r\n", ending="\r\n")
     assert kernels(host) == tuned
     store([rows[0], rows[1] | {"nanoseconds": "soon"}, rows[1]])
@@ -75,7 +84,7 @@ def test_a_search_ends_when_nothing_is_left(host):
     report = host.json(*arguments)
     assert report["complete"]
     assert report["tuning_file"] == "new/cache/tuning.txt"
-    assert len(Path("new/cache/tuning.txt").read_text().splitlines()) == 1 + report["tried"] > 1
+    assert len(measurements(Path("new/cache/tuning.txt"))) == report["tried"] > 0
     assert host.json(*arguments)["tried"] == 0
 
 
@@ -87,7 +96,7 @@ def test_searches_share_a_file_and_keep_what_it_held(host):
         list(pool.map(lambda _: host(*ONE_ROUND), range(3)))
     after = Path("linked.txt").read_text()
     assert after.startswith(before + "\n")
-    assert after.count("\tschedule=") == 3
+    assert after.count("\tschedule=") - after.count("=chosen") == 3
 
 
 @pytest.mark.parametrize(

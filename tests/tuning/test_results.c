@@ -58,6 +58,11 @@ START_TEST(a_file_of_version_1_opens_whole)
     Measurement defaults = {
         SCHEDULE_CACHE, {.batch = 1, .rows = 7}, {.stages = 1, .slices = 1, .split = 1}};
     ck_assert_int_eq(results_find(results, &defaults), 60);
+    Tiling chosen;
+    ck_assert(!results_find_choice(results, &cache, &chosen));
+    ck_assert(results_find_choice(results, &defaults, &chosen));
+    ck_assert_int_eq(chosen.rows, 6);
+    ck_assert_int_eq(chosen.persistent, 1);
     results_destroy(results);
 }
 
