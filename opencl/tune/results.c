@@ -221,13 +221,26 @@ clf_status results_lock(const TuningResults *results, int *out_lock, clf_error *
     return status;
 }
 
-static clf_status write_draft(TuningResults *results, FILE *draft, const char *lines,
-                              clf_error *error)
+static clf_status append_lines(TuningResults *results, FILE *draft, const Measurement *measurements,
+                               size_t count, clf_error *error)
+{
+    for (size_t i = 0; i < count; i++) TRY(remember(results, &measurements[i], error));
+    Arena arena = {0};
+    Text lines = {.arena = &arena};
+    for (size_t i = 0; i < count; i++) measurement_print(&lines, results->device, &measurements[i]);
+    const char *text = text_string(&lines);
+    if (text) fputs(text, draft);
+    arena_release(&arena);
+    return text ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
+}
+
+static clf_status write_draft(TuningResults *results, FILE *draft, const Measurement *measurements,
+                              size_t count, clf_error *error)
 {
     Reading reading = {results, draft};
     TRY(read_file(&reading, error));
     if (!reading.line_count) fprintf(draft, FORMAT "%d\n", VERSION);
-    fputs(lines, draft);
+    TRY(append_lines(results, draft, measurements, count, error));
     if (ftell(draft) > TUNING_FILE_MAX_BYTES)
         return FAIL(error, CLF_IO_ERROR, "the tuning file %s is full: it may hold %d MiB",
                     results->path, TUNING_FILE_MAX_BYTES >> 20);
@@ -235,28 +248,15 @@ static clf_status write_draft(TuningResults *results, FILE *draft, const char *l
     return written ? CLF_OK : cannot("write", results->path, error);
 }
 
-static clf_status replace_file(TuningResults *results, const char *lines, clf_error *error)
+clf_status results_add(TuningResults *results, const Measurement *measurements, size_t count,
+                       clf_error *error)
 {
     FILE *draft = fopen(results->draft_path, "we");
     if (!draft) return cannot("write", results->path, error);
-    clf_status status = write_draft(results, draft, lines, error);
+    clf_status status = write_draft(results, draft, measurements, count, error);
     fclose(draft);
     if (!status && rename(results->draft_path, results->path))
         status = cannot("write", results->path, error);
     if (status) unlink(results->draft_path);
-    return status;
-}
-
-clf_status results_add(TuningResults *results, const Measurement *measurements, size_t count,
-                       clf_error *error)
-{
-    Arena arena = {0};
-    Text lines = {.arena = &arena};
-    for (size_t i = 0; i < count; i++) measurement_print(&lines, results->device, &measurements[i]);
-    clf_status status = text_string(&lines) ? replace_file(results, text_string(&lines), error)
-                                            : FAIL_OUT_OF_MEMORY(error);
-    arena_release(&arena);
-    for (size_t i = 0; i < count && !status; i++)
-        status = remember(results, &measurements[i], error);
     return status;
 }

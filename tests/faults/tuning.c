@@ -10,7 +10,7 @@
 static Sample sample;
 static Session session;
 static Job job;
-static char path[256];
+static char tuning_file[256];
 
 // Two problems, each with several tilings.
 static void set_up(void)
@@ -24,8 +24,8 @@ static void set_up(void)
     network_output(&sample.network, x);
     sample_finish(&sample);
 
-    snprintf(path, sizeof path, "%s/tuning.txt", scratch_directory());
-    open_session(&session, OPTIONS({"tuning_file", path}));
+    snprintf(tuning_file, sizeof tuning_file, "%s/tuning.txt", scratch_directory());
+    open_session(&session, OPTIONS({"tuning_file", tuning_file}));
     job = (Job){&session, &sample};
     EXPECT_OK(job_check(&job, &why));
 }
@@ -72,7 +72,7 @@ static int flatter_challengers(void)
 {
     char lines[16][512];
     int count = 0, chosen = 0;
-    FILE *file = fopen(path, "r+");
+    FILE *file = fopen(tuning_file, "r+");
     while (fgets(lines[count], sizeof *lines, file)) ck_assert_int_lt(++count, COUNT_OF(lines));
     for (int i = 3; i < count; i++) {
         char *time = strrchr(lines[i], '=') + 1;
@@ -121,19 +121,17 @@ START_TEST(each_allocation_of_a_round_fails_in_turn)
 
 START_TEST(each_allocation_of_saving_a_result_fails_in_turn)
 {
-    char path[256];
-    snprintf(path, sizeof path, "%s/tuning.txt", scratch_directory());
     Measurement measurement = {.problem.operand_type = CLF_TYPE_FLOAT32, .nanoseconds = 1};
     long at = 0;
     for (bool has_failed = true; has_failed;) {
-        TuningResults *results = results_create(path, "a device");
+        TuningResults *results = results_create(tuning_file, "a device");
         fake_system = (System){.watching = true, .fail_at = ++at};
         clf_status status = results_add(results, &measurement, 1, &why);
         results_destroy(results);
         fake_system.watching = false;
         has_failed = fake_system.made >= at;
         ck_assert_int_eq(status, has_failed ? CLF_OUT_OF_MEMORY : CLF_OK);
-        ck_assert_int_eq(access(path, F_OK) != 0, has_failed);
+        ck_assert_int_eq(access(tuning_file, F_OK) != 0, has_failed);
         ck_assert_int_eq(fake_system.live, 0);
     }
     ck_assert_int_gt(at, 5);
