@@ -131,6 +131,28 @@ START_TEST(a_load_that_the_product_decides_is_not_prefetched)
 }
 END_TEST
 
+START_TEST(only_short_attention_is_chained)
+{
+    static const Target hopper = {SCHEDULE_WGMMA,           PRECISION_FP16,
+                                  .fusion = true,           .chaining = true,
+                                  .compute_units = 132,     .vector_width = 1,
+                                  .max_group_size = 1024,   .max_argument_bytes = 4096,
+                                  .local_bytes = 226 << 10, .max_allocation_bytes = 1 << 30};
+    bool is_long = _i;
+    int64_t length = is_long ? 1500 : 128;
+    network = network_start();
+    uint32_t scores =
+        network_matmul(&network, input(FLOATS(6, length, 64)), input(FLOATS(6, 64, length)));
+    uint32_t weights = LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, -1), scores);
+    uint32_t x = network_matmul(&network, weights, input(FLOATS(6, length, 64)));
+    network_output(&network, network_matmul(&network, x, filled(FLOATS(64, 64), 1)));
+    const Plan *plan = plan_for(&hopper);
+    ck_assert_uint_eq(plan->kernels.count, 2);
+    ck_assert_uint_eq(plan->launches.count, 1 + is_long);
+    network_release(&network);
+}
+END_TEST
+
 // No two of these reshapes cancel, so each index holds the one before it several times.
 static uint32_t shuffles_before_a_product(void)
 {
@@ -186,4 +208,5 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
+          TIMES(only_short_attention_is_chained, 2),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))
