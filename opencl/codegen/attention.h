@@ -44,7 +44,7 @@ void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr la
 
 // The rest is for GPUs.
 
-enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_WARP_SIZE = 32, ATTENTION_STEP_KEYS = 64 };
+enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64 };
 
 // A loop that the compiler is to unroll, so that the arrays which it indexes are registers.
 Expr head_loop(const Head *head, const char *name, int count);

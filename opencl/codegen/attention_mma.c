@@ -40,7 +40,7 @@ static void choose_tiles(Warps *w)
 {
     const Head *head = w->head;
     const Target *target = w->writer->target;
-    int most_warps = ATTENTION_GROUP_SIZE / ATTENTION_WARP_SIZE, tile = most_warps * BLOCK;
+    int most_warps = ATTENTION_GROUP_SIZE / WARP_SIZE, tile = most_warps * BLOCK;
     int widest = WIDEST_FOR_TWO_BLOCKS / (head->kernel->results[0].body->has_data ? 2 : 1);
     bool doubles = max_of(head->depth, head->channels) <= widest &&
                    index_typical(head->queries) > tile &&
@@ -240,15 +240,15 @@ static void start(Warps *w)
     Head *head = w->head;
     Writer *writer = w->writer;
     ExprPool *pool = w->pool;
-    int items = w->warps * ATTENTION_WARP_SIZE;
+    int items = w->warps * WARP_SIZE;
     head_launch(head, tile_queries(w), items);
     w->array = declare_tiles_array(head, CLF_TYPE_FLOAT16, local_chunks(w));
     if (head->emulates)
         writer_array(writer, "local", "exchange", CLF_TYPE_INT32, (int64_t)EXCHANGE_WORDS * items,
                      sizeof(uint32_t));
-    w->member = index_remainder(pool, head->item, ATTENTION_WARP_SIZE);
-    w->first_row = index_scale(pool, index_divide(pool, head->item, ATTENTION_WARP_SIZE),
-                               (int64_t)w->blocks * BLOCK);
+    w->member = index_remainder(pool, head->item, WARP_SIZE);
+    w->first_row =
+        index_scale(pool, index_divide(pool, head->item, WARP_SIZE), (int64_t)w->blocks * BLOCK);
 
     Lines lines = query_lines(w, w->depth_blocks);
     lines_fetch(head, &lines, ATTENTION_QUERY, expr_index(pool, 0), tile_queries(w));

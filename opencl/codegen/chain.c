@@ -7,12 +7,9 @@
 #include <inttypes.h>
 
 enum {
-    WARP_SIZE = 32,
     MAX_ARGUMENTS = 100,
     MAX_PREFETCH_BYTES = 8 << 20,
-    UNIT_REGISTERS = 65536,
     USUAL_REGISTERS = 96,
-    RESERVED_LOCAL_BYTES = 2048,
 };
 
 // What the chain's work-groups must have: the most that any link needs.

@@ -25,10 +25,10 @@ static Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tilin
     c.rows = axes_extent(pool, &kernel->rows);
     c.columns = axes_extent(pool, &kernel->columns);
     c.depth = axes_extent(pool, &kernel->inner);
-    Expr counts[] = {axes_extent(pool, &kernel->outer),
-                     index_ceil_divide(pool, c.rows, tiling->rows),
-                     index_ceil_divide(pool, c.columns, tiling->columns)};
-    c.tiles = index_product(pool, counts, 3);
+    c.tile_counts[0] = axes_extent(pool, &kernel->outer);
+    c.tile_counts[1] = index_ceil_divide(pool, c.rows, tiling->rows);
+    c.tile_counts[2] = index_ceil_divide(pool, c.columns, tiling->columns);
+    c.tiles = index_product(pool, c.tile_counts, COUNT_OF(c.tile_counts));
     c.steps = index_ceil_divide(pool, c.depth, (int64_t)tiling->depth * tiling->split);
     c.operands[LEFT] = expr_substitute(pool, kernel->left, &flat);
     c.operands[RIGHT] = expr_substitute(pool, kernel->right, &flat);
@@ -48,9 +48,7 @@ void enter_tile(Contraction *c, Expr position)
     enum { COUNT = 4 };
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
-    Expr at[COUNT], extents[COUNT] = {axes_extent(pool, &c->kernel->outer),
-                                      index_ceil_divide(pool, c->rows, tiling->rows),
-                                      index_ceil_divide(pool, c->columns, tiling->columns),
+    Expr at[COUNT], extents[COUNT] = {c->tile_counts[0], c->tile_counts[1], c->tile_counts[2],
                                       expr_index(pool, tiling->split)};
     index_unflatten(pool, position, extents, COUNT, at);
     for (int i = 0; i < COUNT; i++)
@@ -80,8 +78,7 @@ static Expr column_at(const Contraction *c, Expr column)
 
 static Expr is_below(ExprPool *pool, Expr position, Expr extent, int multiple)
 {
-    return expr_less(pool, position,
-                     index_scale(pool, index_ceil_divide(pool, extent, multiple), multiple));
+    return expr_less(pool, position, index_round_up(pool, extent, multiple));
 }
 
 Expr operand_at(const Contraction *c, Side side, Expr index, Expr inner)

@@ -17,6 +17,7 @@ typedef struct {
     // The kernel's axes, flattened: operands and stores are in terms of these variables.
     Expr batch, row, column, inner;
     Expr rows, columns, depth;
+    Expr tile_counts[3]; // along the batch, the rows and the columns
     Expr operands[2];
     Store *stores;
 

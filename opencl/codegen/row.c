@@ -13,7 +13,6 @@
 
 enum {
     GROUP_SIZE = 256,
-    WARP_SIZE = 32,
     MAX_UNROLLED_STEPS = 8,
     ITEMS_TO_FILL_UNIT = 1024,
     EXCHANGE_RADIX = 8,

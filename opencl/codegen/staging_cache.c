@@ -146,7 +146,7 @@ static void copy_right(const Block *block)
     const Tiling *tiling = c->tiling;
     int depth = c->writer->depth, panel = tiling->unit_columns;
     Expr lane = block->atom.lane;
-    Expr columns = index_scale(pool, index_ceil_divide(pool, block->own_columns, panel), panel);
+    Expr columns = index_round_up(pool, block->own_columns, panel);
     Expr inner = open_loop(block, "inner", tiling->depth, block->own_depth, 1);
     Expr column = expr_add(
         pool, open_loop(block, "column", tiling->columns, columns, lane_width(lane)), lane);

@@ -3,7 +3,7 @@
 // a tile's epilogue into the next tile. They meet at two barriers for each stage: full, and empty.
 #include "opencl/codegen/copies.h"
 
-enum { WARP_SIZE = 32, BARRIER_BYTES = 8 };
+enum { BARRIER_BYTES = 8 };
 
 typedef struct {
     Contraction c;

@@ -160,6 +160,7 @@ Expr index_join(ExprPool *pool, Expr a, int64_t factor, Expr b);
 Expr index_divide(ExprPool *pool, Expr a, int64_t divisor);
 Expr index_remainder(ExprPool *pool, Expr a, int64_t divisor);
 Expr index_ceil_divide(ExprPool *pool, Expr a, int64_t divisor);
+Expr index_round_up(ExprPool *pool, Expr a, int64_t multiple);
 // 0 <= a && a < extent
 Expr index_within(ExprPool *pool, Expr a, Expr extent);
 Expr index_product(ExprPool *pool, const Expr *factors, int count);

@@ -252,6 +252,11 @@ Expr index_ceil_divide(ExprPool *pool, Expr a, int64_t divisor)
     return index_divide(pool, index_offset(pool, a, divisor - 1), divisor);
 }
 
+Expr index_round_up(ExprPool *pool, Expr a, int64_t multiple)
+{
+    return index_scale(pool, index_ceil_divide(pool, a, multiple), multiple);
+}
+
 Expr index_within(ExprPool *pool, Expr a, Expr extent)
 {
     return expr_and(pool, expr_less(pool, expr_index(pool, -1), a), expr_less(pool, a, extent));

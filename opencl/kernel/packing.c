@@ -50,13 +50,11 @@ void packed_extents(ExprPool *pool, WeightPacking packing, Expr columns, Expr de
 {
     if (packing.is_stage_image) {
         out_extents[0] = index_ceil_divide(pool, depth, STAGE_IMAGE_DEPTH);
-        out_extents[1] =
-            index_scale(pool, index_ceil_divide(pool, columns, GROUP_COLUMNS), GROUP_COLUMNS);
+        out_extents[1] = index_round_up(pool, columns, GROUP_COLUMNS);
         out_extents[2] = expr_index(pool, STAGE_IMAGE_DEPTH);
     } else {
         out_extents[0] = index_ceil_divide(pool, columns, packing.panel);
-        out_extents[1] = index_scale(pool, index_ceil_divide(pool, depth, packing.inner_multiple),
-                                     packing.inner_multiple);
+        out_extents[1] = index_round_up(pool, depth, packing.inner_multiple);
         out_extents[2] = expr_index(pool, packing.panel);
     }
 }

@@ -138,13 +138,7 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
 static double resident_groups(const Target *target, const Problem *problem, const Tiling *tiling,
                               const Costs *costs)
 {
-    enum {
-        UNIT_REGISTERS = 65536,
-        UNIT_ITEMS = 2048,
-        OTHER_REGISTERS = 40,
-        RESERVED_BYTES = 2048,
-        NVIDIA_BYTES = 228 * 1024
-    };
+    enum { UNIT_ITEMS = 2048, OTHER_REGISTERS = 40, NVIDIA_BYTES = 228 * 1024 };
     // The FMA atom holds the next step's left in registers too.
     double staged = tiling->atom == ATOM_FMA
                         ? (tiling->rows + tiling->columns) * tiling->depth / costs->items / 2
@@ -155,7 +149,7 @@ static double resident_groups(const Target *target, const Problem *problem, cons
     // A unit has more local memory than one work-group may take.
     double bytes = fmin(4.0 * (double)target->local_bytes, NVIDIA_BYTES);
     double by_memory =
-        bytes / (double)(tiling_local_bytes(tiling, problem->operand_type) + RESERVED_BYTES);
+        bytes / (double)(tiling_local_bytes(tiling, problem->operand_type) + RESERVED_LOCAL_BYTES);
     return fmax(floor(fmin(by_memory, fmin(UNIT_REGISTERS / registers, UNIT_ITEMS) / costs->items)),
                 1);
 }

@@ -2,7 +2,7 @@
 // rows by 8 columns over two chunks: of halves, or of floats as TF32.
 #include "opencl/codegen/atoms/atom.h"
 
-enum { WARP_SIZE = 32, BLOCK_ROWS = 16, BLOCK_COLUMNS = 8, WIDTH = 8, GROUP_COLUMNS = 32 };
+enum { BLOCK_ROWS = 16, BLOCK_COLUMNS = 8, WIDTH = 8, GROUP_COLUMNS = 32 };
 
 Fragments tensor_core_fragments(const Tiles *tiles, int row_blocks, int row_block_stride,
                                 Expr first_row)

@@ -5,7 +5,7 @@
 // two instructions, and ptxas would run them one at a time (its warning C7514).
 #include "opencl/codegen/atoms/atom.h"
 
-enum { WARP_SIZE = 32, UNIT_SIZE = 128, BLOCK_ROWS = 64, WARP_ROWS = 16 };
+enum { UNIT_SIZE = 128, BLOCK_ROWS = 64, WARP_ROWS = 16 };
 
 static int row_blocks(const Tiles *tiles)
 {
