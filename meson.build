@@ -26,7 +26,8 @@ add_project_arguments(
 project_includes = include_directories('.', 'abi/include')
 math = compiler.find_library('m')
 threads = dependency('threads')
-xxhash_headers = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
+xxhash = dependency('libxxhash')
+xxhash_headers = xxhash.partial_dependency(compile_args: true, includes: true)
 
 fs = import('fs')
 
@@ -45,6 +46,19 @@ subdir('adapters/onnxruntime')
 subdir('opencl')
 subdir('plugin')
 subdir('host-stub')
+
+# Both libraries are linked in, so their licences go with the binaries. Each opens its header.
+custom_target(
+  output: 'THIRD-PARTY-NOTICES',
+  input: [
+    protobuf_c.get_variable('includedir') / 'protobuf-c/protobuf-c.h',
+    xxhash.get_variable('includedir') / 'xxhash.h',
+  ],
+  command: ['sed', '--separate', '--quiet', '1,/[*][/]/p', '@INPUT@'],
+  capture: true,
+  install: true,
+  install_dir: wheel ? library_install_dir : get_option('datadir') / 'doc/clfuse',
+)
 
 if get_option('tests')
   subdir('tests')

@@ -54,6 +54,10 @@ def test_the_wheel(execute, fresh, headers, tmp_path):
     package = tmp_path / "unpacked/onnxruntime_ep_clfuse"
     assert len(list(package.parent.iterdir())) == 2  # with its metadata
     assert (package / "py.typed").exists()
+    notices = (package / "THIRD-PARTY-NOTICES").read_text()
+    assert "protobuf-c authors" in notices
+    assert "Yann Collet" in notices
+    assert notices.count("SUCH DAMAGE.") == 2
     binaries = [package / "clfuse-host", *package.rglob("*.so")]
     needed = re.findall(r"NEEDED\s+lib(\S+?)\.so", execute("objdump", "-p", *binaries).stdout)
     assert set(needed) - {"c", "m", "dl", "pthread"} == {"OpenCL"}

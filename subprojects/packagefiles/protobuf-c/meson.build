@@ -8,4 +8,5 @@ runtime = declare_dependency(
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: include_directories('.', is_system: true),
+  variables: {'includedir': meson.current_source_dir()},
 )
