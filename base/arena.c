@@ -48,9 +48,7 @@ void *arena_allocate(Arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return out_of_memory(arena);
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-    return add_block(arena, bytes); // so that AddressSanitizer sees where it ends
-#endif
+    if (!BLOCK_BYTES) return add_block(arena, bytes);
     bytes = (size_t)round_up(bytes ? (int64_t)bytes : 1, ALIGNMENT);
     if (bytes > BLOCK_BYTES / 4) return add_block(arena, bytes);
     if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
