@@ -29,11 +29,23 @@ clfuse_archive = static_library(
 )
 clfuse_static = declare_dependency(link_with: clfuse_archive, dependencies: [base, dynamic_loader])
 
+abi_numbers = []
+foreach name : ['CLF_ABI_MAJOR', 'CLF_ABI_MINOR']
+  abi_numbers += compiler.get_define(
+    name,
+    prefix: '#include <clfuse/types.h>',
+    include_directories: project_includes,
+  )
+endforeach
+abi_version = '.'.join(abi_numbers)
+
 clfuse_library = shared_library(
   'clfuse',
   objects: clfuse_archive.extract_all_objects(recursive: false),
   dependencies: [base, dynamic_loader],
-  version: meson.project_version(),
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libclfuse.map',
+  link_depends: 'libclfuse.map',
+  version: abi_version + '.0',
   install: not wheel,
 )
 clfuse_shared = declare_dependency(link_with: clfuse_library, include_directories: project_includes)
@@ -63,6 +75,7 @@ install_subdir('include/clfuse', install_dir: get_option('includedir'))
 import('pkgconfig').generate(
   clfuse_library,
   name: 'clfuse',
+  version: abi_version,
   description: 'Build graphs of layers, and find and load clfuse backends',
   # So that a host runs from any prefix, with no LD_LIBRARY_PATH.
   libraries: '-Wl,-rpath,${libdir}',

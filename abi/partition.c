@@ -178,6 +178,9 @@ clf_status clf_partition(const clf_partitioner *partitioner, clf_backend *backen
 {
     if (!out_optimization) return MALFORMED(error, "there is nowhere to put the optimization");
     *out_optimization = NULL;
+    if (!partitioner ||
+        partitioner->size < offsetof(clf_partitioner, destroy_workload) + sizeof(void *))
+        return MALFORMED(error, "the partitioner is NULL, or its size is not set");
     TRY(clf_check_graph(graph, error));
     OwnedOptimization *owned = calloc(1, sizeof *owned);
     if (!owned) return FAIL_OUT_OF_MEMORY(error);

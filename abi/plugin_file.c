@@ -73,7 +73,9 @@ static bool is_truncated_library(const char *path)
 static clf_status copy_table(void *copy, size_t copy_size, const void *table, uint32_t table_size,
                              const Member *members, clf_error *reason)
 {
-    memcpy(copy, table, (size_t)min_of(table_size, (int64_t)copy_size));
+    uint32_t shared_size = (uint32_t)min_of(table_size, (int64_t)copy_size);
+    memcpy(copy, table, shared_size);
+    memcpy(copy, &shared_size, sizeof shared_size); // a newer host must not read past the copy
     for (const Member *member = members; member->name; member++) {
         void *pointer;
         if (member->offset + sizeof pointer > table_size)

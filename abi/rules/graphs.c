@@ -5,17 +5,15 @@
 
 #include <stdlib.h>
 
-static clf_status check_size(const char *what, uint32_t size, size_t least, clf_error *error)
-{
-    if (size >= least) return CLF_OK;
-    return MALFORMED(error, "the size field of the %s is %u; set it to the struct's size, %zu",
-                     what, size, least);
-}
+// `last` is the struct's last field in ABI 1.0. A later one may be read only if the size covers it.
+#define CHECK_STRUCT(Type, last, pointer, error)                                             \
+    check_struct(#Type, pointer, offsetof(Type, last) + sizeof(__typeof__((pointer)->last)), \
+                 sizeof(Type), error)
 
 static clf_status check_tensor(const clf_tensor *tensor, clf_error *error)
 {
     if (!tensor) return MALFORMED(error, "it is NULL");
-    TRY(check_size("clf_tensor", tensor->size, sizeof *tensor, error));
+    TRY(CHECK_STRUCT(clf_tensor, constant_id, tensor, error));
     if (tensor->constant_lifetime > CLF_LIFETIME_WORKLOAD)
         return MALFORMED(error, "unknown constant lifetime %u", tensor->constant_lifetime);
     return clf_check_tensor_info(&tensor->info, error);
@@ -79,7 +77,7 @@ static clf_status check_layers(const clf_graph *graph, bool *written, clf_error 
     for (uint32_t index = 0; index < graph->layer_count; index++) {
         const clf_layer *layer = graph->layers[index];
         if (!layer) return MALFORMED(error, "layer %u is NULL", index);
-        TRY(check_size("clf_layer", layer->size, sizeof *layer, error));
+        TRY(CHECK_STRUCT(clf_layer, output_count, layer, error));
         clf_status status = check_links(graph, layer, written, error);
         if (status == CLF_OK) continue;
         name_layer_in_error(error, layer->type, layer->name, index);
@@ -91,7 +89,8 @@ static clf_status check_layers(const clf_graph *graph, bool *written, clf_error 
 clf_status clf_check_graph(const clf_graph *graph, clf_error *error)
 {
     if (!graph) return MALFORMED(error, "the graph is NULL");
-    TRY(check_size("clf_graph", graph->size, sizeof *graph, error));
+    TRY(CHECK_STRUCT(clf_graph, layers, graph, error));
+    if (graph->reserved) return FAIL(error, CLF_UNSUPPORTED, "the graph sets its reserved field");
     if (graph->layer_count > CLF_MAX_LAYERS)
         return FAIL(error, CLF_UNSUPPORTED, "the graph has %u layers, above the limit of %d",
                     graph->layer_count, CLF_MAX_LAYERS);

@@ -9,8 +9,6 @@
 #include <string.h>
 
 // Far more than any version will need, so that a garbage size is refused before it is trusted.
-enum { LARGEST_DESCRIPTOR = 4096 };
-
 #define DESCRIPTOR(name) name##_fields, sizeof(clf_##name##_descriptor)
 #define ONE_INPUT "input", 1, 1
 #define CONVOLUTION_INPUTS "input, weights, bias?", 2, 3, TYPES_FLOAT
@@ -130,18 +128,29 @@ static void replace_zeros_with_ones(const Field *field, uint32_t *values)
         if (!values[i]) values[i] = 1;
 }
 
-static clf_status copy_descriptor(const LayerType *type, const unsigned char *bytes,
+clf_status check_struct(const char *what, const void *start, size_t least, size_t known,
+                        clf_error *error)
+{
+    enum { LARGEST_STRUCT = 4096 };
+    const unsigned char *bytes = start;
+    uint32_t size;
+    memcpy(&size, bytes, sizeof size);
+    if (size < least || size > LARGEST_STRUCT || size % sizeof size)
+        return MALFORMED(error, "the size field of the %s is %u; set it to the struct's size, %zu",
+                         what, size, known);
+    for (size_t at = known; at < size; at++)
+        if (bytes[at])
+            return FAIL(error, CLF_UNSUPPORTED,
+                        "the %s sets byte %zu, in a field that this version lacks", what, at);
+    return CLF_OK;
+}
+
+static clf_status copy_descriptor(const LayerType *type, const void *bytes,
                                   clf_descriptor *out_descriptor, clf_error *error)
 {
     uint32_t size;
+    TRY(check_struct("descriptor", bytes, sizeof size, type->descriptor_size, error));
     memcpy(&size, bytes, sizeof size);
-    if (size < sizeof size || size > LARGEST_DESCRIPTOR || size % sizeof size)
-        return MALFORMED(error, "the descriptor's size is %u; set it to the struct's size, %u",
-                         size, type->descriptor_size);
-    for (uint32_t at = type->descriptor_size; at < size; at++)
-        if (bytes[at])
-            return FAIL(error, CLF_UNSUPPORTED,
-                        "the descriptor sets byte %u, in a field that this version lacks", at);
     memcpy(out_descriptor, bytes, (size_t)min_of(size, type->descriptor_size));
     out_descriptor->size = type->descriptor_size;
     return CLF_OK;

@@ -27,4 +27,8 @@ static inline bool is_boundary_layer(clf_layer_type type)
 // Puts the layer's type and name before a reason.
 void name_layer_in_error(clf_error *error, clf_layer_type type, const char *name, uint32_t index);
 
+// Checks a struct that starts with its size: it has `least` bytes, and only zeros past the `known`.
+clf_status check_struct(const char *what, const void *start, size_t least, size_t known,
+                        clf_error *error);
+
 #endif

@@ -7,7 +7,6 @@
 enum {
     good,
     other_major,
-    older_minor,
     newer_minor,
     short_table,
     tiny_table,
@@ -36,7 +35,7 @@ const clf_backend_api *clf_backend_entry(void)
     clf_backend_api *api = &table.known;
     api->size = flaw == newer_minor ? sizeof table : sizeof *api;
     api->abi_major = CLF_ABI_MAJOR + (flaw == other_major);
-    api->abi_minor = CLF_ABI_MINOR + (flaw == newer_minor) - (flaw == older_minor);
+    api->abi_minor = CLF_ABI_MINOR + (flaw == newer_minor);
     api->id = flaw == good ? "Good" : "Flawed";
     api->tensors = &tensors;
     if (flaw == short_table) api->size = offsetof(clf_backend_api, enqueue);

@@ -12,7 +12,6 @@ foreach flaw : [
   'newer_minor',
   'null_function',
   'null_table',
-  'older_minor',
   'other_major',
   'short_table',
   'short_tensors',
@@ -53,6 +52,14 @@ foreach name : ['discovery', 'dot', 'graphs', 'grouping', 'parameters', 'partiti
     timeout: 300,
   )
 endforeach
+
+# For test_compatibility.py.
+executable(
+  'old_host',
+  'old_host.c',
+  include_directories: 'frozen',
+  dependencies: dynamic_loader,
+)
 
 test(
   'memory',

@@ -77,7 +77,7 @@ START_TEST(the_builder_stops_at_the_layer_limit)
 }
 END_TEST
 
-// Damages the sum's graph in one of 22 ways, and returns words of the reason.
+// Damages the sum's graph in one of 23 ways, and returns words of the reason.
 static const char *damage(clf_graph *graph, int way)
 {
     clf_layer **layers = (clf_layer **)graph->layers, *add = layers[2];
@@ -105,6 +105,7 @@ static const char *damage(clf_graph *graph, int way)
     case 18: return tensors[0]->info.shape[0] = INT64_MAX, "too large";
     case 19: return tensors[0]->info.rank = 9, "rank 9";
     case 20: return tensors[0]->info.type = 8, "element type 8";
+    case 21: return graph->reserved = 1, "reserved";
     default: return tensors[0]->info.flags = 2, "flags";
     }
 }
@@ -122,5 +123,24 @@ START_TEST(a_damaged_graph_is_refused)
 }
 END_TEST
 
+START_TEST(a_later_minors_field_must_be_zero)
+{
+    clf_builder *builder = build_sum();
+    const clf_graph *graph;
+    ASSERT_OK(clf_builder_graph(builder, &graph, &error));
+    const void *places[] = {&graph, &graph->tensors[2], &graph->layers[2]};
+    uint32_t **place = (uint32_t **)places[_i];
+    _Alignas(8) uint32_t grown[64] = {0};
+    memcpy(grown, *place, **place);
+    grown[0] += 8;
+    *place = grown;
+    ASSERT_OK(clf_check_graph(graph, &error));
+    grown[grown[0] / sizeof *grown - 1] = 1;
+    ASSERT_FAILS(clf_check_graph(graph, &error), CLF_UNSUPPORTED, "this version lacks");
+    clf_builder_destroy(builder);
+}
+END_TEST
+
 TEST_MAIN(ONCE(the_builder_copies_all_but_constant_data), ONCE(the_first_failure_sticks),
-          ONCE(the_builder_stops_at_the_layer_limit), TIMES(a_damaged_graph_is_refused, 22))
+          ONCE(the_builder_stops_at_the_layer_limit), TIMES(a_damaged_graph_is_refused, 23),
+          TIMES(a_later_minors_field_must_be_zero, 3))

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -23,7 +22,7 @@ def check_compiles(source, compiler, *flags):
 
 def exported_symbols(library):
     listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    return {line.split()[-1] for line in listing.splitlines()}
+    return set(re.findall(r"^\w+ [^A] (\w+)", listing, flags=re.MULTILINE))  # A is a version
 
 
 def declarations():
@@ -36,23 +35,6 @@ def test_a_header_compiles_alone(header):
     source = f"#include <clfuse/{header}>\n"
     check_compiles(source, "cc", "-xc", "-std=c99")
     check_compiles(source, "c++", "-xc++", "-std=c++11")
-
-
-def test_sizes_offsets_and_constants_are_frozen():
-    frozen = re.sub("#.*", "", Path(__file__).with_name("frozen.txt").read_text())
-    entries = re.findall(r"(\w+)([=@])(\d+)", frozen)
-    source = "".join(f"#include <clfuse/{header}>\n" for header in HEADERS)
-    for name, mark, number in entries:
-        if name.startswith("clf_"):
-            struct, value = name, f"sizeof({name})"
-        else:
-            value = f"offsetof({struct}, {name})" if mark == "@" else name
-        source += f'_Static_assert({value} == {number}, "{value} was {number}");\n'
-    check_compiles(source, "cc", "-xc", "-std=c11")
-
-    declared = re.findall(r"typedef struct (\w+) \{", declarations())
-    declared += re.findall(r"(CLF_\w+) =", declarations())
-    assert not set(declared) - {name for name, _, _ in entries}, "add these to frozen.txt"
 
 
 def test_libclfuse_exports_what_its_headers_declare(build):

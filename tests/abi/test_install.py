@@ -21,15 +21,19 @@ def run(*command, cwd=None, **variables):
     return result.stdout
 
 
+def save_examples(directory):
+    page = (ROOT / "docs/abi.md").read_text()
+    for source, name in re.findall(r"```c\n(/\* (\w+\.c):.*?)```", page, flags=re.DOTALL):
+        (directory / name).write_text(source)
+
+
 def check_install(prefix, work):
     (package,) = prefix.rglob("clfuse.pc")
     flags = shlex.split(
         run("pkg-config", "--cflags", "--libs", "clfuse", PKG_CONFIG_PATH=package.parent)
     )
     (work / "plugins").mkdir(parents=True)
-    page = (ROOT / "docs/abi.md").read_text()
-    for source, name in re.findall(r"```c\n(/\* (\w+\.c):.*?)```", page, flags=re.DOTALL):
-        (work / name).write_text(source)
+    save_examples(work)
     compiler = ["cc", "-Wall", "-Werror"]
     run(*compiler, "host.c", *flags, "-o", "host", cwd=work)
     as_plugin = ["-shared", "-fPIC", "-fvisibility=hidden", "-o", "plugins/example_tiny_backend.so"]

@@ -52,7 +52,7 @@ static const Case accepted[] = {
 static const Case refused[] = {
     {99, NULL, {"f32"}, "unknown layer type 99"},
     {CLF_LAYER_ACTIVATION, NULL, {"f32"}, "needs a descriptor"},
-    {CLF_LAYER_ACTIVATION, &(clf_activation_descriptor){0}, {"f32"}, "size is 0"},
+    {CLF_LAYER_ACTIVATION, &(clf_activation_descriptor){0}, {"f32"}, "descriptor is 0"},
     {CLF_LAYER_ACTIVATION, DESCRIPTOR(activation, 22), {"f32"}, "Function has the unknown value 22"},
     {CLF_LAYER_ACTIVATION, DESCRIPTOR(activation, 0, NAN), {"f32"}, "A is NaN"},
     {CLF_LAYER_ACTIVATION, DESCRIPTOR(activation, 0), {"i32"}, "must be float32 or float16, not int32"},

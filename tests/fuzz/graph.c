@@ -145,23 +145,23 @@ static void infer_again(const Copy *copy, const clf_graph *before)
     }
 }
 
-// Counts only shrink and pointers only become NULL, since no callee could tell other lies.
+// Sizes and counts only shrink and pointers only become NULL: no callee could tell other lies.
 static void edit_late(Copy *copy, Edit edit)
 {
     uint32_t index = edit.place % copy->graph.layer_count, value = (uint32_t)value_of(edit);
     clf_tensor *tensor = copy->tensors[edit.place % copy->graph.tensor_count];
     clf_layer *layer = copy->layers[index];
     switch (edit.part % 20) {
-    case 0: copy->graph.size = value; break;
+    case 0: copy->graph.size = value % sizeof copy->graph; break;
     case 1: copy->graph.tensor_count--; break;
-    case 2: tensor->size = value; break;
+    case 2: tensor->size = value % sizeof *tensor; break;
     case 3: tensor->constant_lifetime = value; break;
     case 4: tensor->info.flags = value; break;
     case 5: tensor->constant_data = NULL, tensor->info.type = value; break;
     case 6: tensor->constant_data = NULL, tensor->info.rank = value; break;
     case 7: tensor->constant_data = NULL, tensor->info.shape[0] = value_of(edit); break;
     case 8: copy->tensors[edit.place % copy->graph.tensor_count] = NULL; break;
-    case 9: layer->size = value; break;
+    case 9: layer->size = value % sizeof *layer; break;
     case 10: layer->type = value; break;
     case 11: layer->descriptor = NULL; break;
     case 12: layer->inputs = NULL; break;

@@ -6,7 +6,8 @@
  *   execution   a workload's kernels and scratch memory on one queue; that queue's thread
  *
  * Destroy an object before those it was made from. Every destroy function accepts NULL. A plugin
- * never prints, exits or aborts, and keeps no state outside its backends.
+ * never prints, exits or aborts, and keeps no state outside its backends. Objects do not survive
+ * a fork.
  */
 #ifndef CLFUSE_BACKEND_H
 #define CLFUSE_BACKEND_H
@@ -27,12 +28,12 @@ typedef struct clf_option {
 } clf_option;
 
 /* The callbacks may be NULL. They and `user` outlive the backend, and are called on whichever
- * thread called into it. */
+ * thread called into it, so perhaps on several at once. They must not call into the backend. */
 typedef struct clf_backend_config {
     uint32_t size;
     uint32_t option_count;
-    const clf_option
-        *options; /* an unknown key or a bad value is an error; the last of a key wins */
+    /* An unknown key or a bad value is an error; the last of a key wins. */
+    const clf_option *options;
     void *user;
     void (*log)(void *user, uint32_t level, const char *message);
     /* A long task's name, and how much of it is done. The last call has done == total. */
@@ -99,15 +100,16 @@ typedef struct clf_backend_api {
     /* Frees the lists, but not the workloads that they name. */
     void (*destroy_optimization)(const clf_optimization *optimization);
 
-    /* Builds programs and packs weights; a second call does nothing. One thread for each workload.
-     */
+    /* Builds programs and packs weights; after a success, a second call does nothing. One thread
+     * for each workload. */
     clf_status (*prepare_workload)(clf_workload *workload, clf_error *error);
     void (*destroy_workload)(clf_workload *workload);
 
     /* Any thread. Destroying a queue waits for its work. */
     clf_status (*create_queue)(clf_backend *backend, clf_queue **out_queue, clf_error *error);
     void (*destroy_queue)(clf_queue *queue);
-    /* Waits for all work on the queue, and returns the first error since the last call. */
+    /* Waits for all work on the queue, and returns the first error since the last call. The outputs
+     * of that work then mean nothing. If the device has failed, so does each later call. */
     clf_status (*finish)(clf_queue *queue, clf_error *error);
 
     /* The workload must be prepared. Destroying an execution waits for its runs. */

@@ -31,8 +31,7 @@ CLF_API uint32_t clf_builder_cast(clf_builder *builder, const char *name, uint32
                                   clf_data_type type);
 CLF_API void clf_builder_output(clf_builder *builder, const char *name, uint32_t tensor);
 
-/* Sets which extents of a tensor vary, where its layer's inputs cannot tell (a Reshape's target).
- */
+/* Sets which extents of a tensor vary, where its layer's inputs cannot tell (a Reshape's). */
 CLF_API void clf_builder_set_varying(clf_builder *builder, uint32_t tensor, uint32_t varying);
 
 /* It lasts as long as the builder. CLF_NO_TENSOR has a zeroed info. */

@@ -1,4 +1,5 @@
-/* Optional tables, which a host fetches by name through get_extension. */
+/* Optional tables, which a host fetches by name through get_extension. A table may grow, like
+ * any struct with a size; one that must change in another way takes a new name. */
 #ifndef CLFUSE_EXTENSIONS_H
 #define CLFUSE_EXTENSIONS_H
 
@@ -77,7 +78,7 @@ typedef struct clf_kernel_time {
 typedef struct clf_profiling_extension {
     uint32_t size;
     /* Runs a bound execution once and waits. `times` has an entry for each kernel of the workload's
-     * report. The execution's thread. */
+     * report. CLF_UNSUPPORTED if the driver has no timer. The execution's thread. */
     clf_status (*profile)(clf_execution *execution, clf_kernel_time *times, uint32_t time_count,
                           clf_error *error);
 } clf_profiling_extension;
@@ -99,10 +100,9 @@ typedef struct clf_tuning_summary {
 typedef struct clf_tuning_extension {
     uint32_t size;
     /* Searches for faster kernels by running variants of a bound execution on its handles, whose
-     * inputs must hold typical data. It does
-     * one round at least, and starts none after `seconds`. Results are stored as they come, and
-     * serve workloads that are made later; this one does not change. After success the outputs are
-     * those of one finished run. The execution's thread. */
+     * inputs must hold typical data. It does one round at least, and starts none after `seconds`.
+     * Results are stored as they come, and serve workloads that are made later; this one does not
+     * change. After success the outputs are those of one finished run. The execution's thread. */
     clf_status (*tune)(clf_execution *execution, double seconds, clf_tuning_summary *out_summary,
                        clf_error *error);
 } clf_tuning_extension;

@@ -15,8 +15,7 @@ typedef struct clf_tensor {
     uint32_t constant_lifetime;
     clf_tensor_info info;
     const char *name; /* any text, or NULL */
-    /* Set exactly for the output of a Constant layer (unless it is empty). Any alignment will do.
-     */
+    /* Set exactly for the output of a Constant layer, unless it is empty. At any alignment. */
     const void *constant_data;
     /* Within one backend object, constants with the same id hold the same bytes, and workloads
      * share what they derive from them. 0 shares nothing. */

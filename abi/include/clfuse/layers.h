@@ -2,7 +2,7 @@
  *
  * Each type's comment gives its descriptor and its inputs; "?" marks an input that may be left off
  * the end. Every layer but Output has one output, of its first input's type unless said otherwise.
- * An axis may be negative, counting from the end.
+ * An axis may be negative, counting from the end. A field that says yes or no is 0 or 1.
  *
  * Arithmetic, in every backend: a NaN passes through maxima, minima and clamps. Integers wrap
  * around, their division truncates toward zero, and their division or remainder by zero gives 0.
@@ -139,8 +139,7 @@ enum {
     CLF_BINARY_MAXIMUM = 4,
     CLF_BINARY_MINIMUM = 5,
     CLF_BINARY_SQUARED_DIFFERENCE = 6,
-    CLF_BINARY_POWER =
-        7, /* an integer to a negative power is truncated: 0, or +-1 for a base of +-1 */
+    CLF_BINARY_POWER = 7,  /* of integers, a negative one is truncated: 0, unless x is 1 or -1 */
     CLF_BINARY_PRELU = 8,  /* x if x >= 0, else y x */
     CLF_BINARY_MOD = 9,    /* with the sign of y; integers only */
     CLF_BINARY_FMOD = 10,  /* with the sign of x */
@@ -350,9 +349,10 @@ typedef struct clf_axis_descriptor {
     int32_t axis;
 } clf_axis_descriptor;
 
-/* Room for any descriptor of this version. It grows with them, so it never crosses the ABI. */
+/* Room for any descriptor of this major version, so its own size never changes. */
 typedef union clf_descriptor {
     uint32_t size;
+    int64_t room[32];
     clf_activation_descriptor activation;
     clf_batch_matmul_descriptor batch_matmul;
     clf_convolution_descriptor convolution;

@@ -20,8 +20,8 @@ typedef struct clf_registry clf_registry;
 typedef struct clf_plugin {
     const char *id;
     const char *path; /* absolute, with links resolved */
-    /* A copy of the plugin's table, as long as this version's. Every function of the first minor is
-     * there; one that a later minor appended is NULL if the plugin is older. */
+    /* A copy of the plugin's tables, as far as both it and libclfuse know them; their sizes say how
+     * far that is. Every function of the first minor is there. */
     const clf_backend_api *api;
 } clf_plugin;
 

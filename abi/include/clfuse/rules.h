@@ -25,8 +25,7 @@ CLF_API clf_status clf_infer_output(clf_layer_type type, const void *descriptor,
                                     const clf_tensor_info *inputs, uint32_t input_count,
                                     clf_tensor_info *out_info, clf_error *error);
 
-/* All of is_layer_supported that does not depend on the backend, with its arguments and statuses.
- */
+/* The part of is_layer_supported that all backends share, with its arguments and statuses. */
 CLF_API clf_status clf_check_layer(clf_layer_type type, const void *descriptor,
                                    const clf_tensor_info *infos, uint32_t info_count,
                                    clf_error *reason);

@@ -1,12 +1,18 @@
 /* Statuses, element types and tensor shapes: what every other header builds on.
  *
  * Rules for the whole ABI:
- * - A struct that may grow starts with its size in bytes, which the side that fills it sets. A
- * field past that size reads as zero, and zero means the behaviour from before the field existed.
- * Such structs are passed by pointer and never embedded or put in arrays. Structs without a size
- * are frozen.
+ * - A struct that may grow starts with its size in bytes, which the side that fills it sets. Such
+ *   structs are passed by pointer, never embedded or put in arrays. Structs without a size are
+ *   frozen.
+ * - A field past that size reads as zero, which means the behaviour from before the field existed.
+ *   Test the size before calling a function that a later minor appended to a table.
+ * - A field that the reader does not know is ignored, except where it could change a result: in a
+ *   graph, a tensor, a layer or a descriptor, it must be zero or the answer is CLF_UNSUPPORTED.
+ * - Set a field called `reserved` to zero.
+ * - A later minor may add values to any set of constants. An unknown status is a failure.
  * - Memory is freed by the side that allocated it.
  * - Arguments are borrowed for the call, unless its comment says otherwise.
+ * - A call that fails has made nothing to destroy, and its other results mean nothing.
  */
 #ifndef CLFUSE_TYPES_H
 #define CLFUSE_TYPES_H
@@ -25,11 +31,11 @@
 #define CLF_API __attribute__((visibility("default")))
 
 /* Majors must match. A minor only appends, and each side uses what both have. */
-#define CLF_ABI_MAJOR 0
-#define CLF_ABI_MINOR 1
+#define CLF_ABI_MAJOR 1
+#define CLF_ABI_MINOR 0
 
 #define CLF_MAX_RANK 8
-#define CLF_MAX_LAYERS 100000
+#define CLF_MAX_LAYERS 100000 /* a later minor may raise it */
 
 typedef int32_t clf_status;
 enum {
@@ -74,8 +80,7 @@ typedef struct clf_tensor_info {
     clf_data_type type;
     uint32_t rank;
     /* Bit i is set if extent i is likely to differ in the host's next graph. Kernels then take it
-     * as an argument, so that graph is planned again but builds no program. Results never depend on
-     * it. */
+     * as an argument, so that graph builds no program. It is a hint: no result depends on it. */
     uint32_t varying;
     uint32_t flags;
     int64_t shape[CLF_MAX_RANK];

@@ -1,0 +1,377 @@
+/* Layer types and their descriptors.
+ *
+ * Each type's comment gives its descriptor and its inputs; "?" marks an input that may be left off
+ * the end. Every layer but Output has one output, of its first input's type unless said otherwise.
+ * An axis may be negative, counting from the end. A field that says yes or no is 0 or 1.
+ *
+ * Arithmetic, in every backend: a NaN passes through maxima, minima and clamps. Integers wrap
+ * around, their division truncates toward zero, and their division or remainder by zero gives 0.
+ */
+#ifndef CLFUSE_LAYERS_H
+#define CLFUSE_LAYERS_H
+
+#include <clfuse/types.h>
+
+typedef uint32_t clf_layer_type;
+enum {
+    CLF_LAYER_INPUT = 1,    /* no descriptor, no inputs */
+    CLF_LAYER_OUTPUT = 2,   /* no descriptor; x */
+    CLF_LAYER_CONSTANT = 3, /* no descriptor, no inputs; its output tensor holds the data */
+
+    CLF_LAYER_ACTIVATION = 4,   /* clf_activation_descriptor; x */
+    CLF_LAYER_BATCH_MATMUL = 5, /* clf_batch_matmul_descriptor; x, y */
+    /* No descriptor; x. The output info gives the type. Float to integer truncates toward zero and
+     * saturates, with NaN as 0. Integer to integer wraps. To bool is x != 0. */
+    CLF_LAYER_CAST = 6,
+    /* clf_convolution_descriptor; x, weights, bias?. Weights are [O,H,W,I/groups] with channels
+     * last and [O,I/groups,H,W] with channels first. The bias is [O]. */
+    CLF_LAYER_CONVOLUTION_2D = 7,
+    /* clf_convolution_descriptor; x, weights, bias?. Weights are [1,H,W,I*M] in both layouts, and
+     * output channel o reads input channel o / M. */
+    CLF_LAYER_DEPTHWISE_CONVOLUTION_2D = 8,
+    CLF_LAYER_ELEMENTWISE_BINARY = 9, /* clf_binary_descriptor; x, y, broadcast as in NumPy */
+    CLF_LAYER_ELEMENTWISE_UNARY = 10, /* clf_unary_descriptor; x */
+    CLF_LAYER_POOLING_2D = 11,        /* clf_pooling_descriptor; x */
+    CLF_LAYER_POOLING_3D = 12,        /* clf_pooling_descriptor; x */
+    CLF_LAYER_RESHAPE = 13,           /* clf_shape_descriptor; x */
+    CLF_LAYER_RESIZE = 14,            /* clf_resize_descriptor; x */
+    CLF_LAYER_SOFTMAX = 15,           /* clf_softmax_descriptor; x */
+
+    /* clf_convolution_descriptor; as Convolution2d, with D before H. */
+    CLF_LAYER_CONVOLUTION_3D = 16,
+    /* clf_convolution_descriptor; x, weights, bias?; 2-D or 3-D, as the layout says. Weights are
+     * [I,H,W,O/groups] with channels last and [I,O/groups,H,W] with channels first. Pads crop:
+     * out = (in - 1) stride + dilation (k - 1) + 1 + output_padding - pads. */
+    CLF_LAYER_TRANSPOSE_CONVOLUTION = 17,
+    CLF_LAYER_BATCH_NORMALIZATION = 18, /* its descriptor; x, scale, bias, mean, variance */
+    CLF_LAYER_NORMALIZATION = 19,       /* clf_normalization_descriptor; x */
+    CLF_LAYER_LOCAL_RESPONSE_NORMALIZATION = 20, /* clf_local_response_descriptor; x */
+    CLF_LAYER_LOG_SOFTMAX = 21,                  /* clf_softmax_descriptor; x */
+    CLF_LAYER_REDUCE = 22,                       /* clf_reduce_descriptor; x */
+    CLF_LAYER_ARG_MIN_MAX = 23,                  /* clf_arg_min_max_descriptor; x; gives int64 */
+    CLF_LAYER_CUMULATIVE_SUM = 24,               /* clf_cumulative_sum_descriptor; x */
+    CLF_LAYER_TRANSPOSE = 25,                    /* clf_transpose_descriptor; x */
+    CLF_LAYER_BROADCAST = 26, /* clf_shape_descriptor; x, stretched to that shape as in NumPy */
+    CLF_LAYER_TILE = 27,      /* clf_shape_descriptor; x, repeated until it fills that shape */
+    CLF_LAYER_SLICE = 28,     /* clf_slice_descriptor; x */
+    CLF_LAYER_PAD = 29,       /* clf_pad_descriptor; x, value? (one element; 0 if absent) */
+    CLF_LAYER_CONCAT = 30,    /* clf_axis_descriptor; one or more inputs */
+    /* clf_axis_descriptor; x, indices (int32 or int64). The three gathers are ONNX's. An index may
+     * be negative; one outside [-extent, extent) ends the run with CLF_OUT_OF_RANGE. */
+    CLF_LAYER_GATHER = 31,
+    CLF_LAYER_GATHER_ELEMENTS = 32,
+    CLF_LAYER_GATHER_ND = 33, /* the axis is the number of leading batch axes */
+    CLF_LAYER_SELECT = 34,    /* no descriptor; condition, x, y, all broadcast; gives x's type */
+    /* clf_axis_descriptor; x, scale, zero_point. Scale and zero point have one element each, or one
+     * for each index along the axis. Quantize gives the zero point's type, int8 or uint8:
+     * saturate(round_half_even(x / scale) + zero_point). Dequantize takes int8, uint8 or int32 and
+     * gives the scale's type: (x - zero_point) scale. */
+    CLF_LAYER_QUANTIZE = 35,
+    CLF_LAYER_DEQUANTIZE = 36
+};
+
+typedef uint32_t clf_data_layout;
+enum { CLF_LAYOUT_NCHW = 0, CLF_LAYOUT_NHWC = 1, CLF_LAYOUT_NCDHW = 2, CLF_LAYOUT_NDHWC = 3 };
+
+/* Arrays of this length run over the spatial axes, outermost first: {H, W} or {D, H, W}. A 2-D
+ * layer leaves the last entry zero. */
+#define CLF_MAX_SPATIAL_RANK 3
+
+enum {
+    CLF_ACTIVATION_SIGMOID = 0,
+    CLF_ACTIVATION_TANH = 1,   /* a tanh(b x) */
+    CLF_ACTIVATION_LINEAR = 2, /* a x + b */
+    CLF_ACTIVATION_RELU = 3,
+    CLF_ACTIVATION_BOUNDED_RELU = 4, /* min(a, max(b, x)) */
+    CLF_ACTIVATION_SOFT_RELU = 5,    /* ln(1 + e^x) */
+    CLF_ACTIVATION_LEAKY_RELU = 6,   /* x if x > 0, else a x */
+    CLF_ACTIVATION_ABS = 7,
+    CLF_ACTIVATION_SQRT = 8,
+    CLF_ACTIVATION_SQUARE = 9,
+    CLF_ACTIVATION_ELU = 10,              /* x if x >= 0, else a (e^x - 1) */
+    CLF_ACTIVATION_HARD_SWISH = 11,       /* x clamp(x + 3, 0, 6) / 6 */
+    CLF_ACTIVATION_GELU = 12,             /* x/2 (1 + erf(x / sqrt 2)) */
+    CLF_ACTIVATION_GELU_TANH = 13,        /* x/2 (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))) */
+    CLF_ACTIVATION_HARD_SIGMOID = 14,     /* clamp(a x + b, 0, 1) */
+    CLF_ACTIVATION_SELU = 15,             /* b x if x > 0, else b a (e^x - 1) */
+    CLF_ACTIVATION_CELU = 16,             /* max(0, x) + min(0, a (e^(x/a) - 1)) */
+    CLF_ACTIVATION_SOFT_SIGN = 17,        /* x / (1 + |x|) */
+    CLF_ACTIVATION_THRESHOLDED_RELU = 18, /* x if x > a, else 0 */
+    CLF_ACTIVATION_MISH = 19,             /* x tanh(ln(1 + e^x)) */
+    CLF_ACTIVATION_SWISH = 20,            /* x sigmoid(a x) */
+    CLF_ACTIVATION_SHRINK = 21            /* x + b if x < -a, x - b if x > a, else 0 */
+};
+
+/* Floats only. */
+typedef struct clf_activation_descriptor {
+    uint32_t size;
+    uint32_t function;
+    float a, b;
+} clf_activation_descriptor;
+
+/* Operands are floats of rank 2 or more, and their other axes broadcast. With a channels-last
+ * layout an operand's matrix is the two axes before its last. Adjoint means the adjugate. */
+typedef struct clf_batch_matmul_descriptor {
+    uint32_t size;
+    uint32_t transpose_x, transpose_y;
+    uint32_t adjoint_x, adjoint_y;
+    clf_data_layout layout_x, layout_y;
+} clf_batch_matmul_descriptor;
+
+/* Floats only. out = floor((in + pads - (dilation (k - 1) + 1)) / stride) + 1 */
+typedef struct clf_convolution_descriptor {
+    uint32_t size;
+    clf_data_layout layout;
+    uint32_t bias_enabled;
+    uint32_t groups; /* 0 means 1; a depthwise layer takes no other value */
+    uint32_t pad_before[CLF_MAX_SPATIAL_RANK];
+    uint32_t pad_after[CLF_MAX_SPATIAL_RANK];
+    uint32_t stride[CLF_MAX_SPATIAL_RANK];
+    uint32_t dilation[CLF_MAX_SPATIAL_RANK];       /* 0 means 1 */
+    uint32_t output_padding[CLF_MAX_SPATIAL_RANK]; /* TransposeConvolution only */
+} clf_convolution_descriptor;
+
+enum {
+    CLF_BINARY_ADD = 0,
+    CLF_BINARY_SUB = 1,
+    CLF_BINARY_MUL = 2,
+    CLF_BINARY_DIV = 3,
+    CLF_BINARY_MAXIMUM = 4,
+    CLF_BINARY_MINIMUM = 5,
+    CLF_BINARY_SQUARED_DIFFERENCE = 6,
+    CLF_BINARY_POWER = 7,  /* of integers, a negative one is truncated: 0, unless x is 1 or -1 */
+    CLF_BINARY_PRELU = 8,  /* x if x >= 0, else y x */
+    CLF_BINARY_MOD = 9,    /* with the sign of y; integers only */
+    CLF_BINARY_FMOD = 10,  /* with the sign of x */
+    CLF_BINARY_EQUAL = 11, /* the comparisons give bool; only Equal also takes it */
+    CLF_BINARY_GREATER = 12,
+    CLF_BINARY_GREATER_OR_EQUAL = 13,
+    CLF_BINARY_LESS = 14,
+    CLF_BINARY_LESS_OR_EQUAL = 15,
+    CLF_BINARY_AND = 16, /* these three are logical on bool and bitwise on integers */
+    CLF_BINARY_OR = 17,
+    CLF_BINARY_XOR = 18
+};
+
+/* Both inputs have one type. */
+typedef struct clf_binary_descriptor {
+    uint32_t size;
+    uint32_t operation;
+} clf_binary_descriptor;
+
+/* Floats only, unless said otherwise. */
+enum {
+    CLF_UNARY_ABS = 0, /* integers too */
+    CLF_UNARY_EXP = 1,
+    CLF_UNARY_SQRT = 2,
+    CLF_UNARY_RSQRT = 3,
+    CLF_UNARY_NEG = 4,         /* integers too */
+    CLF_UNARY_LOGICAL_NOT = 5, /* bool only */
+    CLF_UNARY_LOG = 6,
+    CLF_UNARY_SIN = 7,
+    CLF_UNARY_CEIL = 8,
+    CLF_UNARY_FLOOR = 9,
+    CLF_UNARY_ROUND = 10, /* halves go to the even neighbour */
+    CLF_UNARY_SIGN = 11,  /* integers too; NaN stays NaN */
+    CLF_UNARY_RECIPROCAL = 12,
+    CLF_UNARY_ERF = 13,
+    CLF_UNARY_COS = 14,
+    CLF_UNARY_TAN = 15,
+    CLF_UNARY_ASIN = 16,
+    CLF_UNARY_ACOS = 17,
+    CLF_UNARY_ATAN = 18,
+    CLF_UNARY_SINH = 19,
+    CLF_UNARY_COSH = 20,
+    CLF_UNARY_ASINH = 21,
+    CLF_UNARY_ACOSH = 22,
+    CLF_UNARY_ATANH = 23,
+    CLF_UNARY_IS_NAN = 24,     /* gives bool */
+    CLF_UNARY_IS_INF = 25,     /* gives bool */
+    CLF_UNARY_BITWISE_NOT = 26 /* integers only */
+};
+
+typedef struct clf_unary_descriptor {
+    uint32_t size;
+    uint32_t operation;
+} clf_unary_descriptor;
+
+/* Max also takes integers. L2 is sqrt(sum of squares / divisor). */
+enum { CLF_POOLING_MAX = 0, CLF_POOLING_AVERAGE = 1, CLF_POOLING_L2 = 2 };
+enum { CLF_ROUNDING_FLOOR = 0, CLF_ROUNDING_CEILING = 1 };
+enum {
+    CLF_PADDING_IGNORE_VALUE = 0, /* the divisor counts padding, but not what overhangs it */
+    CLF_PADDING_EXCLUDE = 1       /* the divisor counts real elements */
+};
+
+/* With span = dilation (window - 1) + 1: out = round((in + pads - span) / stride) + 1, less one if
+ * the last window would start past the input. A window wholly in padding gives 0. If all strides
+ * are 0 the pooling is global, and pads, window and dilation are not used. */
+typedef struct clf_pooling_descriptor {
+    uint32_t size;
+    clf_data_layout layout;
+    uint32_t type;
+    uint32_t rounding;
+    uint32_t padding_method;
+    uint32_t window[CLF_MAX_SPATIAL_RANK];
+    uint32_t pad_before[CLF_MAX_SPATIAL_RANK];
+    uint32_t pad_after[CLF_MAX_SPATIAL_RANK];
+    uint32_t stride[CLF_MAX_SPATIAL_RANK];
+    uint32_t dilation[CLF_MAX_SPATIAL_RANK]; /* 0 means 1 */
+} clf_pooling_descriptor;
+
+/* The output's shape. */
+typedef struct clf_shape_descriptor {
+    uint32_t size;
+    uint32_t rank;
+    int64_t shape[CLF_MAX_RANK];
+} clf_shape_descriptor;
+
+/* Nearest takes any type, bilinear only floats. */
+enum { CLF_RESIZE_BILINEAR = 0, CLF_RESIZE_NEAREST = 1 };
+
+/* Output index i reads the input at i step, or with half-pixel centres at (i + 0.5) step - 0.5.
+ * Nearest takes floor(i step), floor(i step + 0.5) with aligned corners, or floor((i + 0.5) step)
+ * with half-pixel centres, each operation rounded to float32. Both clamp at the edges. */
+typedef struct clf_resize_descriptor {
+    uint32_t size;
+    clf_data_layout layout;
+    uint32_t method;
+    uint32_t align_corners; /* not together with half_pixel_centers */
+    uint32_t half_pixel_centers;
+    /* 0 means in / out in float32, or (in - 1) / (out - 1) with aligned corners and out > 1. */
+    float step_height, step_width;
+    uint32_t reserved;
+    int64_t target_height, target_width;
+} clf_resize_descriptor;
+
+/* Floats only. e^(beta x), normalised along one axis. */
+typedef struct clf_softmax_descriptor {
+    uint32_t size;
+    float beta;
+    int32_t axis;
+} clf_softmax_descriptor;
+
+/* Floats only. (x - mean) / sqrt(variance + epsilon) scale + bias, each of the four a vector along
+ * the axis, of any float type. */
+typedef struct clf_batch_normalization_descriptor {
+    uint32_t size;
+    int32_t axis;
+    float epsilon;
+} clf_batch_normalization_descriptor;
+
+enum {
+    CLF_NORMALIZATION_MEAN_VARIANCE = 0,   /* (x - mean) / sqrt(variance + epsilon) */
+    CLF_NORMALIZATION_ROOT_MEAN_SQUARE = 1 /* x / sqrt(mean of squares + epsilon) */
+};
+
+/* Floats only. Layer, instance, group and RMS normalisation; a scale and a bias are layers of their
+ * own, which fuse. */
+typedef struct clf_normalization_descriptor {
+    uint32_t size;
+    uint32_t method;
+    uint32_t axes; /* bit i is set if the statistics run over axis i; at least one is */
+    float epsilon;
+} clf_normalization_descriptor;
+
+/* Floats only. x / (bias + alpha / window * sum of squares)^beta, where the sum runs along the axis
+ * from (window - 1) / 2 before x to window / 2 after it. */
+typedef struct clf_local_response_descriptor {
+    uint32_t size;
+    int32_t axis;
+    uint32_t window;
+    float alpha, beta, bias;
+} clf_local_response_descriptor;
+
+/* Sum, Max, Min and Product also take integers, and Max and Min bool. Over no elements they give 0,
+ * the type's lowest value (-inf), its highest (+inf) and 1. */
+enum {
+    CLF_REDUCE_SUM = 0,
+    CLF_REDUCE_MEAN = 1,
+    CLF_REDUCE_MAX = 2,
+    CLF_REDUCE_MIN = 3,
+    CLF_REDUCE_PRODUCT = 4,
+    CLF_REDUCE_LOG_SUM_EXP = 5
+};
+
+typedef struct clf_reduce_descriptor {
+    uint32_t size;
+    uint32_t operation;
+    uint32_t axes;      /* bit i is set if axis i is reduced; at least one is */
+    uint32_t keep_axes; /* reduced axes stay, with extent 1 */
+} clf_reduce_descriptor;
+
+/* The index of the first extreme along a non-empty axis. A NaN is more extreme than any number. */
+typedef struct clf_arg_min_max_descriptor {
+    uint32_t size;
+    int32_t axis;
+    uint32_t minimum;
+    uint32_t keep_axis;
+    uint32_t select_last;
+} clf_arg_min_max_descriptor;
+
+typedef struct clf_cumulative_sum_descriptor {
+    uint32_t size;
+    int32_t axis;
+    uint32_t exclusive;
+    uint32_t reverse;
+} clf_cumulative_sum_descriptor;
+
+/* Output axis i is input axis permutation[i]. */
+typedef struct clf_transpose_descriptor {
+    uint32_t size;
+    uint32_t permutation[CLF_MAX_RANK];
+} clf_transpose_descriptor;
+
+/* Along each axis, output index i reads begin + i step, which lies inside the input for every
+ * i < count. A step may be negative, but not 0. */
+typedef struct clf_slice_descriptor {
+    uint32_t size;
+    uint32_t varying; /* bit i is set if begin[i] was computed from a varying extent */
+    int64_t begin[CLF_MAX_RANK];
+    int64_t step[CLF_MAX_RANK];
+    int64_t count[CLF_MAX_RANK];
+} clf_slice_descriptor;
+
+/* Reflect does not repeat the edge. Reflect and Wrap go round as often as the amount needs. */
+enum { CLF_PAD_CONSTANT = 0, CLF_PAD_REFLECT = 1, CLF_PAD_EDGE = 2, CLF_PAD_WRAP = 3 };
+
+typedef struct clf_pad_descriptor {
+    uint32_t size;
+    uint32_t mode;
+    uint32_t varying; /* bit i is set if before[i] was computed from a varying extent */
+    uint32_t reserved;
+    int64_t before[CLF_MAX_RANK]; /* amounts are not negative */
+    int64_t after[CLF_MAX_RANK];
+} clf_pad_descriptor;
+
+typedef struct clf_axis_descriptor {
+    uint32_t size;
+    int32_t axis;
+} clf_axis_descriptor;
+
+/* Room for any descriptor of this major version, so its own size never changes. */
+typedef union clf_descriptor {
+    uint32_t size;
+    int64_t room[32];
+    clf_activation_descriptor activation;
+    clf_batch_matmul_descriptor batch_matmul;
+    clf_convolution_descriptor convolution;
+    clf_binary_descriptor binary;
+    clf_unary_descriptor unary;
+    clf_pooling_descriptor pooling;
+    clf_shape_descriptor shape;
+    clf_resize_descriptor resize;
+    clf_softmax_descriptor softmax;
+    clf_batch_normalization_descriptor batch_normalization;
+    clf_normalization_descriptor normalization;
+    clf_local_response_descriptor local_response;
+    clf_reduce_descriptor reduce;
+    clf_arg_min_max_descriptor arg_min_max;
+    clf_cumulative_sum_descriptor cumulative_sum;
+    clf_transpose_descriptor transpose;
+    clf_slice_descriptor slice;
+    clf_pad_descriptor pad;
+    clf_axis_descriptor axis;
+} clf_descriptor;
+
+#endif
