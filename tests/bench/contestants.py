@@ -76,6 +76,7 @@ class ClFuse:
 
         def measure() -> tuple[dict[str, Any], list[Array]]:
             report, outputs = host.execute("bench", case, self.precision)
+            live_bytes = max(each["peak_live_bytes"] for each in report["workloads"])
             figures = {
                 "milliseconds": report["median_ms"],
                 "device": report["device"],
@@ -85,6 +86,7 @@ class ClFuse:
                 "device_bytes": report["scratch_bytes"]
                 + report["weight_bytes"]
                 + case.traffic_bytes,
+                "scratch_ratio": report["scratch_bytes"] / live_bytes if live_bytes else None,
             }
             return figures, outputs
 

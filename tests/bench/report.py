@@ -77,7 +77,7 @@ def kernel_verdict(row: KernelRow, result: Result, share: float | None) -> str:
         return ""
     if row.name in GEMM_TARGETS and re.search(H100, result.device or ""):
         return grade(*(rate(row, result) >= bound for bound in GEMM_TARGETS[row.name]))
-    if share and not row.kernel.operations and row.kernel.operator != "Identity":
+    if share and not row.kernel.operations and row.kernel.operator != "Neg":
         return grade(*(share >= bound for bound in BANDWIDTH_TARGET))
     return ""
 
@@ -117,13 +117,17 @@ def costs(results: Results) -> str:
             str(each.launches or ""),
             f"{each.startup_ms:.0f}" if each.startup_ms else "",
             f"{each.device_bytes / 2**20:.0f}" if each.device_bytes else "",
+            f"{each.scratch_ratio:.2f}" if each.scratch_ratio else "",
             f"{each.error:.1e}",
         ]
         for each in in_order(results)
         if not each.problem
     )
-    headings = ["row", "peer", "launches", "start-up ms", "device MiB", "relative L2"]
-    note = "Start-up is loading and preparing, with warm caches unless the peer is named cold."
+    headings = ["row", "peer", "launches", "start-up ms", "device MiB", "scratch", "relative L2"]
+    note = (
+        "Start-up is loading and preparing, with warm caches unless the peer is named cold. "
+        "Scratch is its memory over that of the largest set of tensors live at once."
+    )
     return section("Start-up, memory and error", headings, rows, note)
 
 

@@ -20,6 +20,7 @@ class Result:
     launches: int | None = None
     startup_ms: float | None = None
     device_bytes: int | None = None
+    scratch_ratio: float | None = None  # over the largest set of tensors live at once
     traffic_bytes: int | None = None  # of the inputs and outputs together
 
 
