@@ -20,9 +20,10 @@ typedef enum {
     // The next three combine `body` over their inner axes, and differ in how that is scheduled.
     NODE_REDUCE, // whole axes of a tensor, each element read once. Read them in the tensor's order.
     NODE_WINDOW, // a few neighbours, which nearby outputs read too. Put the width axis last.
-    // The sum of body * right, each a plain (perhaps masked) read. Axes that only `body` uses are
-    // the rows of a matrix product, those that only `right` uses its columns. Weights go on the
-    // right, and channels last among both the columns and the inner axes.
+    // The sum of body * right, each a plain (perhaps masked) read; but a CPU's body may be any
+    // formula. Axes that only `body` uses are the rows of a matrix product, those that only `right`
+    // uses its columns. Weights go on the right, and channels last among both the columns and the
+    // inner axes.
     NODE_CONTRACT,
     NODE_CONCAT,
     NODE_ATTENTION, // body and attention; only match_attention makes one

@@ -14,6 +14,7 @@ lower_sources = files(
   'lower/reduce.c',
   'lower/resize.c',
   'lower/scan.c',
+    'lower/winograd.c',
 )
 
 # Tensor graphs to plans.

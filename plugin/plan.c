@@ -49,7 +49,7 @@ static clf_status run_passes(void *context, clf_error *error)
     ExprPool *pool = ARENA_NEW(planning->arena, ExprPool, 1);
     *pool = expr_pool(planning->arena);
     Graph graph = graph_start(pool);
-    lower_part(&graph, planning->graph, planning->part);
+    lower_part(&graph, target, planning->graph, planning->part);
     graph_sort(&graph);
 
     sharpen_quotients(&graph);

@@ -132,6 +132,7 @@ static Node *convolve_groups(Convolution *convolution)
     Image image = convolution->image;
     int64_t groups = layer->descriptor.convolution.groups;
     Shape output = convolved_shape(convolution, weights_extent(convolution, 0));
+    if (winograd_pays(layer)) return convolve_by_winograd(layer, &output);
     Expr outputs = one_share(convolution, output.extents[image.channel], groups);
     Expr inputs = weights_extent(convolution, image.channel);
 

@@ -3,12 +3,14 @@
 #define CLFUSE_PLUGIN_LOWER_LAYER_H
 
 #include "base/numbers.h"
+#include "opencl/kernel/target.h"
 #include "plugin/graph.h"
 
 // The layer has passed clf_check_layer, so nothing here checks it again.
 typedef struct {
     Graph *graph;
     ExprPool *pool;
+    const Target *target;
     clf_layer_type type;
     clf_descriptor descriptor;
     Node *const *inputs;

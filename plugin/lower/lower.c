@@ -67,6 +67,7 @@ clf_status lower_check(clf_layer_type type, const void *descriptor, const clf_te
 
 typedef struct {
     Graph *graph;
+    const Target *target;
     const clf_graph *source;
     Table nodes; // by tensor index
 } Walk;
@@ -106,6 +107,7 @@ static void lower_layer(Walk *walk, uint32_t index)
     Layer layer = {
         .graph = graph,
         .pool = graph->pool,
+        .target = walk->target,
         .type = source->type,
         .inputs = inputs,
         .input_count = source->input_count,
@@ -119,9 +121,10 @@ static void lower_layer(Walk *walk, uint32_t index)
     set_node(walk, source->outputs[0], lower(&layer));
 }
 
-void lower_part(Graph *graph, const clf_graph *source, const clf_substitution *part)
+void lower_part(Graph *graph, const Target *target, const clf_graph *source,
+                const clf_substitution *part)
 {
-    Walk walk = {graph, source, {.arena = graph->pool->arena}};
+    Walk walk = {graph, target, source, {.arena = graph->pool->arena}};
     for (uint32_t i = 0; i < part->input_count; i++) {
         uint32_t tensor = part->inputs[i];
         set_node(&walk, tensor, graph_input(graph, &source->tensors[tensor]->info, i));

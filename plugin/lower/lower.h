@@ -2,6 +2,7 @@
 #ifndef CLFUSE_PLUGIN_LOWER_LOWER_H
 #define CLFUSE_PLUGIN_LOWER_LOWER_H
 
+#include "opencl/kernel/target.h"
 #include "plugin/graph.h"
 
 #include <clfuse/backend.h>
@@ -13,6 +14,7 @@ clf_status lower_check(clf_layer_type type, const void *descriptor, const clf_te
 
 // Adds the part's inputs, layers and outputs to the graph, each in the part's order. Runs inside
 // arena_run, in time that grows with the part and not with the whole of `source`.
-void lower_part(Graph *graph, const clf_graph *source, const clf_substitution *part);
+void lower_part(Graph *graph, const Target *target, const clf_graph *source,
+                const clf_substitution *part);
 
 #endif

@@ -42,4 +42,8 @@ static inline Expr slide_mask(ExprPool *pool, const Slide *slide, Expr mask, Exp
     return slide->stays_inside ? mask : expr_and(pool, mask, index_within(pool, position, extent));
 }
 
+// A convolution's sums, without its bias, by another algorithm (winograd.c).
+bool winograd_pays(const Layer *layer);
+Node *convolve_by_winograd(const Layer *layer, const Shape *output);
+
 #endif

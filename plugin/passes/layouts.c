@@ -24,11 +24,15 @@ static void sort_by_key(const int *keys, int count, int *out_order)
 
 static void wish_innermost(Layouts *layouts, Expr operand, Expr variable)
 {
-    if (operand->op != OP_READ) return;
-    int *wish =
-        &layouts->wishes[storage_root(graph_node_read(layouts->fusion->graph, operand))->id];
-    for (int axis = operand->operand_count - 1; axis > 0 && !*wish; axis--)
-        if (expr_uses(operand->operands[axis], variable)) *wish = axis;
+    Graph *graph = layouts->fusion->graph;
+    ExprList reads = {0};
+    expr_collect(graph->pool, operand, OP_READ, &reads);
+    for (size_t i = 0; i < reads.count; i++) {
+        Expr read = reads.items[i];
+        int *wish = &layouts->wishes[storage_root(graph_node_read(graph, read))->id];
+        for (int axis = read->operand_count - 1; axis > 0 && !*wish; axis--)
+            if (expr_uses(read->operands[axis], variable)) *wish = axis;
+    }
 }
 
 static void wish_heads_innermost(Layouts *layouts, const Group *group)

@@ -1,20 +1,26 @@
-// What kernels for CPUs do in place of the driver's built-in functions.
+// What only kernels for CPUs do: their own built-in functions, and Winograd's convolution.
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static Tensor run_unary(Network *network, uint32_t operation, Tensor x)
+static Tensor run(Network *network, uint32_t output)
 {
     Runner runner;
     Outcome outcome;
-    network_output(network, network_unary(network, operation, network_input(network, x)));
+    network_output(network, output);
     ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=cache", &error));
     ASSERT_OK(runner_run(&runner, network, &outcome, &error));
     runner_close(&runner);
     return outcome.outputs.items[0];
+}
+
+static Tensor run_unary(Network *network, uint32_t operation, Tensor x)
+{
+    return run(network, network_unary(network, operation, network_input(network, x)));
 }
 
 // From underflow to overflow, within OpenCL's 3 ulp. A device may flush denormals.
@@ -52,5 +58,33 @@ START_TEST(vectors_of_halves_need_no_alignment)
 }
 END_TEST
 
-TEST_MAIN(ONCE(the_exponential_is_right_over_its_whole_range),
+// This one is wide enough for Winograd's algorithm.
+START_TEST(a_nan_reaches_only_the_outputs_whose_windows_hold_it)
+{
+    enum { SIDE = 13, CHANNELS = 32, NAN_ROW = 4, NAN_COLUMN = 7 };
+    Network network = network_start();
+    Tensor x = tensor_new(&network.arena, INFO(CLF_TYPE_FLOAT32, 1, SIDE, SIDE, CHANNELS));
+    Tensor weights = tensor_new(&network.arena, INFO(CLF_TYPE_FLOAT32, CHANNELS, 3, 3, CHANNELS));
+    for (int i = 0; i < SIDE * SIDE * CHANNELS; i++) tensor_set(&x, i, 1);
+    for (int i = 0; i < CHANNELS * 9 * CHANNELS; i++) tensor_set(&weights, i, 1);
+    tensor_set(&x, (NAN_ROW * SIDE + NAN_COLUMN) * CHANNELS + 5, NAN);
+    uint32_t y = NETWORK_LAYER(&network, CLF_LAYER_CONVOLUTION_2D,
+                               DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, .stride = {1, 1},
+                                          .pad_before = {1, 1}, .pad_after = {1, 1}),
+                               network_input(&network, x), network_constant(&network, weights));
+    const float *results = run(&network, y).data;
+    for (int i = 0; i < SIDE * SIDE * CHANNELS; i++) {
+        int row = i / CHANNELS / SIDE, column = i / CHANNELS % SIDE;
+        int taps = (row % (SIDE - 1) ? 3 : 2) * (column % (SIDE - 1) ? 3 : 2);
+        if (abs(row - NAN_ROW) <= 1 && abs(column - NAN_COLUMN) <= 1)
+            ck_assert_float_nan(results[i]);
+        else
+            ck_assert_float_eq(results[i], (float)(taps * CHANNELS));
+    }
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(ONCE(a_nan_reaches_only_the_outputs_whose_windows_hold_it),
+          ONCE(the_exponential_is_right_over_its_whole_range),
           ONCE(vectors_of_halves_need_no_alignment))

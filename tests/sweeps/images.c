@@ -192,6 +192,30 @@ static void draw_grouped(Draw *draw, clf_layer_type type)
 }
 
 void draw_convolution(Draw *draw) { draw_grouped(draw, CLF_LAYER_CONVOLUTION_2D); }
+// What a CPU does by Winograd's algorithm, if the weights are constant.
+void draw_wide_convolution(Draw *draw)
+{
+    bool is_tiny = draw->size->extent < 32;
+    Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
+                           one_in(draw, 2));
+    clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, 1);
+    clf_tensor_info weights = {draw->float_type, 4, .shape = {between(draw, 32, 70)}};
+    int64_t channels = is_tiny ? 2 : ONE_OF(draw, 32, 33, 48, 400);
+    image.info.shape[image.channel] = weights.shape[image.channel] = channels;
+    for (uint32_t i = 0; i < image.rank; i++) {
+        image.info.shape[image.first_spatial + i] = is_tiny ? 3 : between(draw, 11, 17);
+        weights.shape[image.first_spatial + i] = 3;
+        descriptor->stride[i] = 1;
+        descriptor->pad_before[i] = between(draw, 0, 3);
+        descriptor->pad_after[i] = between(draw, 0, 3);
+    }
+    uint32_t operands[] = {draw_source(draw, image.info),
+                           draw_weights(draw, weights, 9 * channels)};
+    expect_with_epilogue(
+        draw, network_layer(draw->network, CLF_LAYER_CONVOLUTION_2D, descriptor, operands, 2),
+        ACCURACY_SUM);
+}
+
 void draw_transposed(Draw *draw) { draw_grouped(draw, CLF_LAYER_TRANSPOSE_CONVOLUTION); }
 
 void draw_depthwise(Draw *draw)

@@ -28,6 +28,7 @@ static const struct {
     {"integer-graph", draw_integer_graph, 2, 6},
     {"matmul", draw_matmul, 4, 8, true},
     {"convolution", draw_convolution, 4, 8, true},
+    {"wide-convolution", draw_wide_convolution, 1, 4, true},
     {"transposed", draw_transposed, 1, 8, true},
     {"attention", draw_attention, 3, 6, true},
     {"graph", draw_graph, 2, 4, true},
