@@ -70,10 +70,12 @@ void *arena_copy(Arena *arena, const void *data, size_t count, size_t size)
 
 char *arena_format(Arena *arena, const char *format, ...)
 {
+    char brief[256]; // Most strings fit, and are formatted only once.
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(brief, sizeof brief, format, arguments) + 1;
     va_end(arguments);
+    if (size <= sizeof brief) return arena_copy(arena, brief, size, 1);
     char *string = arena_allocate(arena, size, 1);
     if (!string) return NULL;
     va_start(arguments, format);

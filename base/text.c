@@ -26,15 +26,20 @@ void text_append(Text *text, const char *bytes, size_t length)
     text->data[text->length] = '\0';
 }
 
+void text_add(Text *text, const char *string) { text_append(text, string, strlen(string)); }
+
+// Most prints fit the room that is left, and are formatted only once.
 void text_print_list(Text *text, const char *format, va_list arguments)
 {
-    va_list measured;
-    va_copy(measured, arguments);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, measured);
-    va_end(measured);
-    if (!reserve(text, length)) return;
-    vsnprintf(text->data + text->length, length + 1, format, arguments);
-    text->length += length;
+    if (!reserve(text, 0)) return;
+    va_list again;
+    va_copy(again, arguments);
+    size_t room = text->capacity - text->length;
+    size_t length = (size_t)vsnprintf(text->data + text->length, room, format, arguments);
+    if (length >= room && reserve(text, length))
+        vsnprintf(text->data + text->length, length + 1, format, again);
+    va_end(again);
+    if (!text->failed) text->length += length;
 }
 
 void text_print(Text *text, const char *format, ...)

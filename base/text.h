@@ -14,6 +14,7 @@ typedef struct {
 } Text;
 
 void text_append(Text *text, const char *bytes, size_t length);
+void text_add(Text *text, const char *string);
 void text_print(Text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_print_list(Text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));

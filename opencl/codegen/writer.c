@@ -32,9 +32,9 @@ static void write_indented(Writer *writer, const char *format, va_list arguments
 
 static void write_indented(Writer *writer, const char *format, va_list arguments, const char *end)
 {
-    text_print(&writer->body, "%*s", 4 * (writer->depth + 1), "");
+    for (int level = 0; level <= writer->depth; level++) text_add(&writer->body, "    ");
     text_print_list(&writer->body, format, arguments);
-    text_print(&writer->body, "%s", end);
+    text_add(&writer->body, end);
 }
 
 void write_line(Writer *writer, const char *format, ...)
@@ -260,6 +260,15 @@ const char *kernel_storage(Arena *arena, const LinkCode *link)
     return text_string(&text);
 }
 
+// Formatting text as long as a kernel's body would be slow.
+static const char *joined(Writer *writer, const char *first, const char *second)
+{
+    Text text = {.arena = writer->pool->arena};
+    text_add(&text, first);
+    text_add(&text, second);
+    return text_string(&text);
+}
+
 void writer_finish(Writer *writer, const char *skeleton)
 {
     Code *code = writer->code;
@@ -270,8 +279,9 @@ void writer_finish(Writer *writer, const char *skeleton)
     for (size_t i = 0; i < writer->parameters.count; i++)
         text_print(&list, "%s\n    %s", i ? "," : "", writer->parameters.items[i]);
     const char *parameters = text_string(&list);
-    const char *body = writer_format(writer, "%s%s}\n", text_string(&writer->declarations),
-                                     text_string(&writer->body));
+    text_add(&writer->body, "}\n");
+    const char *body =
+        joined(writer, text_string(&writer->declarations), text_string(&writer->body));
 
     const char *storage = kernel_storage(writer->pool->arena, &code->link);
     uint64_t hash =
@@ -282,16 +292,21 @@ void writer_finish(Writer *writer, const char *skeleton)
                       code->local_size[0], code->name);
     bool is_cpu = target_is_cpu(writer->target);
     code->text =
-        is_cpu ? cpu_text(writer, head, parameters, body)
-               : writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n%s",
-                               head, parameters, storage, body);
+        is_cpu
+            ? cpu_text(writer, head, parameters, body)
+            : joined(writer,
+                     writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n",
+                                   head, parameters, storage),
+                     body);
     if (is_cpu) code->libraries |= LIBRARY_CPU;
     if (!target_has_ptx(writer->target)) return;
     code->libraries |= LIBRARY_PTX;
-    code->link.text = writer_format(writer,
-                                    "static inline __attribute__((always_inline))\nvoid "
-                                    "link_%s(%s,\n    local char *pool, int group_id)\n{\n%s",
-                                    code->name, parameters, body);
+    code->link.text = joined(writer,
+                             writer_format(writer,
+                                           "static inline __attribute__((always_inline))\nvoid "
+                                           "link_%s(%s,\n    local char *pool, int group_id)\n{\n",
+                                           code->name, parameters),
+                             body);
 }
 
 const char *storage_name(clf_data_type storage)
