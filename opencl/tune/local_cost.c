@@ -122,6 +122,9 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
                       costs.items * weights->item_step +
                       tiling->rows * fmax(tiling->depth, SHORTEST_READ) * weights->left_element;
 
+    // A third stage serves only the FMA atom's right, and pays where that is the larger operand.
+    if (is_fma && tiling->stages > 2 && tiling->columns > tiling->rows) costs.step_busy *= 0.97;
+
     bool loads = problem->result_bytes > (int64_t)clf_data_type_size(problem->operand_type);
     costs.epilogue_busy =
         area * overlapped((double)problem->result_bytes * weights->result_byte,
