@@ -68,7 +68,10 @@ def npy_files() -> Iterator[bytes]:
 
 def graph_recipes() -> Iterator[bytes]:
     stream = random.Random(1)
-    return (stream.randbytes(4 * stream.randint(1, 4)) for _ in range(500))
+    for _ in range(400):
+        yield stream.randbytes(4 * stream.randint(1, 4))
+    for part in range(200):  # each kind of late edit, several times
+        yield stream.randbytes(4) + bytes([255, stream.randrange(256), part, stream.randrange(256)])
 
 
 def main(directory: Path) -> None:
