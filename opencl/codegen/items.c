@@ -33,6 +33,11 @@ int widest_vector(Writer *writer, const Kernel *kernel)
     return GPU_VECTOR_BYTES / (is_narrow ? 2 : 4);
 }
 
+int paired_vector(const Writer *writer, int width)
+{
+    return target_is_cpu(writer->target) && width > 1 && 2 * width <= MAX_LANES ? 2 * width : width;
+}
+
 int contiguous_width(Writer *writer, const Axes *axes, Expr mask, Expr address, int widest)
 {
     ExprPool *pool = writer->pool;

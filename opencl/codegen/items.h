@@ -6,6 +6,9 @@
 
 // The widest vector that the kernel's tensors are worth moving in.
 int widest_vector(Writer *writer, const Kernel *kernel);
+// On a CPU, twice the width if it can be: two vectors use a whole cache line, and hide each other's
+// latency.
+int paired_vector(const Writer *writer, int width);
 
 // The largest power of two, up to `widest`, at which this access is contiguous along the axes'
 // row-major positions, with no vector left part full.

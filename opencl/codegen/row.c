@@ -47,10 +47,12 @@ static void choose_lanes(Row *row)
     Expr mask = access->operands[0], address = access->operands[1];
     const Axes *outer = &kernel->outer;
     row->across = outer->count && index_stride(writer->pool, address, axes_last(outer)) == 1;
-    row->width = contiguous_width(writer, row->across ? outer : &kernel->inner, mask, address,
-                                  widest_vector(writer, kernel));
+    int widest = widest_vector(writer, kernel);
+    row->width = row->across
+                     ? contiguous_width(writer, outer, mask, address, paired_vector(writer, widest))
+                     : contiguous_width(writer, &kernel->inner, mask, address, widest);
     if (row->across || kernel->inner.count > 1) return;
-    int ragged = ragged_width(writer, innermost, mask, address, widest_vector(writer, kernel));
+    int ragged = ragged_width(writer, innermost, mask, address, widest);
     row->ragged = ragged > row->width;
     if (row->ragged) row->width = ragged;
 }

@@ -265,9 +265,8 @@ static void store_unit(const Block *block)
 {
     const Contraction *c = block->c;
     ExprPool *pool = c->pool;
-    int width = lane_width(block->atom.lane);
-    // Two vectors at once hide each other's latency.
-    if (2 * width <= MAX_LANES && index_divisor(c->columns) % (2 * width) == 0) width *= 2;
+    int width = paired_vector(c->writer, lane_width(block->atom.lane));
+    if (index_divisor(c->columns) % width) width = lane_width(block->atom.lane);
     Expr vectors = index_divide(pool, block->own_columns, width);
     emit_if(c->writer, expr_equal(pool, index_offset(pool, block->step, 1), c->steps));
     emit_scalar(c->writer, vectors);

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { MAX_NEIGHBOURS = 4, MAX_UNROLLED_TAPS = 16, ITEMS_TO_FILL_UNIT = 512 };
+enum { MAX_NEIGHBOURS = 7, GPU_NEIGHBOURS = 4, MAX_UNROLLED_TAPS = 16, ITEMS_TO_FILL_UNIT = 512 };
 
 typedef struct {
     Writer *writer;
@@ -26,7 +26,7 @@ static const Expr *first_access(Writer *writer, const Kernel *kernel)
     return loads.count && kernel->outer.count ? loads.items[0]->operands : NULL;
 }
 
-static int vector_width(Writer *writer, const Kernel *kernel)
+static int vector_width(Writer *writer, const Kernel *kernel, bool is_small)
 {
     const Expr *access = first_access(writer, kernel);
     if (!access) return 1;
@@ -34,7 +34,11 @@ static int vector_width(Writer *writer, const Kernel *kernel)
     int widest = widest_vector(writer, kernel);
     int width = (int)max_of(contiguous_width(writer, &last, access[0], access[1], widest),
                             ragged_width(writer, last.variables[0], access[0], access[1], widest));
-    if (width > 1 || target_is_cpu(writer->target)) return width;
+    if (target_is_cpu(writer->target))
+        return is_small ? (int)max_of(width, contiguous_width(writer, &last, access[0], access[1],
+                                                              paired_vector(writer, widest)))
+                        : width;
+    if (width > 1) return width;
     // Where the window slides along the last axis, a GPU still stores vectors, and coalesces its
     // loads. With a stride, half a vector's taps fill a whole one.
     bool is_strided = index_stride(writer->pool, access[1], last.variables[0]) > 1;
@@ -43,16 +47,27 @@ static int vector_width(Writer *writer, const Kernel *kernel)
                             is_strided ? (int)max_of(widest / 2, 1) : widest);
 }
 
+// A CPU takes a large window at as many as its registers hold, in equal shares of the axis. A small
+// one is bound by its loads, and gains more from pairs of vectors.
+static int cpu_neighbours(Expr extent, bool is_paired)
+{
+    int64_t length = max_of(index_typical(extent), 1), most = is_paired ? 2 : MAX_NEIGHBOURS;
+    return (int)ceil_divide(length, ceil_divide(length, most));
+}
+
 // As many as leave enough work-items to fill the device.
 static int neighbour_count(Writer *writer, const Kernel *kernel, int width)
 {
     const Axes *outer = &kernel->outer;
     if (outer->count < 2) return 1;
+    Expr extent = variable_extent(outer->variables[outer->count - 2]);
+    bool is_cpu = target_is_cpu(writer->target);
     int64_t vectors = index_typical(axes_extent(writer->pool, outer)) / width;
-    int64_t enough = target_is_cpu(writer->target) ? 1 : ITEMS_TO_FILL_UNIT;
-    int count = MAX_NEIGHBOURS;
-    while (count > 1 && (variable_extent(outer->variables[outer->count - 2])->low < count ||
-                         vectors / count < enough * writer->target->compute_units))
+    int64_t enough = is_cpu ? 1 : ITEMS_TO_FILL_UNIT;
+    int count =
+        is_cpu ? cpu_neighbours(extent, width > widest_vector(writer, kernel)) : GPU_NEIGHBOURS;
+    while (count > 1 &&
+           (extent->low < count || vectors / count < enough * writer->target->compute_units))
         count /= 2;
     return count;
 }
@@ -130,12 +145,6 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
 
 void write_window(Writer *writer, const Kernel *kernel)
 {
-    int width = vector_width(writer, kernel);
-
-    Window window = {writer, &kernel->results[0], writer_lane(writer, width),
-                     neighbour_count(writer, kernel, width)};
-    place_points(&window, &kernel->outer);
-
     Axes looped = kernel->inner, unrolled = {0};
     for (int64_t taps = 1; looped.count; looped.count--) {
         Expr extent = variable_extent(axes_last(&looped));
@@ -145,6 +154,10 @@ void write_window(Writer *writer, const Kernel *kernel)
     for (int i = looped.count; i < kernel->inner.count; i++)
         axes_add(&unrolled, kernel->inner.variables[i]);
 
+    int width = vector_width(writer, kernel, !looped.count);
+    Window window = {writer, &kernel->results[0], writer_lane(writer, width),
+                     neighbour_count(writer, kernel, width)};
+    place_points(&window, &kernel->outer);
     Expr totals[MAX_NEIGHBOURS] = {0};
     if (looped.count)
         loop_over_taps(&window, &looped, &unrolled, totals);

@@ -2,19 +2,19 @@
 // time, and often the kernel too.
 
 // Vectors that need only an element's alignment.
-#define LOOSE_VECTORS(lanes)                                                                       \
-    typedef float##lanes __attribute__((aligned(4))) loose_float##lanes;                           \
-    typedef ushort##lanes __attribute__((aligned(2))) loose_ushort##lanes;                         \
-    static inline float##lanes load_half##lanes(global const half *from)                           \
-    {                                                                                              \
-        ushort##lanes bits = *(global const loose_ushort##lanes *)from;                            \
-        return vload_half##lanes(0, (private const half *)&bits);                                  \
-    }                                                                                              \
-    static inline void store_half##lanes(float##lanes x, global half *to)                          \
-    {                                                                                              \
-        ushort##lanes bits;                                                                        \
-        vstore_half##lanes(x, 0, (private half *)&bits);                                           \
-        *(global loose_ushort##lanes *)to = bits;                                                  \
+#define LOOSE_VECTORS(lanes)                                               \
+    typedef float##lanes __attribute__((aligned(4))) loose_float##lanes;   \
+    typedef ushort##lanes __attribute__((aligned(2))) loose_ushort##lanes; \
+    static inline float##lanes load_half##lanes(global const half *from)   \
+    {                                                                      \
+        ushort##lanes bits = *(global const loose_ushort##lanes *)from;    \
+        return vload_half##lanes(0, (private const half *)&bits);          \
+    }                                                                      \
+    static inline void store_half##lanes(float##lanes x, global half *to)  \
+    {                                                                      \
+        ushort##lanes bits;                                                \
+        vstore_half##lanes(x, 0, (private half *)&bits);                   \
+        *(global loose_ushort##lanes *)to = bits;                          \
     }
 
 LOOSE_VECTORS(2)
@@ -31,21 +31,23 @@ LOOSE_VECTORS(16)
 #define nearly_always(condition) (condition)
 #endif
 
-// exp(x) = 2^n exp(r), with |r| <= ln(2) / 2 and Taylor's series for exp(r). Adding 1.5 * 2^23 rounds
-// n and leaves it in the low bits. 2^n is applied in two halves, so that results overflow and
-// underflow as they should.
-#define EXPONENTIAL(type, bits)                                                                    \
-    static inline type exp_##type(type x)                                                          \
-    {                                                                                              \
-        x = x < -104.0f ? (type)-104.0f : x;                                                       \
-        x = x > 89.0f ? (type)89.0f : x;                                                           \
-        type shifted = x * 1.442695041f + 12582912.0f, n = shifted - 12582912.0f;                  \
-        type r = x - n * 0.693359375f;                                                             \
-        r += n * 2.12194440e-4f;                                                                   \
-        type p = ((1.0f / 5040 * r + 1.0f / 720) * r + 1.0f / 120) * r + 1.0f / 24;                \
-        p = (((p * r + 1.0f / 6) * r + 0.5f) * r + 1.0f) * r + 1.0f;                               \
-        bits both = as_##bits(shifted) + 2 * 127, first = both >> 1;                               \
-        return p * as_##type(first << 23) * as_##type((both - first) << 23);                       \
+// exp(x) = 2^n exp(r), with |r| <= ln(2) / 2 and a fitted polynomial for exp(r), in parts that do
+// not wait for each other. Adding 1.5 * 2^23 rounds n and leaves it in the low bits. 2^n is applied
+// in two halves, so that results overflow and underflow as they should.
+#define EXPONENTIAL(type, bits)                                                   \
+    static inline type exp_##type(type x)                                         \
+    {                                                                             \
+        x = x < -104.0f ? (type)-104.0f : x;                                      \
+        x = x > 89.0f ? (type)89.0f : x;                                          \
+        type shifted = x * 1.442695041f + 12582912.0f, n = shifted - 12582912.0f; \
+        type r = x - n * 0.693359375f;                                            \
+        r += n * 2.12194440e-4f;                                                  \
+        type square = r * r;                                                      \
+        type p = 1.38146019e-3f * square + (8.36871526e-3f * r + 4.16683879e-2f); \
+        p = p * square + (0.166665206f * r + 0.499999934f);                       \
+        p = (p * square + r) + 1.0f;                                              \
+        bits both = as_##bits(shifted) + 2 * 127, first = both >> 1;              \
+        return p * as_##type(first << 23) * as_##type((both - first) << 23);      \
     }
 
 EXPONENTIAL(float, uint)
