@@ -2,8 +2,8 @@
 // unit.
 //
 // A work-group alone is bound by latencies, and several together by the unit's throughputs. The
-// weights were fitted to the times that `clfuse-host tune` measured on Hopper, for tensor cores and
-// for the FMA atom apart; only their ratios matter.
+// weights were fitted to the times that `clfuse-host tune` measured on Hopper, apart for each way
+// of multiplying; only their ratios matter.
 #include "opencl/tune/local_cost.h"
 
 #include "base/numbers.h"
@@ -24,9 +24,10 @@ typedef struct {
         result_operation, partial_sum;
     // Latencies:
     double start, fetch, copy, masked_copy, gathered_copy, drain, result, loaded_result;
-
     double arrival, joined_sum, joined_share, slice;
     double persistent_start, persistent_step, persistent_copy, persistent_tile, persistent_epilogue;
+    // No cycles: the share that a step loses if a work-item needs more than 128 registers.
+    double crowding;
 } Weights;
 
 static const Weights tensor_core_weights = {
@@ -78,13 +79,35 @@ static const Weights fma_weights = {
     .slice = 48,
 };
 
+// The FMA atom with no cp.async, and no split sums.
+static const Weights portable_weights = {
+    .atoms = {[ATOM_FMA] = {131, 0.014, 49, 1.1}},
+    .group = 253,
+    .item_step = 0.048,
+    .left_element = 0.0075,
+    .fetched_byte = 0.029,
+    .gathered_element = 0.33,
+    .result_byte = 0.035,
+    .result_operation = 0.0068,
+    .start = 251,
+    .fetch = 526,
+    .copy = 84,
+    .masked_copy = 1.9,
+    .gathered_copy = 103,
+    .result = 20,
+    .loaded_result = 2.3,
+    .slice = 55,
+    .crowding = 0.15,
+};
+
 // Of two things that overlap, the longer counts most, but not alone.
 static double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b); }
 
 // One work-group's costs.
 typedef struct {
     const Weights *weights;
-    double items, sums;      // of the group; of a work-item
+    double items;            // of the group
+    double sums, registers;  // of a work-item
     double steps, step_busy; // the cycles for which a step keeps the unit busy
     double copy_latency;     // of a step, if one work-item did all its copies
     double epilogue_busy, epilogue_latency;
@@ -92,15 +115,22 @@ typedef struct {
 
 static Costs costs_of(const Target *target, const Problem *problem, const Tiling *tiling)
 {
+    enum { OTHER_REGISTERS = 40, ROOMY_REGISTERS = 128 };
     enum { SHORTEST_READ = 16 }; // floats of a row that memory delivers at once
     bool is_fma = tiling->atom == ATOM_FMA;
-    const Weights *weights = is_fma ? &fma_weights : &tensor_core_weights;
+    const Weights *weights = !is_fma                  ? &tensor_core_weights
+                             : target_has_ptx(target) ? &fma_weights
+                                                      : &portable_weights;
     const AtomWeights *atom = &weights->atoms[tiling->atom];
     double size = (double)clf_data_type_size(tiling_element(tiling, problem->operand_type));
     double area = (double)tiling->rows * tiling->columns, volume = area * tiling->depth;
     Costs costs = {weights,
                    tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
     costs.sums = area * tiling->slices / costs.items;
+    // The FMA atom holds the next step in registers too; with cp.async, about half of it.
+    double staged = is_fma * (tiling->rows + tiling->columns) * tiling->depth / costs.items /
+                    (1 + target_has_ptx(target));
+    costs.registers = fmin(costs.sums * atom->sum_registers + staged + OTHER_REGISTERS, 255);
     costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
 
     double fetch = 0;
@@ -122,6 +152,7 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
                       costs.items * weights->item_step +
                       tiling->rows * fmax(tiling->depth, SHORTEST_READ) * weights->left_element;
 
+    if (costs.registers > ROOMY_REGISTERS) costs.step_busy *= 1 + weights->crowding;
     // A third stage serves only the FMA atom's right, and pays where that is the larger operand.
     if (is_fma && tiling->stages > 2 && tiling->columns > tiling->rows) costs.step_busy *= 0.97;
 
@@ -141,20 +172,14 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
 static double resident_groups(const Target *target, const Problem *problem, const Tiling *tiling,
                               const Costs *costs)
 {
-    enum { UNIT_ITEMS = 2048, OTHER_REGISTERS = 40, NVIDIA_BYTES = 228 * 1024 };
-    // The FMA atom holds the next step's left in registers too.
-    double staged = tiling->atom == ATOM_FMA
-                        ? (tiling->rows + tiling->columns) * tiling->depth / costs->items / 2
-                        : 0;
-    double registers = fmin(costs->sums * costs->weights->atoms[tiling->atom].sum_registers +
-                                staged + OTHER_REGISTERS,
-                            255);
+    enum { UNIT_ITEMS = 2048, NVIDIA_BYTES = 228 * 1024 };
     // A unit has more local memory than one work-group may take.
     double bytes = fmin(4.0 * (double)target->local_bytes, NVIDIA_BYTES);
     double by_memory =
         bytes / (double)(tiling_local_bytes(tiling, problem->operand_type) + RESERVED_LOCAL_BYTES);
-    return fmax(floor(fmin(by_memory, fmin(UNIT_REGISTERS / registers, UNIT_ITEMS) / costs->items)),
-                1);
+    return fmax(
+        floor(fmin(by_memory, fmin(UNIT_REGISTERS / costs->registers, UNIT_ITEMS) / costs->items)),
+        1);
 }
 
 static double persistent_cycles(const Costs *costs, double tiles)
