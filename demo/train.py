@@ -63,7 +63,7 @@ def export(network: nn.Module) -> None:
         dynamic_axes={"image": {0: "batch"}, "probabilities": {0: "batch"}},
         opset_version=17,
         dynamo=False,
-        do_constant_folding=False,  # keeps the batch normalisations, for clfuse to fold
+        do_constant_folding=False,  # keeps the batch normalisations, for clfuse to fuse
     )
 
 
