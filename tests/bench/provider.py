@@ -42,7 +42,8 @@ def main() -> int:
     add_host_arguments(parser)
     arguments = parser.parse_args()
     host, cache = host_from(arguments), cache_from(arguments)
-    devices = import_package(build_of(host)).register()
+    # With several, ONNX Runtime warns of each option. The option `device` reaches the others.
+    devices = import_package(build_of(host)).register()[:1]
     exports = [
         export
         for name in arguments.models
@@ -55,10 +56,12 @@ def main() -> int:
     for export in exports:
         case = cache.case(export, {"batch": 1})
         for precision in arguments.precisions:
-            alone = host.execute("bench", case, precision)[0]["median_ms"]
+            report = host.execute("bench", case, precision)[0]
+            alone = report["median_ms"]
+            options = {"device": report["device"]} | options_of(host, precision)
             times, faults = [], []
             for staging in ({}, {"staging_limit": "0"}):
-                session = open_session(devices, case.model, options_of(host, precision) | staging)
+                session = open_session(devices, case.model, options | staging)
                 run = partial(session.run, None, case.feed())
                 times.append(median_ms(run, arguments.seconds))
                 faults += judge(run(), case, precision).faults

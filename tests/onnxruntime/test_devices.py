@@ -54,10 +54,20 @@ for chosen, options in [(devices, {}), (devices[:1], {}), (devices[1:2], {}),
     open_session(chosen, "demo/digits.onnx", options, log_level=1)"""
 
 
+@pytest.fixture
+def two_devices(python, monkeypatch):
+    monkeypatch.setenv("POCL_DEVICES", "pthread basic")
+    if python("-c", f"{REGISTER}[1]", status=None).returncode:
+        pytest.skip("needs PoCL or two devices")
+
+
+@pytest.mark.usefixtures("two_devices")
 @pytest.mark.parametrize(("variable", "expected"), [("", "0010"), ("1", "1010")])
 def test_a_session_runs_on_the_device_chosen(python, variable, expected):
-    two_devices = {"POCL_DEVICES": "pthread basic"}
-    if python("-c", f"{REGISTER}[1]", status=None, **two_devices).returncode:
-        pytest.skip("needs PoCL or two devices")
-    log = python("-c", CHOOSE, CLFUSE_DEVICE=variable, **two_devices).stderr
+    log = python("-c", CHOOSE, CLFUSE_DEVICE=variable).stderr
     assert "".join(re.findall(r"running on device (\d+)", log)) == expected
+
+
+@pytest.mark.usefixtures("two_devices")
+def test_the_quickstart_repeats_no_option_on_two_devices(python):
+    assert "already exists" not in python("examples/onnxruntime_quickstart.py").stderr
