@@ -123,7 +123,7 @@ Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position)
     return node;
 }
 
-Expr graph_literal(Graph *graph, const clf_tensor *tensor, int64_t element)
+static Expr only_element(Graph *graph, const clf_tensor *tensor)
 {
     clf_data_type type = tensor->info.type;
     union {
@@ -134,8 +134,7 @@ Expr graph_literal(Graph *graph, const clf_tensor *tensor, int64_t element)
         int32_t i32;
         int64_t i64;
     } data = {0};
-    size_t size = clf_data_type_size(type);
-    memcpy(&data, (const char *)tensor->constant_data + (size_t)element * size, size);
+    memcpy(&data, tensor->constant_data, clf_data_type_size(type));
     switch (type) {
     case CLF_TYPE_FLOAT32: return expr_float(graph->pool, data.f32);
     case CLF_TYPE_FLOAT16: return expr_float(graph->pool, half_to_float(data.f16));
@@ -150,7 +149,7 @@ Node *graph_constant(Graph *graph, const clf_tensor *tensor)
 {
     Shape shape = graph_shape(graph, &tensor->info);
     if (shape_elements(&shape) == 1 && !(tensor->info.flags & CLF_TENSOR_VARYING_VALUES))
-        return graph_map(graph, tensor->info.type, &shape, graph_literal(graph, tensor, 0));
+        return graph_map(graph, tensor->info.type, &shape, only_element(graph, tensor));
     Node *node = add_node(graph, NODE_CONSTANT, tensor->info.type, &shape);
     node->tensor = tensor;
     return node;

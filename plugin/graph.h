@@ -113,8 +113,6 @@ Expr graph_read_broadcast(Graph *graph, const Node *node, const Shape *shape);
 Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position);
 // The tensor outlives the plan. A single element becomes a literal, unless its values vary.
 Node *graph_constant(Graph *graph, const clf_tensor *tensor);
-// One element of a constant tensor.
-Expr graph_literal(Graph *graph, const clf_tensor *tensor, int64_t element);
 Node *graph_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body);
 Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                    Reduction reduction, Expr body);

@@ -14,7 +14,7 @@ lower_sources = files(
   'lower/reduce.c',
   'lower/resize.c',
   'lower/scan.c',
-    'lower/winograd.c',
+  'lower/winograd.c',
 )
 
 # Tensor graphs to plans.
@@ -69,8 +69,8 @@ plugin_backend = static_library(
     'backend/port.c',
     'backend/queue.c',
     'backend/report.c',
-    'backend/support.c',
     'backend/search.c',
+    'backend/support.c',
     'backend/tuning.c',
     'backend/weight_store.c',
     'backend/weights.c',

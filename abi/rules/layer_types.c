@@ -8,7 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-// Far more than any version will need, so that a garbage size is refused before it is trusted.
 #define DESCRIPTOR(name) name##_fields, sizeof(clf_##name##_descriptor)
 #define ONE_INPUT "input", 1, 1
 #define CONVOLUTION_INPUTS "input, weights, bias?", 2, 3, TYPES_FLOAT
@@ -131,6 +130,7 @@ static void replace_zeros_with_ones(const Field *field, uint32_t *values)
 clf_status check_struct(const char *what, const void *start, size_t least, size_t known,
                         clf_error *error)
 {
+    // Far more than any version will need, so that a garbage size is refused before it is trusted.
     enum { LARGEST_STRUCT = 4096 };
     const unsigned char *bytes = start;
     uint32_t size;

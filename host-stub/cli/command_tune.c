@@ -85,7 +85,7 @@ static clf_status search(Job *job, clf_error *error)
     if (!tuner.tuning) return FAIL(error, CLF_UNSUPPORTED, "%s cannot be tuned", backend->api->id);
     if (!layers_from(&tuner, 0))
         return FAIL(error, CLF_UNSUPPORTED, "%s runs no layer of this model", backend->api->id);
-    TRY(session_enqueue_with(session, tune_step, &tuner, error));
+    TRY(session_enqueue(session, tune_step, &tuner, error));
     TRY(session_wait(session, error));
     report_search(job, &tuner);
     return CLF_OK;

@@ -88,7 +88,7 @@ static clf_status time_rows(Profile *profile, size_t run_count, clf_error *error
     Session *session = profile->job->run.session;
     for (; profile->run < run_count && profile->run < MOST_RUNS; profile->run++) {
         profile->run_start_ms = now_ms();
-        TRY(session_enqueue_with(session, profile_step, profile, error));
+        TRY(session_enqueue(session, profile_step, profile, error));
         TRY(session_wait(session, error));
     }
     for (size_t i = 0; i < profile->rows.count; i++) {

@@ -145,8 +145,7 @@ static clf_status send_outputs(Session *session, const Step *step, clf_error *er
     return CLF_OK;
 }
 
-clf_status session_enqueue_with(Session *session, StepLauncher launch, void *context,
-                                clf_error *error)
+clf_status session_enqueue(Session *session, StepLauncher launch, void *context, clf_error *error)
 {
     for (size_t i = 0; i < session->placement.steps.count; i++) {
         const Step *step = &session->placement.steps.items[i];
@@ -165,13 +164,8 @@ static clf_status enqueue_step(void *context, size_t step, clf_execution *execut
     return placement->steps.items[step].backend->api->enqueue(execution, error);
 }
 
-clf_status session_enqueue(Session *session, clf_error *error)
-{
-    return session_enqueue_with(session, enqueue_step, &session->placement, error);
-}
-
 clf_status session_run(Session *session, clf_error *error)
 {
-    TRY(session_enqueue(session, error));
+    TRY(session_enqueue(session, enqueue_step, &session->placement, error));
     return session_wait(session, error);
 }

@@ -25,16 +25,14 @@ void session_release(Session *session);
 clf_status session_write_input(Session *session, size_t input, const void *data, clf_error *error);
 clf_status session_read_output(Session *session, size_t output, void *data, clf_error *error);
 
-// Starts a run. It blocks only where one backend needs another's results.
-clf_status session_enqueue(Session *session, clf_error *error);
-clf_status session_wait(Session *session, clf_error *error);
-// The two together.
+// Runs the graph, and waits for it.
 clf_status session_run(Session *session, clf_error *error);
 
-// As session_enqueue, with the caller's way to start each step's execution.
+// The same in two parts, with the caller's way to start each step's execution. The first blocks
+// only where one backend needs another's results.
 typedef clf_status (*StepLauncher)(void *context, size_t step, clf_execution *execution,
                                    clf_error *error);
-clf_status session_enqueue_with(Session *session, StepLauncher launch, void *context,
-                                clf_error *error);
+clf_status session_enqueue(Session *session, StepLauncher launch, void *context, clf_error *error);
+clf_status session_wait(Session *session, clf_error *error);
 
 #endif

@@ -179,7 +179,6 @@ void copy_synchronously(const Copies *copies, Expr step, Expr stage)
 void load_early(const Copies *copies, Expr step)
 {
     const Contraction *c = copies->tiles->contraction;
-
     for (size_t i = 0; i < copies->list.count; i++) {
         const Copy *copy = &copies->list.items[i];
         Expr load = copy->value;

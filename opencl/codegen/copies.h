@@ -15,7 +15,6 @@ typedef struct {
     Expr mask;        // false for a work-item with nothing left to bring
     Expr value;
     bool is_asynchronous;
-
 } Copy;
 
 // The pieces that one work-item brings in.

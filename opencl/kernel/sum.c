@@ -72,7 +72,7 @@ bool monomial_of(Expr a, Monomial *out_monomial)
 
 Expr monomial_expr(ExprPool *pool, Monomial a) { return term_expr(pool, (Term){a, NULL}); }
 
-Monomial monomial_multiply(ExprPool *pool, Monomial a, Monomial b)
+static Monomial monomial_multiply(ExprPool *pool, Monomial a, Monomial b)
 {
     // Only a term that a mask rules out can wrap.
     int64_t coefficient = (int64_t)((uint64_t)a.coefficient * (uint64_t)b.coefficient);

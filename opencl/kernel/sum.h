@@ -34,7 +34,6 @@ static inline bool monomial_equal(Monomial a, Monomial b)
 // False if the expression is not a monomial.
 bool monomial_of(Expr a, Monomial *out_monomial);
 Expr monomial_expr(ExprPool *pool, Monomial a);
-Monomial monomial_multiply(ExprPool *pool, Monomial a, Monomial b);
 Monomial monomial_common_divisor(ExprPool *pool, Monomial a, Monomial b);
 // False unless b divides a.
 bool monomial_divide(ExprPool *pool, Monomial a, Monomial b, Monomial *out_quotient);

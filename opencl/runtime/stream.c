@@ -147,6 +147,7 @@ clf_status stream_unmap(Stream *stream, cl_mem memory, void *data, clf_error *er
     return DRIVER(error, clEnqueueUnmapMemObject, stream->queue, memory, data, 0, NULL, NULL);
 }
 
+// Kernels use one dimension, but check_loops (codegen/library/math.cl) counts on there being three.
 static inline clf_status launch(const Stream *stream, const Dispatch *dispatch, cl_event *out_event,
                                 clf_error *error)
 {

@@ -1,7 +1,6 @@
 #include "opencl/tune/choice.h"
 
 #include "base/hash.h"
-
 #include "opencl/tune/results.h"
 
 typedef enum {

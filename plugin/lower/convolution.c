@@ -110,8 +110,8 @@ static Node *convolve_depthwise(Convolution *convolution, int weights_channel,
     Graph *graph = convolution->layer->graph;
     Image image = convolution->image;
     Expr outputs = weights_extent(convolution, weights_channel);
-    int64_t inputs = index_value(input_extent(convolution, image.channel));
-    int64_t multiplier = inputs ? index_value(outputs) / inputs : 0;
+    int64_t multiplier =
+        index_value(outputs) / index_value(input_extent(convolution, image.channel));
     convolution->shape = convolved_shape(convolution, outputs);
 
     graph_axes(graph, &convolution->shape, convolution->at_input);
