@@ -25,6 +25,7 @@ opencl_codegen = declare_dependency(
       'codegen/contraction.c',
       'codegen/copies.c',
       'codegen/emit.c',
+      'codegen/function.c',
       'codegen/generate.c',
       'codegen/items.c',
       'codegen/map.c',

@@ -20,6 +20,7 @@ lower_sources = files(
 # Tensor graphs to plans.
 pass_sources = files(
   'graph.c',
+  'graph_debug.c',
   'graph_order.c',
   'passes/attention.c',
   'passes/chains.c',

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/numbers.h"
-#include "opencl/codegen/writer.h"
+#include "opencl/codegen/function.h"
 
 #include <inttypes.h>
 

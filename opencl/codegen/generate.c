@@ -1,6 +1,7 @@
 #include "opencl/codegen/generate.h"
 
 #include "base/numbers.h"
+#include "opencl/codegen/function.h"
 #include "opencl/codegen/skeletons.h"
 
 #include <string.h>
@@ -21,7 +22,8 @@ Code generate_code(ExprPool *pool, const Target *target, const Kernel *kernel, c
     case SKELETON_ATTENTION: write_attention(&writer, kernel); break;
     case SKELETON_CONTRACT: write_contraction(&writer, kernel, tiling); break;
     }
-    writer_finish(&writer, names[kernel->skeleton]);
+    writer_finish(&writer);
+    write_function(&writer, names[kernel->skeleton]);
     return code;
 }
 

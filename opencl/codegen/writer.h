@@ -47,12 +47,8 @@ typedef struct {
 } Writer;
 
 Writer writer_start(ExprPool *pool, const Target *target, Code *code);
-// Puts the signature before the body, and fills the code's name and text.
-void writer_finish(Writer *writer, const char *skeleton);
-
-// The declarations that only a kernel function can hold: the pool of local memory, and PTX
-// registers.
-const char *kernel_storage(Arena *arena, const LinkCode *link);
+// Ends the body, and every scope that is still open.
+void writer_finish(Writer *writer);
 
 #define writer_format(writer, ...) arena_format((writer)->pool->arena, __VA_ARGS__)
 
