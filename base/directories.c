@@ -2,15 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
-bool make_parents(char *path)
+bool make_parents(char *path, mode_t mode)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        bool exists = !mkdir(path, 0700) || errno == EEXIST;
+        if (mkdir(path, mode) && errno != EEXIST) return false;
         *slash = '/';
-        if (!exists) return false;
     }
     return true;
 }

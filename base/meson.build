@@ -1,6 +1,16 @@
 base_library = static_library(
   'base',
-  files('arena.c', 'directories.c', 'error.c', 'half.c', 'hash.c', 'packing.c', 'table.c', 'text.c'),
+  files(
+    'arena.c',
+    'directories.c',
+    'error.c',
+    'half.c',
+    'hash.c',
+    'packing.c',
+    'table.c',
+    'text.c',
+    'timing.c',
+  ),
   include_directories: project_includes,
   dependencies: [math, xxhash_headers],
   gnu_symbol_visibility: 'hidden',

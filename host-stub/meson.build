@@ -29,7 +29,6 @@ host_program = executable(
     'cli/profile.c',
     'cli/report.c',
     'cli/stb_image.c',
-    'cli/timing.c',
     'runtime/backends.c',
     'runtime/edges.c',
     'runtime/excerpt.c',

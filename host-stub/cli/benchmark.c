@@ -1,6 +1,6 @@
 #include "host-stub/cli/benchmark.h"
 
-#include "host-stub/cli/timing.h"
+#include "base/timing.h"
 
 enum { FEWEST_RUNS = 5 };
 

@@ -1,4 +1,5 @@
 // `bench`: times a model, and on request each of its kernels.
+#include "base/timing.h"
 #include "host-stub/cli/benchmark.h"
 #include "host-stub/cli/check.h"
 #include "host-stub/cli/commands.h"
@@ -7,7 +8,6 @@
 #include "host-stub/cli/npy.h"
 #include "host-stub/cli/profile.h"
 #include "host-stub/cli/report.h"
-#include "host-stub/cli/timing.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
 // `run`: computes the outputs for each set of inputs, with the model loaded once.
+#include "base/timing.h"
 #include "host-stub/cli/check.h"
 #include "host-stub/cli/classes.h"
 #include "host-stub/cli/commands.h"
@@ -6,7 +7,6 @@
 #include "host-stub/cli/inputs.h"
 #include "host-stub/cli/npy.h"
 #include "host-stub/cli/report.h"
-#include "host-stub/cli/timing.h"
 
 #include <clfuse/rules.h>
 

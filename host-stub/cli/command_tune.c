@@ -1,10 +1,10 @@
 // `tune`: has the first backend search for faster kernels, then times the model without and with
 // what it has stored.
+#include "base/timing.h"
 #include "host-stub/cli/benchmark.h"
 #include "host-stub/cli/commands.h"
 #include "host-stub/cli/console.h"
 #include "host-stub/cli/inputs.h"
-#include "host-stub/cli/timing.h"
 
 #include <math.h>
 

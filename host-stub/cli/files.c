@@ -1,5 +1,7 @@
 #include "host-stub/cli/files.h"
 
+#include "base/directories.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -53,10 +55,6 @@ clf_status write_file_in(const char *directory, const char *name, FileFiller fil
     char path[PATH_MAX];
     if ((size_t)snprintf(path, sizeof path, "%s/%s", directory, name) >= sizeof path)
         return FAIL(error, CLF_IO_ERROR, "the directory's name is too long: '%s'", directory);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST) return fail_to("make", path, error);
-        *slash = '/';
-    }
+    if (!make_parents(path, DIRECTORY_ORDINARY)) return fail_to("make", path, error);
     return write_file(path, fill, context, error);
 }

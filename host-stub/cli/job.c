@@ -1,9 +1,9 @@
 #include "host-stub/cli/job.h"
 
 #include "adapters/onnx/file.h"
+#include "base/timing.h"
 #include "host-stub/cli/console.h"
 #include "host-stub/cli/report.h"
-#include "host-stub/cli/timing.h"
 #include "host-stub/runtime/transfer.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "host-stub/cli/profile.h"
 
+#include "base/timing.h"
 #include "host-stub/cli/ceilings.h"
 #include "host-stub/cli/console.h"
 #include "host-stub/cli/report.h"
-#include "host-stub/cli/timing.h"
 
 #include <math.h>
 #include <string.h>

@@ -83,7 +83,7 @@ clf_status cache_store(const char *directory, uint64_t key, Binary binary, clf_e
 {
     char path[PATH_MAX], draft[PATH_MAX];
     if (!entry_path(path, directory, key, "") || !entry_path(draft, directory, key, ".XXXXXX") ||
-        !make_parents(path))
+        !make_parents(path, DIRECTORY_PRIVATE))
         return store_failure(directory, error);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) return store_failure(directory, error);

@@ -210,8 +210,9 @@ clf_status results_lock(const TuningResults *results, int *out_lock, clf_error *
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", results->lock_path);
-    int lock =
-        make_parents(path) ? open(results->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+    int lock = make_parents(path, DIRECTORY_PRIVATE)
+                   ? open(results->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)
+                   : -1;
     if (lock >= 0 && !TEMP_FAILURE_RETRY(flock(lock, LOCK_EX))) {
         *out_lock = lock;
         return CLF_OK;

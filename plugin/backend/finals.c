@@ -4,6 +4,7 @@
 #include "plugin/backend/search.h"
 
 #include "base/numbers.h"
+#include "base/timing.h"
 #include "opencl/tune/choice.h"
 
 #include <stdlib.h>
@@ -17,12 +18,12 @@ typedef struct {
     Trial champion; // the last to win; at first it is empty, and the workload itself runs
 } Finals;
 
-static clf_status time_run(clf_execution *execution, clf_queue *queue, int64_t *out_nanoseconds,
+static clf_status time_run(clf_execution *execution, clf_queue *queue, double *out_seconds,
                            clf_error *error)
 {
     double start = now_seconds();
     TRY(run_once(execution, queue, error));
-    *out_nanoseconds = (int64_t)((now_seconds() - start) * 1e9);
+    *out_seconds = now_seconds() - start;
     return CLF_OK;
 }
 
@@ -33,14 +34,14 @@ static clf_status race(const Finals *finals, Trial *trial, bool *out_wins)
     Trial champion = finals->champion;
     if (!champion.execution)
         champion = (Trial){.queue = search->binding.queue, .execution = search->execution};
-    int64_t before[MOST_RUNS], after[MOST_RUNS];
+    double before[MOST_RUNS], after[MOST_RUNS];
     size_t runs = 0;
     for (double end = now_seconds() + racing_seconds;
          runs < FEWEST_RUNS || (runs < MOST_RUNS && now_seconds() < end); runs++) {
         TRY(time_run(champion.execution, champion.queue, &before[runs], &trial->reason));
         TRY(time_run(trial->execution, trial->queue, &after[runs], &trial->reason));
     }
-    *out_wins = median_time(after, runs) < median_time(before, runs);
+    *out_wins = median_of(after, runs) < median_of(before, runs);
     return CLF_OK;
 }
 

@@ -4,6 +4,7 @@
 // stands alone.
 #include "plugin/backend/search.h"
 
+#include "base/timing.h"
 #include "opencl/tune/choice.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum { FEWEST_RUNS = 3, MOST_RUNS = 15 };
 static const double share_of_budget = 0.75, timing_seconds = 0.2;
 
 typedef struct {
-    int64_t of_run[MOST_RUNS];
+    double of_run[MOST_RUNS];
 } Totals;
 
 typedef struct {
@@ -30,8 +31,7 @@ static clf_status time_run(const Heats *heats, const Trial *trial, size_t run, c
     for (size_t i = 0; i < search->subjects.count; i++) heats->totals[i].of_run[run] = 0;
     for (size_t i = 0; i < launches->count; i++)
         if (launches->items[i].is_contraction)
-            heats->totals[search->subject_of[i]].of_run[run] +=
-                (int64_t)heats->times[i].duration_ns;
+            heats->totals[search->subject_of[i]].of_run[run] += (double)heats->times[i].duration_ns;
     return CLF_OK;
 }
 
@@ -44,7 +44,7 @@ static clf_status time_trial(const Heats *heats, Trial *trial, Measurement *cand
         TRY(time_run(heats, trial, runs, &trial->reason));
     for (size_t i = 0; i < count; i++) {
         size_t subject = subject_index(heats->search, &candidates[i].problem);
-        candidates[i].nanoseconds = median_time(heats->totals[subject].of_run, runs) /
+        candidates[i].nanoseconds = (int64_t)median_of(heats->totals[subject].of_run, runs) /
                                     (int64_t)heats->search->subjects.items[subject].launch_count;
     }
     return CLF_OK;

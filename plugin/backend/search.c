@@ -1,19 +1,11 @@
 #include "plugin/backend/search.h"
 
+#include "base/timing.h"
 #include "plugin/backend/queue.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-double now_seconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 bool search_has_time(const Search *search, double share)
 {
@@ -159,16 +151,4 @@ void trial_close(Trial *trial)
     execution_destroy(trial->execution);
     queue_destroy(trial->queue);
     workload_destroy(trial->workload);
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-int64_t median_time(int64_t *times, size_t count)
-{
-    qsort(times, count, sizeof *times, compare_times);
-    return times[count / 2];
 }

@@ -29,7 +29,6 @@ typedef struct {
     clf_tuning_summary summary;
 } Search;
 
-double now_seconds(void);
 // Shows the progress, and says whether less than this share of the budget is spent.
 bool search_has_time(const Search *search, double share);
 
@@ -62,9 +61,6 @@ clf_status trial_check_blame(const Search *search, const Trial *trial, clf_error
 void trial_unlock(Trial *trial);
 // After any trial_open.
 void trial_close(Trial *trial);
-
-// Sorts them.
-int64_t median_time(int64_t *times, size_t count);
 
 // The stages, in order (heats.c, finals.c).
 clf_status run_heats(Search *search, clf_error *error);

@@ -1,13 +1,13 @@
-#include "host-stub/cli/timing.h"
+#include "base/timing.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-double now_ms(void)
+double now_seconds(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static int compare_values(const void *left, const void *right)
