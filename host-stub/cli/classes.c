@@ -23,7 +23,9 @@ clf_status read_labels(const char *path, Arena *arena, Strings *out_labels, clf_
                     path);
     char *line = (char *)file.data;
     if (bytes_start_with(file, BYTE_ORDER_MARK)) line += strlen(BYTE_ORDER_MARK);
-    while (line[strspn(line, " \t\r\n")]) {
+    const char *blank_end = (char *)file.data + file.size;
+    while (blank_end > line && strchr(" \t\r\n", blank_end[-1])) blank_end--;
+    while (line < blank_end) {
         if (!ARRAY_PUSH(arena, out_labels, line)) return FAIL_OUT_OF_MEMORY(error);
         char *end = line + strcspn(line, "\r\n");
         line = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
