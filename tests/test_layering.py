@@ -22,6 +22,7 @@ MAY_INCLUDE = {
     "plugin": COMPILER,
     "plugin/backend": COMPILER | {"plugin", "opencl/runtime"},
     "adapters/onnx": {PUBLIC},
+    "adapters/onnx/reader": {PUBLIC, "adapters/onnx"},
     "adapters/onnxruntime": {PUBLIC, "adapters/onnx"},
     "host-stub": {PUBLIC, "adapters/onnx"},
     "host-stub/reference": {PUBLIC},
@@ -41,16 +42,27 @@ def part_of(path):
     return next((str(each) for each in (path, *path.parents) if str(each) in PARTS), None)
 
 
+def found_from(path, header):
+    """The compiler looks beside the including file first."""
+    beside = str(PurePosixPath(path).parent / header)
+    return beside if beside in SOURCES else header
+
+
 def forbidden_includes(path, text):
     own = part_of(path)
     allowed = {own, None, *COMMON, *MAY_INCLUDE[own]}
     headers = re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE)
-    return [header for header in headers if ".." in header or part_of(header) not in allowed]
+    return [
+        header
+        for header in headers
+        if ".." in header or part_of(found_from(path, header)) not in allowed
+    ]
 
 
-def calls_opencl(text):
-    code = re.sub(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', "", text, flags=re.DOTALL)
-    return re.search(r"\bcl[A-Z]\w+", code) is not None
+def files_that_use(names):
+    """Outside strings and comments."""
+    prose = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+    return {path for path, text in SOURCES.items() if re.search(names, prose.sub("", text))}
 
 
 def test_includes_run_one_way():
@@ -65,7 +77,9 @@ def test_includes_run_one_way():
         ("opencl/codegen/map.c", "clfuse/layers.h"),
         ("plugin/passes/fuse.c", "opencl/runtime/device.h"),
         ("plugin/passes/fuse.c", "plugin/backend/backend.h"),
+        ("plugin/plan.c", "backend/backend.h"),
         ("plugin/backend/queue.c", "CL/cl.h"),
+        ("adapters/onnx/lower.c", "adapters/onnx/reader/source.h"),
         ("host-stub/cli/main.c", "host-stub/reference/reference.h"),
         ("host-stub/cli/main.c", "../../plugin/plan.h"),
     ],
@@ -75,5 +89,11 @@ def test_a_wrong_include_is_seen(path, header):
 
 
 def test_only_the_runtime_calls_opencl():
-    callers = {part_of(path) for path, text in SOURCES.items() if calls_opencl(text)}
-    assert callers == {"opencl/runtime"}
+    assert set(map(part_of, files_that_use(r"\bcl[A-Z]"))) == {"opencl/runtime"}
+
+
+def test_of_the_compiler_only_the_lowering_knows_layers():
+    """All of it can see their header, which comes with that of tensors."""
+    users = files_that_use(r"\b(CLF_LAYER_|clf_layer|clf_\w*descriptor)")
+    directories = {str(PurePosixPath(path).parent) for path in users if part_of(path) == "plugin"}
+    assert directories == {"plugin/lower"}

@@ -1,12 +1,16 @@
-"""The plugin is one file to copy, and only it links OpenCL."""
+"""What the binaries export, import and hold, since they live in other people's processes."""
 
 import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.conftest import ROOT
 
 PLUGIN = "plugin/clfuse_opencl_backend.so"
+GUESTS = [PLUGIN, "host-stub/reference/clfuse_reference_backend.so", "abi/libclfuse.so"]
+HOST = "host-stub/clfuse-host"
 
 
 def output_of(*command: str | Path) -> str:
@@ -15,6 +19,17 @@ def output_of(*command: str | Path) -> str:
 
 def needed_libraries(binary: Path) -> set[str]:
     return set(re.findall(r"NEEDED\s+lib(\S+?)\.so", output_of("objdump", "-p", binary)))
+
+
+def imports(*binaries: Path) -> set[str]:
+    """Without what a fortified or a large-file build adds to their names."""
+    return set(re.findall(r" U _*(\w+?)(?:_chk|64)?\b", output_of("nm", *binaries)))
+
+
+def variables(binary: Path) -> set[str]:
+    """Those that can be written, but for the toolchain's own."""
+    symbols = output_of("objdump", "--syms", binary)
+    return set(re.findall(r" \.t?(?:data|bss)\t.* ([a-z]\S*)", symbols)) - {"completed.0"}
 
 
 def test_plugin_exports_one_symbol(build):
@@ -27,10 +42,32 @@ def test_plugin_needs_only_the_c_library_and_the_loader(build):
 
 
 def test_hosts_do_not_link_opencl(build):
-    for binary in ("host-stub/clfuse-host", "abi/libclfuse.so"):
+    for binary in (HOST, "abi/libclfuse.so"):
         needed = needed_libraries(build / binary)
         assert "c" in needed
         assert "OpenCL" not in needed
+
+
+@pytest.mark.parametrize("guest", GUESTS)
+def test_a_guest_never_prints_exits_or_aborts(build, guest):
+    printing = {"printf", "vprintf", "puts", "putchar", "perror", "stdout", "stderr"}
+    forbidden = printing | {"exit", "abort", "assert_fail", "raise", "signal", "setlocale"}
+    assert not forbidden & imports(build / guest)
+    assert forbidden & imports(build / HOST)
+
+
+@pytest.mark.parametrize("guest", GUESTS)
+def test_a_guest_has_no_global_state(build, guest):
+    assert not variables(build / guest)
+    assert variables(build / HOST)
+
+
+def test_the_compiler_reads_no_file_clock_or_variable(build):
+    objects = [*build.glob("plugin/*compiler.a.p/*.o"), *build.glob("opencl/*codegen.a.p/*.o")]
+    outside = {"getenv", "secure_getenv", "open", "fopen", "now_seconds", "clock_gettime", "rand"}
+    (tuning_file,) = [path for path in objects if path.name == "tune_results.c.o"]
+    assert not outside & imports(*set(objects) - {tuning_file})
+    assert outside & imports(tuning_file)
 
 
 def test_the_fault_layer_can_fail_every_call_of_the_plugin(build):
