@@ -41,6 +41,10 @@ def struct_claims(kind, name, body):
 def conflicts(include):
     """The compiler's complaints when the frozen declarations are repeated after these headers."""
     lines = [f"#include <clfuse/{path.name}>" for path in HEADERS]
+    # First, since to declare again what is gone would bring it back.
+    for name in re.findall(r"^#define (CLF_\w+)", TEXT, flags=re.MULTILINE):
+        lines += [f"#ifndef {name}", f"#error {name} is gone", "#endif"]
+    lines += [f"__typeof__({name}) *has_{name};" for name in set(re.findall(r"\bclf_\w+", TEXT))]
     lines += ["#define TYPE(Struct, field) __typeof__(((Struct *)0)->field)"]
     lines += re.findall(r"^#define CLF_(?!ABI_MINOR|MAX_LAYERS)\w+ [^{}\n]+$", TEXT, re.MULTILINE)
     lines += re.findall(r"^typedef [^{;]*;", TEXT, flags=re.MULTILINE)
@@ -69,6 +73,9 @@ def test_todays_headers_keep_every_frozen_declaration():
         ("layers.h", "CLF_PAD_WRAP = 3", "CLF_PAD_WRAP = 4", "CLF_PAD_WRAP"),
         ("backend.h", "(*finish)(", "(*finish)(int waits, ", "clf_backend_api, finish"),
         ("builder.h", "uint64_t id", "uint32_t id", "clf_builder_constant"),
+        ("builder.h", "#define CLF_NO_TENSOR", "#define CLF_NONE", "CLF_NO_TENSOR"),
+        ("backend.h", "(*clf_backend_entry_function)", "(*clf_entry)", "entry_function"),
+        ("types.h", "clf_tensor_bytes(", "clf_tensor_size(", "clf_tensor_bytes"),
         ("extensions.h", '"clfuse.plan"', '"clfuse.plans"', "CLF_EXTENSION_PLAN"),
     ],
 )
