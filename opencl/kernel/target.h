@@ -34,7 +34,7 @@ enum { WARP_SIZE = 32, UNIT_REGISTERS = 65536, RESERVED_LOCAL_BYTES = 2048 };
 typedef struct {
     Schedule schedule;
     Precision precision;
-    bool fusion, chaining;
+    bool fusion, chaining, winograd;
     bool checks_loops; // kernels raise FAULT_LOOPS if the driver has cut a loop short
     int compute_units;
     int vector_width;   // floats in a native vector

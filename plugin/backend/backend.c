@@ -83,6 +83,7 @@ static clf_status set_target(clf_backend *backend, clf_error *error)
     backend->target = (Target){.precision = options->precision,
                                .fusion = options->fusion,
                                .chaining = options->fusion && options->chaining,
+                               .winograd = options->winograd,
                                .tiling_seed = options->tiling_seed,
                                .results = backend->results};
     if (options->schedule_forced)

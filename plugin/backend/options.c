@@ -64,6 +64,11 @@ static void read_fusion(Reader *reader, const char *value)
     reader->options.fusion = read_switch(reader, "fusion setting", value);
 }
 
+static void read_winograd(Reader *reader, const char *value)
+{
+    reader->options.winograd = read_switch(reader, "Winograd setting", value);
+}
+
 static void read_chaining(Reader *reader, const char *value)
 {
     reader->options.chaining = read_switch(reader, "chaining setting", value);
@@ -120,6 +125,7 @@ static const struct {
     {"schedule", read_schedule},
     {"fusion", read_fusion},
     {"chaining", read_chaining},
+    {"winograd", read_winograd},
     {"disable_layers", read_disabled_layers},
     {"cache_dir", read_cache_directory, "CLFUSE_CACHE_DIR"},
     {"tuning_file", read_tuning_file},
@@ -142,6 +148,7 @@ static clf_status read_all(void *context, clf_error *error)
     reader->options = (Options){.cache_directory = default_cache_directory(reader->arena),
                                 .fusion = true,
                                 .chaining = true,
+                                .winograd = true,
                                 .verbose = log && !strcmp(log, "debug")};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         keys[i] = known[i].key;

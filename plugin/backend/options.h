@@ -15,7 +15,7 @@ typedef struct {
     Precision precision;
     bool schedule_forced;
     Schedule schedule;
-    bool fusion, chaining;
+    bool fusion, chaining, winograd;
     bool guard;
     bool verbose;
     uint64_t disabled_layers; // a bit for each layer type

@@ -21,9 +21,10 @@ bool winograd_pays(const Layer *layer)
     enum { FEWEST_CHANNELS = 32, FEWEST_OUTPUTS = 128 };
     const clf_convolution_descriptor *descriptor = &layer->descriptor.convolution;
     const Node *weights = layer->inputs[1];
-    if (!target_is_cpu(layer->target) || layer->target->precision == PRECISION_FP16 ||
-        layer->type != CLF_LAYER_CONVOLUTION_2D || layer->output->type != CLF_TYPE_FLOAT32 ||
-        descriptor->groups > 1 || weights->kind != NODE_CONSTANT)
+    if (!layer->target->winograd || !target_is_cpu(layer->target) ||
+        layer->target->precision == PRECISION_FP16 || layer->type != CLF_LAYER_CONVOLUTION_2D ||
+        layer->output->type != CLF_TYPE_FLOAT32 || descriptor->groups > 1 ||
+        weights->kind != NODE_CONSTANT)
         return false;
     Image image = image_axes(descriptor->layout);
     const Expr *input = layer->inputs[0]->shape.extents;

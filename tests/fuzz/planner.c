@@ -34,6 +34,7 @@ static Target choose_target(uint8_t choice)
     target.precision = choice % 3;
     target.fusion = choice / 3 % 8 != 7;
     target.chaining = target.fusion;
+    target.winograd = true;
     return target;
 }
 

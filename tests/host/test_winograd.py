@@ -46,3 +46,15 @@ def test_plans_for_many_shapes_share_the_weights(host, nodes):
     host("run", "model.onnx", *CPU, "--option=guard=on", *inputs, "--output-dir", "out")
     for index, x in enumerate(xs):
         assert_same([np.load(f"out/run_{index}/output_0.npy")], expected_outputs(model, {"x": x}))
+
+
+def test_without_it_a_small_value_survives_beside_a_huge_one(host):
+    identity = np.zeros_like(WEIGHTS)
+    identity[:, :, 1, 1] = np.eye(CHANNELS)
+    text = f"(float[1,{CHANNELS},12,12] x) => (y) {{ y = Conv<pads=[1, 1, 1, 1]>(x, weights) }}"
+    onnx.save(parse(text, weights=identity), "model.onnx")
+    x = np.ones((1, CHANNELS, 12, 12), np.float32)
+    x[:, :, 5, 5] = 1e9
+    np.save("x.npy", x)
+    host("run", "model.onnx", *CPU, "--option=winograd=off", "--input=x=x.npy", "--output-dir=out")
+    assert np.array_equal(np.load("out/output_0.npy"), x)
