@@ -19,12 +19,15 @@ START_TEST(a_second_length_builds_no_program)
 
 START_TEST(twenty_equal_convolutions_are_one_kernel)
 {
+    Session session;
+    // Without chains, each kernel is a launch on any device.
+    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", "off"}), &why));
     Sample sample = sample_start();
     uint32_t x = sample_input(&sample, INFO(CLF_TYPE_FLOAT32, 1, 6, 6, 16));
     for (int i = 0; i < 20; i++) x = sample_convolution(&sample, x, 16);
     network_output(&sample.network, x);
     sample_finish(&sample);
-    Job job = {&shared, &sample};
+    Job job = {&session, &sample};
     EXPECT_OK(job_check(&job, &why));
     const clf_workload_report *report = job_report(&job);
     ck_assert_uint_eq(report->kernel_count, 20);
@@ -32,6 +35,7 @@ START_TEST(twenty_equal_convolutions_are_one_kernel)
         ck_assert_str_eq(report->kernels[i]->name, report->kernels[0]->name);
     job_close(&job);
     sample_release(&sample);
+    session_close(&session);
 }
 
 START_TEST(an_index_out_of_range_fails_one_finish)
@@ -245,12 +249,15 @@ START_TEST(a_name_stays_in_its_comment)
 
 START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
 {
+    Session session;
+    // Without chains, each kernel is a launch on any device.
+    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", "off"}), &why));
     const clf_profiling_extension *profiling = api->get_extension(CLF_EXTENSION_PROFILING);
     Sample sample = sample_classifier();
-    Job job = {&shared, &sample};
+    Job job = {&session, &sample};
     for (int i = 0; i < 3; i++) {
         Tensor *tensor = i < 2 ? &sample.network.inputs.items[i] : sample.actual;
-        EXPECT_OK(session_handle(&shared, CLF_MEMORY_HOST_POINTER, &tensor->info, tensor->data,
+        EXPECT_OK(session_handle(&session, CLF_MEMORY_HOST_POINTER, &tensor->info, tensor->data,
                                  &job.handles[i], &why));
     }
     EXPECT_OK(job_bind(&job, &why));
@@ -271,6 +278,7 @@ START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
     }
     job_close(&job);
     sample_release(&sample);
+    session_close(&session);
 }
 
 TCase *run_tests(void)
