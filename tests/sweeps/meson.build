@@ -73,7 +73,7 @@ foreach schedule : ['cache', 'local', 'wgmma-emulated']
   )
 endforeach
 
-foreach schedule : ['cache', 'local', 'mma-emulated']
+foreach schedule : ['cache', 'registers', 'local', 'mma-emulated', 'wgmma-emulated']
   test(
     'sweep-oclgrind-' + schedule,
     find_program('under_oclgrind.sh'),
