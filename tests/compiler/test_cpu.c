@@ -12,7 +12,7 @@ static Tensor run(Network *network, uint32_t output)
     Runner runner;
     Outcome outcome;
     network_output(network, output);
-    ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=cache", &error));
+    ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=cache winograd=on", &error));
     ASSERT_OK(runner_run(&runner, network, &outcome, &error));
     runner_close(&runner);
     return outcome.outputs.items[0];

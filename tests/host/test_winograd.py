@@ -1,4 +1,4 @@
-"""Convolutions that a CPU does by Winograd's algorithm at some shapes, and plainly at others."""
+"""Convolutions that a CPU, if asked, does by Winograd's algorithm at some shapes, and plainly at others."""
 
 import numpy as np
 import onnx
@@ -7,7 +7,8 @@ import pytest
 from tests.onnx.support import assert_same, draw, expected_outputs, parse
 
 CHANNELS = 33
-CPU = ["--backend=ClFuse", "--option=schedule=cache"]
+PLAIN = ["--backend=ClFuse", "--option=schedule=cache"]
+CPU = [*PLAIN, "--option=winograd=on"]
 WEIGHTS = draw(CHANNELS, CHANNELS, 3, 3) / np.float32(3 * CHANNELS**0.5)
 
 
@@ -48,7 +49,7 @@ def test_plans_for_many_shapes_share_the_weights(host, nodes):
         assert_same([np.load(f"out/run_{index}/output_0.npy")], expected_outputs(model, {"x": x}))
 
 
-def test_without_it_a_small_value_survives_beside_a_huge_one(host):
+def test_by_default_a_small_value_survives_beside_a_huge_one(host):
     identity = np.zeros_like(WEIGHTS)
     identity[:, :, 1, 1] = np.eye(CHANNELS)
     text = f"(float[1,{CHANNELS},12,12] x) => (y) {{ y = Conv<pads=[1, 1, 1, 1]>(x, weights) }}"
@@ -56,5 +57,5 @@ def test_without_it_a_small_value_survives_beside_a_huge_one(host):
     x = np.ones((1, CHANNELS, 12, 12), np.float32)
     x[:, :, 5, 5] = 1e9
     np.save("x.npy", x)
-    host("run", "model.onnx", *CPU, "--option=winograd=off", "--input=x=x.npy", "--output-dir=out")
+    host("run", "model.onnx", *PLAIN, "--input=x=x.npy", "--output-dir=out")
     assert np.array_equal(np.load("out/output_0.npy"), x)

@@ -193,7 +193,7 @@ static void draw_grouped(Draw *draw, clf_layer_type type)
 
 void draw_convolution(Draw *draw) { draw_grouped(draw, CLF_LAYER_CONVOLUTION_2D); }
 
-// What a CPU does by Winograd's algorithm, if the weights are constant.
+// What a CPU can do by Winograd's algorithm, if the weights are constant.
 void draw_wide_convolution(Draw *draw)
 {
     bool is_tiny = draw->size->extent < 32;

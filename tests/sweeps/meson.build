@@ -61,6 +61,16 @@ test(
   timeout: 0,
 )
 
+test(
+  'sweep-winograd',
+  sweep,
+  args: ['--family', 'wide-convolution', '--schedule', 'cache', '--cases', '4']
+  + ['--option', 'winograd=on'],
+  depends: [opencl_plugin, reference_plugin],
+  suite: 'sweeps',
+  timeout: 0,
+)
+
 # Planning costs so little that it gets many more cases.
 foreach schedule : ['cache', 'local', 'wgmma-emulated']
   test(
