@@ -1,4 +1,4 @@
-"""Convolutions that a CPU, if asked, does by Winograd's algorithm at some shapes, and plainly at others."""
+"""Convolutions by Winograd's algorithm, which a CPU takes if asked, and only at some shapes."""
 
 import numpy as np
 import onnx
