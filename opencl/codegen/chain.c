@@ -144,8 +144,9 @@ Code chain_code(Arena *arena, const Link *links, int count)
         const Code *code = codes[i] = links[i].code;
         groups += (int64_t)(code->global_size[0] / code->local_size[0]);
         // Other chains of the program may hold the same link.
-        text_print(&text, "#ifndef HAS_%s\n#define HAS_%s\n%s#endif\n\n", code->name, code->name,
-                   code->link.text);
+        text_print(&text, "#ifndef HAS_%s\n#define HAS_%s\n", code->name, code->name);
+        text_add(&text, code->link.text);
+        text_add(&text, "#endif\n\n");
     }
     Chain chain = {arena, greatest_needs(codes, count), {.arena = arena}, {.arena = arena}};
     Code *code = &chain.code;

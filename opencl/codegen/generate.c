@@ -65,7 +65,8 @@ const char *code_program(Arena *arena, const Code *const *codes, size_t count)
         const char *name = codes[i]->name;
         if (table_get(&written, name, strlen(name))) continue;
         if (!table_put(&written, name, strlen(name), name)) return NULL;
-        text_print(&text, "%s\n", codes[i]->text);
+        text_add(&text, codes[i]->text);
+        text_add(&text, "\n");
     }
     return text_string(&text);
 }

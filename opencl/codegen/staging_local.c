@@ -32,13 +32,16 @@ static void fetch_first_steps(const Copies *copies, int count)
     write_close(c->writer);
 }
 
+// Each step commits, even with nothing to fetch, since waiting counts the commits.
 static void fetch_later_step(const Copies *copies, Expr step)
 {
     const Contraction *c = copies->tiles->contraction;
     if (!copies->has_asynchronous) return;
-    step = open_step(c, step);
-    copy_asynchronously(copies, step, stage_of(c, step));
-    write_close(c->writer);
+    if (step->low < c->steps->high) {
+        step = open_step(c, step);
+        copy_asynchronously(copies, step, stage_of(c, step));
+        write_close(c->writer);
+    }
     write_line(c->writer, "commit_copies();");
 }
 

@@ -175,7 +175,14 @@ float expr_float_value(Expr constant_or_parameter)
     return value;
 }
 
-Expr expr_index(ExprPool *pool, int64_t value) { return constant(pool, TYPE_INDEX, value); }
+Expr expr_index(ExprPool *pool, int64_t value)
+{
+    if (value < 0 || value >= SMALL_INDICES) return constant(pool, TYPE_INDEX, value);
+    Expr *known = &pool->small_indices[value];
+    if (!*known) *known = constant(pool, TYPE_INDEX, value);
+    return *known;
+}
+
 Expr expr_bool(ExprPool *pool, bool value) { return constant(pool, TYPE_BOOL, value); }
 Expr expr_float(ExprPool *pool, float value)
 {

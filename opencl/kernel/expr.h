@@ -51,7 +51,7 @@ typedef enum {
     OP_CALL,    // a function of floats: OpenCL C's, or one in codegen/library/math.cl
 } ExprOp;
 
-enum { MAX_VARIABLES = 64, MAX_OPERANDS = 12 };
+enum { MAX_VARIABLES = 64, MAX_OPERANDS = 12, SMALL_INDICES = 257 };
 
 typedef const struct ExprNode *Expr;
 
@@ -82,6 +82,7 @@ struct ExprNode {
 typedef struct {
     Arena *arena;
     Table nodes, names, divisions;
+    Expr small_indices[SMALL_INDICES]; // the constants that are asked for most
     uint64_t visits;
     uint32_t parameter_count;
 } ExprPool;

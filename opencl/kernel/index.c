@@ -8,6 +8,7 @@
 
 static Expr add(ExprPool *pool, Expr a, Expr b, int64_t sign)
 {
+    if (expr_is(b, 0)) return a;
     Sum sum = sum_of(pool, a);
     sum_add(pool, &sum, b, monomial_constant(sign));
     return sum_expr(pool, &sum);
@@ -15,6 +16,7 @@ static Expr add(ExprPool *pool, Expr a, Expr b, int64_t sign)
 
 static Expr multiply(ExprPool *pool, Expr a, Expr b)
 {
+    if (expr_is(a, 0) || expr_is(b, 1)) return a;
     Monomial factor;
     Sum sum = {0};
     if (monomial_of(b, &factor))
@@ -232,7 +234,7 @@ Expr index_scale(ExprPool *pool, Expr a, int64_t factor)
 
 Expr index_offset(ExprPool *pool, Expr a, int64_t offset)
 {
-    return offset ? add(pool, a, expr_index(pool, offset), 1) : a;
+    return add(pool, a, expr_index(pool, offset), 1);
 }
 
 Expr index_join(ExprPool *pool, Expr a, int64_t factor, Expr b) { return add(pool, b, a, factor); }

@@ -64,3 +64,12 @@ void axes_bind(ExprPool *pool, const Axes *axes, Expr position, Bindings *bindin
     for (int i = 0; i < axes->count; i++)
         bind_variable(bindings, axes->variables[i], coordinates[i]);
 }
+
+// Equal expressions are the same pointer, so a kernel's own bytes will do.
+Text kernel_key(Arena *arena, const Kernel *kernel)
+{
+    Text key = {.arena = arena};
+    text_append(&key, (const char *)kernel, offsetof(Kernel, stores));
+    text_append(&key, (const char *)kernel->stores.items, kernel->stores.count * sizeof(Store));
+    return key;
+}

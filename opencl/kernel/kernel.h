@@ -96,8 +96,11 @@ typedef struct {
     bool right_is_packed;       // as packing_for() says, and padded with zeros
     // Its rows are the queries, and its one axis of columns is the values' channels.
     Attention attention;
-    bool runs_once; // so that building it takes longer than running it
-    ARRAY(Store) stores;
+    bool runs_once;      // so that building it takes longer than running it
+    ARRAY(Store) stores; // last, for kernel_key
 } Kernel;
+
+// Bytes that are the same only for equal kernels of one pool.
+Text kernel_key(Arena *arena, const Kernel *kernel);
 
 #endif

@@ -1,5 +1,8 @@
 // Gives stored nodes their buffers, turns reads into loads at addresses, and has each kernel
 // generated.
+//
+// A kernel knows its buffers by slots of its own, in the order of first use. Repeated layers then
+// have the very same expressions, and their code is generated once.
 #include "plugin/passes/passes.h"
 
 #include "opencl/codegen/generate.h"
@@ -10,6 +13,9 @@ typedef struct {
     Plan *plan;
     const uint64_t *keys;
     uint32_t *buffers; // by node id: 1 + its buffer
+    Table generated;   // a launch for each distinct kernel, whose code takes slots
+    // Of the kernel at hand:
+    ARRAY(uint32_t) slots;
     bool is_preparing;
 } Launches;
 
@@ -50,6 +56,15 @@ static uint32_t buffer_of(Launches *launches, Node *node)
     return buffer;
 }
 
+static uint32_t slot_of(Launches *launches, Node *node)
+{
+    uint32_t buffer = buffer_of(launches, node), slot = 0;
+    while (slot < launches->slots.count && launches->slots.items[slot] != buffer) slot++;
+    if (slot == launches->slots.count)
+        ARRAY_PUSH(launches->fusion->graph->pool->arena, &launches->slots, buffer);
+    return slot;
+}
+
 static Expr address_of(const Fusion *fusion, Node *node, const Expr *coordinates)
 {
     ExprPool *pool = fusion->graph->pool;
@@ -71,7 +86,7 @@ static Expr load_for(void *context, Expr read)
     Launches *launches = context;
     const Fusion *fusion = launches->fusion;
     Node *node = graph_node_read(fusion->graph, read);
-    return expr_load(fusion->graph->pool, buffer_of(launches, node),
+    return expr_load(fusion->graph->pool, slot_of(launches, node),
                      fate_of(fusion, storage_root(node))->storage, read->operands[0],
                      address_of(fusion, node, read->operands + 1));
 }
@@ -86,6 +101,8 @@ static void finish_kernel(Launches *launches, Group *group)
 {
     const Fusion *fusion = launches->fusion;
     Kernel *kernel = &group->kernel;
+    kernel->runs_once = launches->is_preparing;
+    launches->slots.count = 0;
     add_addresses(launches, &kernel->left);
     add_addresses(launches, &kernel->right);
     for (int i = 0; i < ATTENTION_OPERANDS; i++)
@@ -96,7 +113,7 @@ static void finish_kernel(Launches *launches, Group *group)
         Store *store = &kernel->stores.items[i];
         Node *node = group->stored.items[i];
         add_addresses(launches, &store->value);
-        store->buffer = buffer_of(launches, node);
+        store->buffer = slot_of(launches, node);
         store->storage = fate_of(fusion, storage_root(node))->storage;
         store->address = address_of(fusion, node, fate_of(fusion, node)->coordinates);
     }
@@ -122,34 +139,60 @@ static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
         launch->bytes += (uint64_t)stored_bytes(fusion, group->stored.items[i]);
 }
 
-static Code generate(const Launches *launches, const Kernel *kernel, Launch *launch)
+static Launch generate(ExprPool *pool, const Target *target, const Kernel *kernel)
+{
+    if (kernel->skeleton != SKELETON_CONTRACT)
+        return (Launch){generate_code(pool, target, kernel, NULL),
+                        .is_long = kernel->skeleton == SKELETON_ATTENTION &&
+                                   !attention_is_short(pool, kernel)};
+    Launch launch = {.is_contraction = true, .problem = problem_of(pool, kernel)};
+    launch.is_long = !problem_is_short(&launch.problem);
+    launch.tiling = best_tiling(target, &launch.problem);
+    if (kernel->runs_once) launch.tiling.split = 1; // There is no workspace yet.
+    launch.code = generate_code(pool, target, kernel, &launch.tiling);
+    return launch;
+}
+
+static Launch generate_once(Launches *launches, const Kernel *kernel)
 {
     ExprPool *pool = launches->fusion->graph->pool;
-    const Target *target = launches->fusion->target;
-    launch->is_long = kernel->skeleton == SKELETON_ATTENTION && !attention_is_short(pool, kernel);
-    if (kernel->skeleton != SKELETON_CONTRACT) return generate_code(pool, target, kernel, NULL);
-    launch->is_contraction = true;
-    launch->problem = problem_of(pool, kernel);
-    launch->is_long = !problem_is_short(&launch->problem);
-    launch->tiling = best_tiling(target, &launch->problem);
-    if (launches->is_preparing) launch->tiling.split = 1; // There is no workspace yet.
-    return generate_code(pool, target, kernel, &launch->tiling);
+    Text key = kernel_key(pool->arena, kernel);
+    const Launch *known = table_get(&launches->generated, key.data, key.length);
+    if (known) return *known;
+    Launch launch = generate(pool, launches->fusion->target, kernel);
+    table_put(&launches->generated, key.data, key.length,
+              arena_copy(pool->arena, &launch, 1, sizeof launch));
+    return launch;
+}
+
+static void fill_slots(const Launches *launches, Code *code)
+{
+    size_t count = code->arguments.capacity = code->arguments.count;
+    Argument *arguments = code->arguments.items = arena_copy(
+        launches->fusion->graph->pool->arena, code->arguments.items, count, sizeof(Argument));
+    for (size_t i = 0; i < count; i++)
+        if (arguments[i].kind == ARGUMENT_BUFFER)
+            arguments[i].buffer = launches->slots.items[arguments[i].buffer];
 }
 
 void make_launches(const Fusion *fusion, Plan *plan)
 {
     Graph *graph = fusion->graph;
     Arena *arena = graph->pool->arena;
-    Launches launches = {fusion, plan, constant_keys(graph),
-                         ARENA_NEW(arena, uint32_t, graph->nodes.count)};
+    Launches launches = {fusion,
+                         plan,
+                         constant_keys(graph),
+                         ARENA_NEW(arena, uint32_t, graph->nodes.count),
+                         {.arena = arena}};
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
         const Node *anchor = group_anchor(group);
         launches.is_preparing = anchor->is_constant;
-        group->kernel.runs_once = launches.is_preparing;
         finish_kernel(&launches, group);
-        Launch launch = {.layers = group->layers, .boundary = group->boundary};
-        launch.code = generate(&launches, &group->kernel, &launch);
+        Launch launch = generate_once(&launches, &group->kernel);
+        fill_slots(&launches, &launch.code);
+        launch.layers = group->layers;
+        launch.boundary = group->boundary;
         count_work(fusion, group, &launch);
         if (launch.code.workspace_bytes)
             launch.workspace =

@@ -153,6 +153,25 @@ START_TEST(only_short_attention_is_chained)
 }
 END_TEST
 
+START_TEST(repeated_layers_share_their_code_but_not_their_buffers)
+{
+    network = network_start();
+    uint32_t x = square();
+    for (int i = 0; i < 3; i++) x = network_matmul(&network, x, filled(FLOATS(32, 32), i));
+    // It differs only in reading one tensor twice.
+    network_output(&network, network_matmul(&network, x, x));
+    const Plan *plan = plan_for(&small_gpu);
+    ck_assert_uint_eq(plan->launches.count, 4);
+    const Code *second = &plan->launches.items[1].code, *third = &plan->launches.items[2].code;
+    ck_assert_ptr_eq(second->text, third->text);
+    ck_assert_uint_eq(second->arguments.count, 3);
+    for (size_t i = 0; i < second->arguments.count; i++)
+        ck_assert_uint_ne(second->arguments.items[i].buffer, third->arguments.items[i].buffer);
+    ck_assert_uint_eq(plan->launches.items[3].code.arguments.count, 2);
+    network_release(&network);
+}
+END_TEST
+
 // No two of these reshapes cancel, so each index holds the one before it several times.
 static uint32_t shuffles_before_a_product(void)
 {
@@ -209,4 +228,5 @@ END_TEST
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
           TIMES(only_short_attention_is_chained, 2),
+          ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))
