@@ -69,12 +69,9 @@ clf_status command_bench(Job *job, clf_error *error)
 {
     const Arguments *arguments = job->arguments;
     double start = now_ms();
-    TRY(job_read_model(job, error));
+    TRY(job_start(job, error));
     double load_ms = now_ms() - start;
     TRY(load_only_inputs(job, MISSING_IS_RANDOM, error));
-    start = now_ms();
-    TRY(job_open_backends(job, error));
-    load_ms += now_ms() - start;
     TRY(job_prepare_run(job, error));
 
     Timing timing;

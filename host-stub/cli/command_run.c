@@ -90,8 +90,6 @@ static clf_status run_once(Series *series, size_t index, clf_error *error)
     Job *job = series->job;
     job_end_run(job);
     TRY(load_inputs(job, &series->files, index, MISSING_IS_ERROR, error));
-    // A driver takes a while to start, so a slip in the first inputs is reported before that.
-    if (!job->backends.count) TRY(job_open_backends(job, error));
     TRY(job_prepare_run(job, error));
     series->prepare_ms += job->run.prepare_ms;
     series->programs_built += job->run.programs_built;
@@ -116,7 +114,7 @@ static clf_status run_once(Series *series, size_t index, clf_error *error)
 clf_status command_run(Job *job, clf_error *error)
 {
     Series series = {.job = job};
-    TRY(job_read_model(job, error));
+    TRY(job_start(job, error));
     TRY(match_input_files(job, &series.files, error));
     if (job->arguments->labels)
         TRY(read_labels(job->arguments->labels, &job->arena, &series.labels, error));

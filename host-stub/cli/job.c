@@ -6,6 +6,7 @@
 #include "host-stub/cli/report.h"
 #include "host-stub/runtime/transfer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -146,11 +147,42 @@ static clf_status sum_up_refusals(const Job *job, clf_status status, clf_error *
                 job->arguments->operand, job->refused_node_count, plural(job->refused_node_count));
 }
 
+static clf_status check_model(Job *job, clf_error *error)
+{
+    job->declared = onnx_model_graph(job->model);
+    return sum_up_refusals(job, onnx_model_check(job->model, listener_of(job), error), error);
+}
+
 clf_status job_read_model(Job *job, clf_error *error)
 {
     TRY(onnx_read_model(job->arguments->operand, &job->model, error));
-    job->declared = onnx_model_graph(job->model);
-    return sum_up_refusals(job, onnx_model_check(job->model, listener_of(job), error), error);
+    return check_model(job, error);
+}
+
+typedef struct {
+    Job *job;
+    clf_status status;
+    clf_error error;
+} Reading;
+
+static void *read_aside(void *context)
+{
+    Reading *reading = context;
+    Job *job = reading->job;
+    reading->status = onnx_read_model(job->arguments->operand, &job->model, &reading->error);
+    return NULL;
+}
+
+clf_status job_start(Job *job, clf_error *error)
+{
+    Reading reading = {job};
+    pthread_t reader;
+    int code = pthread_create(&reader, NULL, read_aside, &reading);
+    if (code) return FAIL(error, CLF_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(code));
+    clf_status status = job_open_backends(job, error);
+    pthread_join(reader, NULL);
+    if (reading.status) return FAIL(error, reading.status, "%s", reading.error.message);
+    return status ? status : check_model(job, error);
 }
 
 static const OnnxInput *importer_inputs(Job *job)

@@ -55,6 +55,8 @@ void job_close_backends(Job *job);
 
 // Reads the model, and lists every node that cannot run.
 clf_status job_read_model(Job *job, clf_error *error);
+// Reads the model while it opens the backends, since a GPU's driver takes a while to start.
+clf_status job_start(Job *job, clf_error *error);
 // Lowers the model for the run's inputs, with no cache.
 clf_status job_lower(Job *job, OnnxLowered *out_lowered, clf_error *error);
 
