@@ -47,7 +47,7 @@ static Copy copy_at(const Copies *copies, Pattern pattern, int round)
     Expr *widened = pattern.is_across ? &copy.line : &copy.inner;
     *widened = index_join(pool, *widened, pattern.width, copy.lane);
 
-    Expr index = copy.side == LEFT ? copy.line : tiles->atom->column_of_line(pool, copy.line);
+    Expr index = tiles_line_content(tiles, copy.side, copy.line);
     Expr inner = expr_add(pool, step_start(c, copies->step), copy.inner);
     copy.value = expr_restrict(pool, copy.mask, operand_at(c, copy.side, index, inner));
     return copy;
@@ -72,7 +72,7 @@ static bool is_near_along_inner(const Contraction *c, Side side)
     return operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1;
 }
 
-static Pattern tensor_core_pattern(const Copies *copies, Side side)
+static Pattern chunk_pattern(const Copies *copies, Side side)
 {
     const Tiles *tiles = copies->tiles;
     Pattern pattern = {side, tiles->chunk_elements, false, tiles->chunks};
@@ -83,7 +83,7 @@ static Pattern tensor_core_pattern(const Copies *copies, Side side)
 
 // What lies along the inner axis is transposed through registers, since cp.async is slow unless
 // neighbours write neighbouring chunks. Its runs weigh whole reads against bank conflicts.
-static Pattern fma_pattern(const Copies *copies, Side side)
+static Pattern side_by_side_pattern(const Copies *copies, Side side)
 {
     enum { VECTOR_RUN = 4, ELEMENT_RUN = 8 };
     const Tiles *tiles = copies->tiles;
@@ -110,9 +110,9 @@ static void hoist(const Copies *copies, Table *seen, Expr a, Expr lane)
 void copies_add(Copies *copies, Side side)
 {
     const Contraction *c = copies->tiles->contraction;
-    Pattern pattern =
-        (c->tiling->atom == ATOM_FMA ? fma_pattern : tensor_core_pattern)(copies, side);
-    bool lands_whole = pattern.is_across == (c->tiling->atom == ATOM_FMA);
+    bool is_side_by_side = copies->tiles->atom->layout == LINES_SIDE_BY_SIDE;
+    Pattern pattern = (is_side_by_side ? side_by_side_pattern : chunk_pattern)(copies, side);
+    bool lands_whole = pattern.is_across == is_side_by_side;
     for (int round = 0; round < ceil_divide(piece_count(copies, pattern), copies->item->high + 1);
          round++) {
         Copy copy = copy_at(copies, pattern, round);

@@ -309,6 +309,7 @@ void write_row(Writer *writer, const Kernel *kernel)
                       combine_parts(&row, result, value, result_lane));
     }
     write_stores(&row, result_lane);
-    writer->code->schedule = writer_format(writer, "row, %d wide %s, %d work-items each", row.width,
-                                           row.across ? "across" : "along", row.parts);
+    writer->code->schedule =
+        writer_format(writer, "row, %d wide %s, %d work-item%s each", row.width,
+                      row.across ? "across" : "along", row.parts, row.parts == 1 ? "" : "s");
 }

@@ -53,7 +53,7 @@ static void write_steps(const Copies *copies, int ahead)
     ExprPool *pool = c->pool;
     bool has_ptx = target_has_ptx(writer->target),
          runs_on = tiles->atom->is_asynchronous && has_ptx;
-    bool unrolls = has_ptx && c->tiling->atom != ATOM_FMA && copies->has_synchronous &&
+    bool unrolls = has_ptx && tiles->atom->layout == LINES_OF_CHUNKS && copies->has_synchronous &&
                    expr_is_constant(c->steps) && c->steps->value <= MAX_UNROLLED_STEPS;
     emit_scalar(writer, c->steps);
     write_line(writer, unrolls ? "#pragma unroll" : "#pragma unroll 1");

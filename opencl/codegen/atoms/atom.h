@@ -1,12 +1,18 @@
 // The atoms that multiply tiles in local memory, and how those tiles lie.
 //
 // A stage holds the tile's rows of the left operand and then its columns of the right, each as one
-// line along the inner axis. For tensor cores a line is a run of 16-byte chunks. For the FMA atom
-// the lines lie side by side, so that a vector holds neighbouring rows or columns.
+// line along the inner axis.
 #ifndef CLFUSE_OPENCL_CODEGEN_ATOMS_ATOM_H
 #define CLFUSE_OPENCL_CODEGEN_ATOMS_ATOM_H
 
 #include "opencl/codegen/contraction.h"
+
+typedef enum {
+    // A line is a run of swizzled 16-byte chunks. Those of the right are in such an order that the
+    // sums which a work-item ends up with are neighbours, and can be stored as vectors.
+    LINES_OF_CHUNKS,
+    LINES_SIDE_BY_SIDE, // so that a vector holds neighbouring rows or columns
+} LineLayout;
 
 typedef struct Atom Atom;
 
@@ -25,15 +31,15 @@ Tiles declare_tiles(const Contraction *contraction);
 void tiles_place_item(Tiles *tiles, Expr item);
 // Where an element lies, counted from the array's start.
 Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr inner);
-// The same for tensor cores, in chunks.
+// The same for lines of chunks, in chunks.
 Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk);
+// Which of the tile's rows or columns a line holds.
+Expr tiles_line_content(const Tiles *tiles, Side side, Expr line);
 
 struct Atom {
     int unit_size;
+    LineLayout layout;
     bool is_asynchronous; // a step's product may still be running during the next step
-    // Which of the tile's columns a line of the right holds. An atom orders them so that the sums
-    // that a work-item ends up with are neighbours, and can be stored as vectors.
-    Expr (*column_of_line)(ExprPool *pool, Expr line);
     void (*declare)(const Tiles *tiles);
     void (*multiply)(const Tiles *tiles, Expr stage, Expr step);
     Fragments (*finish)(const Tiles *tiles);

@@ -14,7 +14,7 @@ enum { UNIT_HEIGHT = 4, UNIT_WIDTH = 8, WIDTH = 4 };
 typedef struct {
     const char *name;
     Expr first;
-    int width, count, stride;
+    int count, stride;
 } Share;
 
 // Members pair up in both directions, which lets NVIDIA's local memory serve a chunk in half the
@@ -25,20 +25,13 @@ static Share share_of(const Tiles *tiles, Side side)
     const Tiling *tiling = tiles->contraction->tiling;
     if (side == RIGHT) {
         Expr column = index_remainder(pool, index_divide(pool, tiles->member, 2), UNIT_WIDTH);
-        return (Share){"right", index_join(pool, column, WIDTH, tiles->unit_column), WIDTH,
+        return (Share){"right", index_join(pool, column, WIDTH, tiles->unit_column),
                        tiling->unit_columns / (UNIT_WIDTH * WIDTH), UNIT_WIDTH * WIDTH};
     }
     Expr row = index_join(pool, index_divide(pool, tiles->member, 2 * UNIT_WIDTH), 2,
                           index_remainder(pool, tiles->member, 2));
-    int width = (int)min_of(tiling->unit_rows / UNIT_HEIGHT, WIDTH);
-    return (Share){"left", index_join(pool, row, width, tiles->unit_row), width,
-                   tiling->unit_rows / (UNIT_HEIGHT * width), UNIT_HEIGHT * width};
-}
-
-static Expr column_of_line(ExprPool *pool, Expr line)
-{
-    (void)pool;
-    return line;
+    return (Share){"left", index_join(pool, row, WIDTH, tiles->unit_row),
+                   tiling->unit_rows / (UNIT_HEIGHT * WIDTH), UNIT_HEIGHT * WIDTH};
 }
 
 static void declare(const Tiles *tiles)
@@ -47,8 +40,8 @@ static void declare(const Tiles *tiles)
     Share shares[] = {share_of(tiles, LEFT), share_of(tiles, RIGHT)};
     for (Side side = LEFT; side <= RIGHT; side++)
         for (int i = 0; i < shares[side].count; i++)
-            write_line(writer, "float%d %s%d = 0;", shares[side].width, shares[side].name, i);
-    for (int i = 0; i < shares[LEFT].count * shares[LEFT].width; i++)
+            write_line(writer, "float4 %s%d = 0;", shares[side].name, i);
+    for (int i = 0; i < shares[LEFT].count * WIDTH; i++)
         for (int j = 0; j < shares[RIGHT].count; j++)
             write_line(writer, "float4 sum%d_%d = 0;", i, j);
 }
@@ -58,13 +51,13 @@ static void declare(const Tiles *tiles)
 static void add_product(const Tiles *tiles)
 {
     Share left = share_of(tiles, LEFT), right = share_of(tiles, RIGHT);
-    int rows = left.count * left.width, columns = right.count * WIDTH;
+    int rows = left.count * WIDTH, columns = right.count * WIDTH;
     int shorter = (int)min_of(rows, columns);
     for (int n = 0; n < rows * columns; n++) {
         int slow = n / shorter, fast = slow % 2 ? shorter - 1 - n % shorter : n % shorter;
         int i = shorter == columns ? slow : fast, j = shorter == columns ? fast : slow;
         write_line(tiles->contraction->writer, "sum%d_%d.s%d += left%d.s%d * right%d.s%d;", i,
-                   j / WIDTH, j % WIDTH, i / left.width, i % left.width, j / WIDTH, j % WIDTH);
+                   j / WIDTH, j % WIDTH, i / WIDTH, i % WIDTH, j / WIDTH, j % WIDTH);
     }
 }
 
@@ -73,7 +66,7 @@ static const char *load_vector(const Tiles *tiles, Expr stage, Side side, int ve
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
     Share share = share_of(tiles, side);
-    Expr lane = writer_lane(writer, share.width);
+    Expr lane = writer_lane(writer, WIDTH);
     Expr line =
         index_offset(pool, expr_add(pool, share.first, lane), (int64_t)vector * share.stride);
     return emit_vector(writer,
@@ -136,10 +129,10 @@ static Fragments finish(const Tiles *tiles)
     Fragments fragments = {writer_lane(writer, WIDTH)};
     Share left = share_of(tiles, LEFT), right = share_of(tiles, RIGHT);
     add_product(tiles);
-    for (int i = 0; i < left.count * left.width; i++)
+    for (int i = 0; i < left.count * WIDTH; i++)
         for (int j = 0; j < right.count; j++) {
             Fragment fragment = {
-                index_offset(pool, left.first, i / left.width * left.stride + i % left.width),
+                index_offset(pool, left.first, i / WIDTH * left.stride + i % WIDTH),
                 index_offset(pool, right.first, (int64_t)j * right.stride),
                 expr_register(pool, TYPE_FLOAT, writer_format(writer, "sum%d_%d", i, j),
                               fragments.lane)};
@@ -151,4 +144,5 @@ static Fragments finish(const Tiles *tiles)
     return fragments;
 }
 
-const Atom fma_atom = {UNIT_HEIGHT * UNIT_WIDTH, false, column_of_line, declare, multiply, finish};
+const Atom fma_atom = {
+    UNIT_HEIGHT * UNIT_WIDTH, LINES_SIDE_BY_SIDE, false, declare, multiply, finish};

@@ -131,4 +131,4 @@ static Fragments finish(const Tiles *tiles)
     return tensor_core_fragments(tiles, row_blocks(tiles), BLOCK_ROWS, tiles->unit_row);
 }
 
-const Atom mma_atom = {WARP_SIZE, false, tensor_core_column_of_line, declare, multiply, finish};
+const Atom mma_atom = {WARP_SIZE, LINES_OF_CHUNKS, false, declare, multiply, finish};

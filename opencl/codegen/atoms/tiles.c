@@ -50,9 +50,15 @@ Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr in
     ExprPool *pool = tiles->contraction->pool;
     const Tiling *tiling = tiles->contraction->tiling;
     int size = tiles->chunk_elements;
-    if (tiling->atom == ATOM_FMA)
+    if (tiles->atom->layout == LINES_SIDE_BY_SIDE)
         return index_join(pool, index_join(pool, stage, tiling->depth, inner), tiling_pitch(tiling),
                           index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
     return index_join(pool, tiles_chunk(tiles, stage, side, line, index_divide(pool, inner, size)),
                       size, index_remainder(pool, inner, size));
+}
+
+Expr tiles_line_content(const Tiles *tiles, Side side, Expr line)
+{
+    if (side == LEFT || tiles->atom->layout == LINES_SIDE_BY_SIDE) return line;
+    return tensor_core_column_of_line(tiles->contraction->pool, line);
 }

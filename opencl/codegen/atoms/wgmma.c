@@ -89,4 +89,4 @@ static Fragments finish(const Tiles *tiles)
     return tensor_core_fragments(tiles, row_blocks(tiles), BLOCK_ROWS, first_row);
 }
 
-const Atom wgmma_atom = {UNIT_SIZE, true, tensor_core_column_of_line, declare, multiply, finish};
+const Atom wgmma_atom = {UNIT_SIZE, LINES_OF_CHUNKS, true, declare, multiply, finish};
