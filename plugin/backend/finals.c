@@ -75,15 +75,18 @@ static clf_status challenge(Finals *finals, const Measurement *challengers, size
     return challenge(finals, challengers + count / 2, count - count / 2, error);
 }
 
-static int compare_savings(const void *left, const void *right)
+typedef struct {
+    Measurement winner;
+    double saving; // in a run
+} Prospect;
+
+static int greatest_saving_first(const void *left, const void *right)
 {
-    int64_t a = ((const Measurement *)left)->nanoseconds,
-            b = ((const Measurement *)right)->nanoseconds;
-    return (a < b) - (a > b);
+    const Prospect *a = left, *b = right;
+    return (a->saving < b->saving) - (a->saving > b->saving);
 }
 
-// In place of its time each has what it would save a run. The greatest comes first.
-static size_t list_challengers(const Search *search, Measurement *out_challengers)
+static size_t list_prospects(const Search *search, Prospect *out_prospects)
 {
     const TuningResults *results = search->backend->results;
     size_t count = 0;
@@ -94,11 +97,9 @@ static size_t list_challengers(const Search *search, Measurement *out_challenger
         if (tilings_equal(&winner.tiling, &subject->incumbent.tiling)) continue;
         int64_t saving = max_of(results_find(results, &subject->incumbent), 0) -
                          max_of(results_find(results, &winner), 0);
-        if (!checked_multiply(saving, (int64_t)subject->launch_count, &winner.nanoseconds))
-            winner.nanoseconds = INT64_MAX;
-        out_challengers[count++] = winner;
+        out_prospects[count++] = (Prospect){winner, (double)saving * (double)subject->launch_count};
     }
-    qsort(out_challengers, count, sizeof *out_challengers, compare_savings);
+    qsort(out_prospects, count, sizeof *out_prospects, greatest_saving_first);
     return count;
 }
 
@@ -124,9 +125,11 @@ static clf_status store_choices(const Search *search, Measurement *choices, clf_
 clf_status run_finals(Search *search, clf_error *error)
 {
     Measurement *list = ARENA_NEW(&search->arena, Measurement, search->subjects.count);
-    if (!list) return FAIL_OUT_OF_MEMORY(error);
+    Prospect *prospects = ARENA_NEW(&search->arena, Prospect, search->subjects.count);
+    if (!list || !prospects) return FAIL_OUT_OF_MEMORY(error);
     Finals finals = {search, {.lock = -1}};
-    size_t count = list_challengers(search, list);
+    size_t count = list_prospects(search, prospects);
+    for (size_t i = 0; i < count; i++) list[i] = prospects[i].winner;
     clf_status status = count ? challenge(&finals, list, count, error) : CLF_OK;
     trial_close(&finals.champion);
     return status ? status : store_choices(search, list, error);
