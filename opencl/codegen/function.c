@@ -31,7 +31,8 @@ static const char *cpu_text(Writer *writer, const char *head, const char *parame
     const char *name = writer->code->name;
     Text text = {.arena = writer->pool->arena};
     text_print(&text,
-               "static __attribute__((noinline))\nvoid work_%s(%s%s\n    size_t group_id)\n{\n%s\n",
+               "static __attribute__((noinline)) WHOLE_REGISTERS\nvoid work_%s(%s%s\n    size_t "
+               "group_id)\n{\n%s\n",
                name, parameters, *parameters ? "," : "", body);
     text_print(&text, "%s(%s)\n{\n    work_%s(", head, parameters, name);
     // Each declaration ends in its parameter's name.

@@ -24,11 +24,22 @@ LOOSE_VECTORS(16)
 
 // Hints, for compilers that know them. PoCL ignores prefetch(). The address need not be valid.
 #if defined(__x86_64__) || defined(__aarch64__)
-#define fetch_ahead(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#define FETCH(address, writes, nearness) \
+    __builtin_prefetch((const void *)(size_t)(address), writes, nearness)
 #define nearly_always(condition) __builtin_expect(condition, 1)
 #else
-#define fetch_ahead(address)
+#define FETCH(address, writes, nearness)
 #define nearly_always(condition) (condition)
+#endif
+#define fetch_ahead(address) FETCH(address, 0, 2) // to the second-level cache
+#define fetch_to_load(address) FETCH(address, 0, 3)
+#define fetch_to_store(address) FETCH(address, 1, 3)
+
+// Else LLVM splits each float16 in two on Intel's CPUs with AVX-512, and a tile's sums spill.
+#ifdef __x86_64__
+#define WHOLE_REGISTERS __attribute__((min_vector_width(512)))
+#else
+#define WHOLE_REGISTERS
 #endif
 
 // exp(x) = 2^n exp(r), with |r| <= ln(2) / 2 and a fitted polynomial for exp(r), in parts that do
