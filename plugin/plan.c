@@ -31,6 +31,7 @@ static clf_status make_kernels(Graph *graph, const Target *target, Plan *plan, c
         choose_storage(&fusion);
         write_formulas(&fusion);
         choose_layouts(&fusion);
+        choose_directions(&fusion);
         *plan = (Plan){0};
         make_launches(&fusion, plan);
         if (arguments_fit(target, &plan->preparing) && arguments_fit(target, &plan->kernels))

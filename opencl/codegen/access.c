@@ -39,6 +39,14 @@ const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr addres
     return pointer;
 }
 
+void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
+               Expr address)
+{
+    WriterBuffer known = *writer_buffer(writer, buffer, storage, false);
+    const char *pointer = emit_pointer(writer, &known, address, writer_lane(writer, MAX_LANES));
+    write_line(writer, "%s(%s);", hint, pointer);
+}
+
 // How a vector is moved.
 typedef enum {
     MOVE_ELEMENTS, // vloadn, which a GPU splits up

@@ -4,6 +4,8 @@
 #include "opencl/codegen/items.h"
 #include "opencl/codegen/skeletons.h"
 
+#include <math.h>
+
 // One variable for several axes. Flattening before tiling lets the digits of a dense tensor's
 // address join again: a 1x1 convolution becomes a plain matrix product.
 static Expr flatten(Writer *writer, const Axes *axes, Bindings *bindings)
@@ -41,6 +43,36 @@ static Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tilin
     return c;
 }
 
+// How many tiles wide a band is, or 0 for no bands. The tiles that run together then make about a
+// square, and so fetch the least.
+static int64_t band_width(const Contraction *c)
+{
+    enum { CACHED_BYTES = 16 << 20 };
+    const Target *target = c->writer->target;
+    const Tiling *tiling = c->tiling;
+    double right_bytes = (double)index_typical(c->depth) * (double)index_typical(c->columns) *
+                         (double)clf_data_type_size(c->kernel->operand_type);
+    if (target_is_cpu(target) || right_bytes <= CACHED_BYTES || expr_is(c->tile_counts[1], 1))
+        return 0;
+    int64_t width = lround(sqrt((double)target->compute_units * tiling->rows / tiling->columns));
+    return index_typical(c->tile_counts[2]) > width ? width : 0;
+}
+
+// Takes a row and a column of tiles to those that have the same place in the order of bands: down
+// one band of columns, and then down the next. The last may be narrower.
+static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *column)
+{
+    ExprPool *pool = c->pool;
+    Expr place = index_flatten(pool, (Expr[]){*row, *column}, c->tile_counts + 1, 2);
+    Expr area = index_scale(pool, c->tile_counts[1], width);
+    Expr first = index_scale(pool, expr_divide(pool, place, area), width);
+    Expr own_width =
+        expr_minimum(pool, expr_subtract(pool, c->tile_counts[2], first), expr_index(pool, width));
+    Expr within = expr_remainder(pool, place, area);
+    *row = expr_divide(pool, within, own_width);
+    *column = expr_add(pool, first, expr_remainder(pool, within, own_width));
+}
+
 // Neighbouring work-groups share their rows, which then come from the cache.
 void enter_tile(Contraction *c, Expr position)
 {
@@ -51,6 +83,8 @@ void enter_tile(Contraction *c, Expr position)
     Expr at[COUNT], extents[COUNT] = {c->tile_counts[0], c->tile_counts[1], c->tile_counts[2],
                                       expr_index(pool, tiling->split)};
     index_unflatten(pool, position, extents, COUNT, at);
+    int64_t band = band_width(c);
+    if (band) walk_in_bands(c, band, &at[1], &at[2]);
     for (int i = 0; i < COUNT; i++)
         at[i] = write_variable(c->writer, names[i], extents[i], emit_scalar(c->writer, at[i]));
     c->own_batch = at[0];
@@ -128,18 +162,31 @@ static void prefetch(const Contraction *c, Expr load)
     }
 }
 
+bool runs_along_columns(const Contraction *c, Expr address)
+{
+    return !expr_is_constant(c->column) && !address->has_data &&
+           index_stride(c->pool, address, c->column) == 1;
+}
+
+ExprList epilogue_loads(const Contraction *c)
+{
+    ExprList all = {0}, known = {0};
+    for (size_t i = 0; i < c->kernel->stores.count; i++)
+        expr_collect(c->pool, c->stores[i].value, OP_LOAD, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        Expr load = all.items[i];
+        if (!load->operands[0]->has_data && !expr_uses(load, c->kernel->results[0].variable) &&
+            runs_along_columns(c, load->operands[1]))
+            ARRAY_PUSH(c->pool->arena, &known, load);
+    }
+    return known;
+}
+
 void prefetch_for_epilogue(const Contraction *c)
 {
-    if (!target_has_ptx(c->writer->target) || expr_is_constant(c->column)) return;
-    ExprList loads = {0};
-    for (size_t i = 0; i < c->kernel->stores.count; i++)
-        expr_collect(c->pool, c->stores[i].value, OP_LOAD, &loads);
-    for (size_t i = 0; i < loads.count; i++) {
-        Expr mask = loads.items[i]->operands[0], address = loads.items[i]->operands[1];
-        bool is_known = !mask->has_data && !address->has_data &&
-                        !expr_uses(loads.items[i], c->kernel->results[0].variable);
-        if (is_known && index_stride(c->pool, address, c->column) == 1) prefetch(c, loads.items[i]);
-    }
+    if (!target_has_ptx(c->writer->target)) return;
+    ExprList loads = epilogue_loads(c);
+    for (size_t i = 0; i < loads.count; i++) prefetch(c, loads.items[i]);
 }
 
 static Expr partial_address(const Contraction *c, const Fragments *fragments, Expr share,

@@ -48,6 +48,10 @@ typedef struct {
     ARRAY(Fragment) list;
 } Fragments;
 
+// Whether an address of the epilogue goes one element a column, and depends on no data.
+bool runs_along_columns(const Contraction *contraction, Expr address);
+// Its loads at such addresses, which the sums do not decide either.
+ExprList epilogue_loads(const Contraction *contraction);
 // Starts bringing the tile's biases and residuals into the caches, so that the epilogue waits less.
 void prefetch_for_epilogue(const Contraction *contraction);
 // Adds up a split inner axis, then runs the kernel's stores.

@@ -15,6 +15,7 @@ Code generate_code(ExprPool *pool, const Target *target, const Kernel *kernel, c
                                         [SKELETON_ATTENTION] = "attention"};
     Code code;
     Writer writer = writer_start(pool, target, &code);
+    writer.is_reversed = kernel->is_reversed;
     switch (kernel->skeleton) {
     case SKELETON_MAP: write_map(&writer, kernel); break;
     case SKELETON_WINDOW: write_window(&writer, kernel); break;

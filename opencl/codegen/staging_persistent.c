@@ -23,7 +23,7 @@ static Expr open_tiles(Walk *walk)
     write_line(c->writer, "#pragma unroll 1");
     Expr round = emit_loop(c->writer, "round", index_ceil_divide(pool, c->tiles, units), own);
     Expr tile = index_join(pool, round, units, walk->group);
-    enter_tile(c, write_variable(c->writer, "tile", c->tiles, emit_scalar(c->writer, tile)));
+    enter_tile(c, write_place(c->writer, "tile", c->tiles, emit_scalar(c->writer, tile)));
     return expr_multiply(pool, round, c->steps);
 }
 

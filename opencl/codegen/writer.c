@@ -131,16 +131,6 @@ Expr writer_lane(Writer *writer, int width)
     return expr_variable(writer->pool, LANE_VARIABLE, expr_index(writer->pool, width));
 }
 
-void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item)
-{
-    writer->code->local_size[0] = (size_t)group_size;
-    writer->code->global_size[0] = (size_t)(index_value(groups) * group_size);
-    writer->code->link.typical_groups = index_typical(groups);
-    *out_group = write_variable(writer, "group", groups, "group_id");
-    *out_item =
-        write_variable(writer, "item", expr_index(writer->pool, group_size), "get_local_id(0)");
-}
-
 static WriterBuffer *add_buffer(Writer *writer, WriterBuffer buffer)
 {
     ARRAY_PUSH(writer->pool->arena, &writer->buffers, buffer);

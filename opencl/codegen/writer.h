@@ -39,6 +39,7 @@ typedef struct {
     Table names; // of expressions
     const char *variable_names[MAX_VARIABLES];
     uint32_t next_variable, name_count, scope_count;
+    Expr is_reversed;    // see Kernel
     int spare_arguments; // that may take the place of constant indices
     int depth;
     struct {
@@ -75,9 +76,6 @@ Expr write_variable(Writer *writer, const char *name, Expr extent, const char *v
 // The position in a vector of this width.
 Expr writer_lane(Writer *writer, int width);
 static inline int lane_width(Expr lane) { return (int)lane->high + 1; }
-
-// Sets the launch's size, and declares the group's and the work-item's number.
-void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);
 
 // A buffer of the plan, or one that writer_array or writer_workspace made.
 const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written);

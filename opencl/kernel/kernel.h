@@ -96,7 +96,9 @@ typedef struct {
     bool right_is_packed;       // as packing_for() says, and padded with zeros
     // Its rows are the queries, and its one axis of columns is the values' channels.
     Attention attention;
-    bool runs_once;      // so that building it takes longer than running it
+    bool runs_once; // so that building it takes longer than running it
+    // NULL, or a parameter: 1 if the work-groups are to take their places from last to first.
+    Expr is_reversed;
     ARRAY(Store) stores; // last, for kernel_key
 } Kernel;
 

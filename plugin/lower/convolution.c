@@ -124,6 +124,18 @@ static Node *convolve_depthwise(Convolution *convolution, int weights_channel,
     return sum_products(convolution, true);
 }
 
+// The last inner axis should be one along which whole vectors can be read. That is the channels,
+// unless they are an image's few planes, as when it is cut into patches. A CPU's vectors need
+// no alignment.
+static bool sums_along_rows(const Convolution *convolution, Expr channels)
+{
+    enum { VECTOR = 4 };
+    Image image = convolution->image;
+    Expr taps = weights_extent(convolution, image.first_spatial + image.rank - 1);
+    return image.channel < image.first_spatial && channels->high < VECTOR &&
+           (target_is_cpu(convolution->layer->target) || index_divisor(taps) % VECTOR == 0);
+}
+
 // Several groups are a batch of contractions, along an axis before the channels.
 static Node *convolve_groups(Convolution *convolution)
 {
@@ -143,8 +155,10 @@ static Node *convolve_groups(Convolution *convolution)
         axes[axis] = add_axis(convolution, is_channel ? outputs : output.extents[axis]);
     }
     bool is_shifted = groups > 1 && image.channel < image.first_spatial;
+    Expr channel =
+        sums_along_rows(convolution, inputs) ? add_inner_axis(convolution, inputs) : NULL;
     slide_window(convolution, image.first_spatial + is_shifted, image.first_spatial);
-    Expr channel = add_inner_axis(convolution, inputs);
+    if (!channel) channel = add_inner_axis(convolution, inputs);
 
     convolution->at_input[0] = axes[0];
     convolution->at_input[image.channel] =

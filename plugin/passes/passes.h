@@ -91,6 +91,7 @@ void order_groups(Fusion *fusion);
 void choose_storage(Fusion *fusion);
 void write_formulas(Fusion *fusion);
 void choose_layouts(Fusion *fusion);
+void choose_directions(Fusion *fusion);
 
 // By node id: for a constant node, a key that only equal contents have, or 0.
 const uint64_t *constant_keys(Graph *graph);

@@ -7,6 +7,12 @@ test(
   timeout: 600,
 )
 test(
+  'orders',
+  executable('test_orders', 'test_orders.c', dependencies: [check, test_support]),
+  depends: [opencl_plugin, reference_plugin],
+  timeout: 600,
+)
+test(
   'cpu',
   executable('test_cpu', 'test_cpu.c', dependencies: [check, test_support]),
   depends: opencl_plugin,

@@ -172,6 +172,26 @@ START_TEST(repeated_layers_share_their_code_but_not_their_buffers)
 }
 END_TEST
 
+// The direction is the one argument that is no buffer: the place of the first work-group.
+START_TEST(large_kernels_change_direction_but_not_their_source)
+{
+    bool is_large = _i;
+    network = network_start();
+    uint32_t x = input(FLOATS(is_large ? 1 << 16 : 1 << 10, 64));
+    for (int i = 0; i < 4; i++) x = network_matmul(&network, x, filled(FLOATS(64, 64), i));
+    network_output(&network, x);
+    const Plan *plan = plan_for(&small_gpu);
+    for (size_t i = 0; i < 4; i++) {
+        const Code *code = &plan->launches.items[i].code;
+        int64_t last = (int64_t)(code->global_size[0] / code->local_size[0]) - 1;
+        ck_assert_str_eq(code->name, plan->launches.items[0].code.name);
+        ck_assert_uint_eq(code->arguments.count, 3 + is_large);
+        if (is_large) ck_assert_int_eq(code->arguments.items[0].value, i % 2 ? last : 0);
+    }
+    network_release(&network);
+}
+END_TEST
+
 // No two of these reshapes cancel, so each index holds the one before it several times.
 static uint32_t shuffles_before_a_product(void)
 {
@@ -228,5 +248,6 @@ END_TEST
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
           TIMES(only_short_attention_is_chained, 2),
+          TIMES(large_kernels_change_direction_but_not_their_source, 2),
           ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))

@@ -1,0 +1,34 @@
+// Has large kernels walk their tensors forwards and backwards by turns. A GPU's cache holds only
+// the end of what one has written, and the next then starts there.
+#include "plugin/passes/passes.h"
+
+static double typical_bytes(const Fusion *fusion, const NodeList *tensors)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < tensors->count; i++) {
+        Node *node = tensors->items[i];
+        if (node->is_constant) continue;
+        Expr elements = index_product(fusion->graph->pool, node->shape.extents, node->shape.rank);
+        bytes += (double)index_typical(elements) *
+                 (double)clf_data_type_size(fate_of(fusion, storage_root(node))->storage);
+    }
+    return bytes;
+}
+
+void choose_directions(Fusion *fusion)
+{
+    enum { LARGE_BYTES = 16 << 20 };
+    if (target_is_cpu(fusion->target)) return;
+    // As parameters, so that a repeated layer has one kernel for both.
+    ExprPool *pool = fusion->graph->pool;
+    Expr forwards = expr_index_parameter(pool, 0), backwards = expr_index_parameter(pool, 1);
+    Expr next = forwards;
+    for (size_t i = 0; i < fusion->groups.count; i++) {
+        Group *group = fusion->groups.items[i];
+        if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
+            LARGE_BYTES)
+            continue;
+        group->kernel.is_reversed = next;
+        next = next == forwards ? backwards : forwards;
+    }
+}

@@ -1,0 +1,96 @@
+// Shapes for which kernels walk in an unusual order, and which the sweeps seldom draw. Each is
+// checked against CpuRef.
+#include "tests/support/runner.h"
+#include "tests/support/suite.h"
+
+#define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
+#define LAYER(type, ...) NETWORK_LAYER(&network, CLF_LAYER_##type, __VA_ARGS__)
+
+static Network network;
+static Random stream;
+
+static uint32_t input(clf_tensor_info info, uint32_t varying)
+{
+    info.varying = varying;
+    return network_input(&network, tensor_random(&network.arena, info, &stream, -1, 1));
+}
+
+static uint32_t weights(clf_tensor_info info)
+{
+    return network_constant(&network, tensor_random(&network.arena, info, &stream, -1, 1));
+}
+
+static Tensor run_on(const char *id, const char *options)
+{
+    Runner runner;
+    Outcome outcome;
+    ASSERT_OK(runner_open(&runner, id, options, &error));
+    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
+    runner_close(&runner);
+    return outcome.outputs.items[0];
+}
+
+static void compare(uint32_t output, const char *const *options)
+{
+    network_output(&network, output);
+    Tensor expected = run_on("CpuRef", "");
+    for (; *options; options++) {
+        clf_error error;
+        Tensor actual = run_on("ClFuse", *options);
+        ck_assert_msg(
+            tensor_matches(&actual, &expected, (Tolerance){1e-4, .of_whole = true}, &error),
+            "%s: %s", *options, error.message);
+    }
+    network_release(&network);
+}
+
+#define COMPARE(output, ...) compare(output, (const char *[]){__VA_ARGS__, NULL})
+
+// Each kind of kernel comes twice in a row, and so once backwards.
+START_TEST(large_kernels_walk_backwards)
+{
+    const void *pooling =
+        DESCRIPTOR(pooling, CLF_LAYOUT_NHWC, CLF_POOLING_MAX, .window = {2, 2}, .stride = {1, 1});
+    network = network_start();
+    uint32_t x = input(FLOATS(3, 250, 181, 24), _i ? 1 << 1 : 0);
+    for (int i = 0; i < 2; i++) x = LAYER(POOLING_2D, pooling, x);
+    for (int i = 0; i < 2; i++) x = network_matmul(&network, x, weights(FLOATS(24, 24)));
+    for (int i = 0; i < 2; i++)
+        x = LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 8U >> i, .epsilon = 1), x);
+    COMPARE(x, "schedule=local guard=on");
+}
+END_TEST
+
+// Columns and rows end inside a tile, and the last band is narrower for some of the tilings.
+START_TEST(a_product_with_large_weights_walks_in_bands)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(150, 300), (uint32_t)_i);
+    COMPARE(network_matmul(&network, x, weights(FLOATS(300, 14401))), "schedule=local guard=on",
+            "schedule=local guard=on tiling_seed=1", "schedule=registers guard=on");
+}
+END_TEST
+
+static const struct {
+    uint32_t taps, stride, padding, outputs;
+} first_convolutions[] = {{3, 2, 1, 32}, {7, 2, 3, 20}, {4, 4, 0, 24}, {8, 8, 0, 520}};
+
+START_TEST(an_image_of_three_planes_is_summed_along_its_rows)
+{
+    uint32_t taps = first_convolutions[_i].taps, stride = first_convolutions[_i].stride,
+             padding = first_convolutions[_i].padding;
+    network = network_start();
+    uint32_t y =
+        LAYER(CONVOLUTION_2D,
+              DESCRIPTOR(convolution, CLF_LAYOUT_NCHW, .stride = {stride, stride},
+                         .pad_before = {padding, padding}, .pad_after = {padding, padding}),
+              input(FLOATS(2, 3, 25, 32), 0),
+              weights(FLOATS(first_convolutions[_i].outputs, 3, taps, taps)));
+    COMPARE(y, "schedule=cache guard=on", "schedule=local guard=on",
+            "schedule=wgmma-emulated guard=on");
+}
+END_TEST
+
+TEST_MAIN(TIMES(large_kernels_walk_backwards, 2),
+          TIMES(a_product_with_large_weights_walks_in_bands, 2),
+          FOR_EACH(an_image_of_three_planes_is_summed_along_its_rows, first_convolutions))
