@@ -65,7 +65,7 @@ static void write_steps(const Copies *copies, int ahead)
     Expr loaded = expr_minimum(pool, later, index_offset(pool, c->steps, -1));
     if (fetches && copies->has_synchronous)
         loaded = write_variable(writer, "loaded", c->steps, emit_scalar(writer, loaded));
-    if (fetches) load_early(copies, loaded);
+    if (fetches && tiles->atom->layout == LINES_SIDE_BY_SIDE) load_early(copies, loaded);
     if (copies->has_asynchronous) write_line(writer, "WAIT_FOR_COPIES(%d);", ahead - 1);
     if (runs_on) write_line(writer, "fence_for_wgmma();");
     write_barrier(writer);
