@@ -9,7 +9,7 @@
 
 #include "base/numbers.h"
 
-enum { STEP_KEYS = 48, MOST_QUERIES = 128, ITEMS_PER_UNIT = 4, CACHE_LINE = 64 };
+enum { STEP_KEYS = 48, MOST_QUERIES = 128, ITEMS_PER_UNIT = 4 };
 
 // A private array of floats.
 typedef struct {

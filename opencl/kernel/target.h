@@ -27,6 +27,8 @@ typedef enum { PRECISION_FP32, PRECISION_TF32, PRECISION_FP16 } Precision;
 // SCHEDULE_CACHE, which needs only an element's alignment.
 enum { BUFFER_ALIGNMENT = 32 };
 
+enum { CACHE_LINE = 64 }; // a CPU's, in bytes
+
 // NVIDIA's figures, which the cost model assumes of other GPUs too: the work-items that run in
 // step, a compute unit's registers, and the local memory that the driver adds to each work-group's.
 enum { WARP_SIZE = 32, UNIT_REGISTERS = 65536, RESERVED_LOCAL_BYTES = 2048 };

@@ -1,0 +1,66 @@
+#include "opencl/codegen/cache_block.h"
+
+#include "base/numbers.h"
+#include "opencl/codegen/items.h"
+
+Expr block_loop(const Block *block, const char *name, int most, Expr count, int piece)
+{
+    ExprPool *pool = block->c->pool;
+    Expr extent = expr_index(pool, ceil_divide(most, piece));
+    return index_scale(
+        pool, emit_loop(block->c->writer, name, extent, index_ceil_divide(pool, count, piece)),
+        piece);
+}
+
+Expr block_rows(const Block *block)
+{
+    Expr rows = expr_index(block->c->pool, block->atom.rows);
+    return emit_loop(block->c->writer, "row", rows, rows);
+}
+
+Expr array_load(ExprPool *pool, uint32_t array, Expr address)
+{
+    return expr_load(pool, array, CLF_TYPE_FLOAT32, expr_bool(pool, true), address);
+}
+
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane)
+{
+    emit_store(writer,
+               (Store){array, CLF_TYPE_FLOAT32, expr_bool(writer->pool, true), address, value},
+               lane);
+}
+
+Expr block_row(const Block *block, Expr row)
+{
+    const Contraction *c = block->c;
+    Expr unit = index_join(c->pool, c->row_tile, block->units, block->unit);
+    return tile_position(c->pool, unit, block->atom.rows, row, c->rows);
+}
+
+Expr block_operand(const Block *block, Side side, Expr index, Expr inner)
+{
+    const Contraction *c = block->c;
+    Bindings bindings = {0};
+    bind_variable(&bindings, c->batch, c->own_batch);
+    bind_variable(&bindings, c->inner, inner);
+    if (side == LEFT)
+        bind_variable(&bindings, c->row, block_row(block, index));
+    else
+        bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, index));
+    return expr_substitute(c->pool, c->operands[side], &bindings);
+}
+
+Bindings block_point(const Block *block, Expr row, Expr column)
+{
+    const Contraction *c = block->c;
+    Bindings bindings = {0};
+    bind_variable(&bindings, c->batch, c->own_batch);
+    bind_variable(&bindings, c->row, block_row(block, row));
+    bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, column));
+    return bindings;
+}
+
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length)
+{
+    return writer_array(writer, "private", name, CLF_TYPE_FLOAT32, lines * length, CACHE_LINE);
+}

@@ -1,0 +1,45 @@
+// A CPU's tile, as the parts of its staging see it: the loops (staging_cache.c), the copies of
+// operands (cache_copies.c) and the prefetches (cache_prefetch.c).
+#ifndef CLFUSE_OPENCL_CODEGEN_CACHE_BLOCK_H
+#define CLFUSE_OPENCL_CODEGEN_CACHE_BLOCK_H
+
+#include "opencl/codegen/atoms/vector.h"
+
+typedef struct {
+    const Contraction *c;
+    VectorAtom atom;
+    uint32_t sums, copies[2]; // a copy is 0 for an operand that is read in place
+    int units;                // of a whole tile
+    Expr first_column, own_columns;
+    Expr step, is_last_step, start, own_depth;
+    Expr unit;
+} Block;
+
+// A loop over `count` in pieces; the result is each piece's start.
+Expr block_loop(const Block *block, const char *name, int most, Expr count, int piece);
+// A loop over the unit's rows.
+Expr block_rows(const Block *block);
+// A row of the unit, among all rows. The last unit overlaps the one before it.
+Expr block_row(const Block *block, Expr row);
+// Binds the contraction's variables to a row of the unit and a column of the tile.
+Bindings block_point(const Block *block, Expr row, Expr column);
+// An operand at a row of the unit or a column of the tile. The loops keep within the matrices, or a
+// packed one's padding, so it needs no mask.
+Expr block_operand(const Block *block, Side side, Expr index, Expr inner);
+
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length);
+Expr array_load(ExprPool *pool, uint32_t array, Expr address);
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane);
+
+void declare_copies(Block *block);
+// The unit's part of the step, and the tile's.
+void copy_left(const Block *block);
+void copy_right(const Block *block);
+// An operand at a place in the step, from its copy if it has one.
+Expr block_staged(const Block *block, Side side, Expr index, Expr inner);
+
+// For `count` places of the step, from `inner` on.
+void prefetch_weights(const Block *block, Expr panel, Expr inner, int count);
+void prefetch_results(const Block *block, Expr panel);
+
+#endif
