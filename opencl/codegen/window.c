@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { MAX_NEIGHBOURS = 7, GPU_NEIGHBOURS = 4, MAX_UNROLLED_TAPS = 16, ITEMS_TO_FILL_UNIT = 512 };
+enum { MAX_NEIGHBOURS = 7, MAX_UNROLLED_TAPS = 16, ITEMS_TO_FILL_UNIT = 512 };
 
 typedef struct {
     Writer *writer;
@@ -55,6 +55,22 @@ static int cpu_neighbours(Expr extent, bool is_paired)
     return (int)ceil_divide(length, ceil_divide(length, most));
 }
 
+// The more their windows overlap, the more a GPU gains for the registers that they take. Where the
+// window slides along the last axis, a vector's lanes share loads already.
+static int gpu_neighbours(Writer *writer, const Kernel *kernel, int width)
+{
+    enum { BESIDE_SLIDING_LANES = 2, STRIDED = 4 };
+    const Expr *access = first_access(writer, kernel);
+    if (!access) return STRIDED;
+    const Expr *last = &kernel->outer.variables[kernel->outer.count - 1];
+    if (width > 1 && index_stride(writer->pool, access[1], *last) > 1) return BESIDE_SLIDING_LANES;
+    int64_t stride = index_stride(writer->pool, access[1], last[-1]);
+    for (int i = 0; i < kernel->inner.count; i++)
+        if (index_stride(writer->pool, access[1], kernel->inner.variables[i]) == stride)
+            return MAX_NEIGHBOURS;
+    return STRIDED;
+}
+
 // As many as leave enough work-items to fill the device.
 static int neighbour_count(Writer *writer, const Kernel *kernel, int width)
 {
@@ -64,11 +80,11 @@ static int neighbour_count(Writer *writer, const Kernel *kernel, int width)
     bool is_cpu = target_is_cpu(writer->target);
     int64_t vectors = index_typical(axes_extent(writer->pool, outer)) / width;
     int64_t enough = is_cpu ? 1 : ITEMS_TO_FILL_UNIT;
-    int count =
-        is_cpu ? cpu_neighbours(extent, width > widest_vector(writer, kernel)) : GPU_NEIGHBOURS;
+    int count = is_cpu ? cpu_neighbours(extent, width > widest_vector(writer, kernel))
+                       : gpu_neighbours(writer, kernel, width);
     while (count > 1 &&
            (extent->low < count || vectors / count < enough * writer->target->compute_units))
-        count /= 2;
+        count = (count + 1) / 2;
     return count;
 }
 
@@ -93,6 +109,41 @@ static void place_points(Window *window, const Axes *outer)
                 position = tile_position(pool, position, window->count, expr_index(pool, i),
                                          variable_extent(variable));
             bind_variable(&window->points[i].bindings, variable, position);
+        }
+    }
+}
+
+// A CPU asks for what the work a few positions further on is the first to touch: the last taps of
+// its windows, as far as they move in a step, and its results.
+static void prefetch_further_on(const Window *window, const Kernel *kernel)
+{
+    enum { NEAREST = 4, LONGEST_STEP = 2 }; // in positions
+    Writer *writer = window->writer;
+    ExprPool *pool = writer->pool;
+    ExprList loads = {0};
+    expr_collect(pool, window->result->body, OP_LOAD, &loads);
+    if (!loads.count || kernel->outer.count < 2 || lane_width(window->lane) == 1) return;
+    Expr load = loads.items[0], axis = kernel->outer.variables[kernel->outer.count - 2];
+    const Store *store = &kernel->stores.items[0];
+    int64_t stride = index_stride(pool, load->operands[1], axis),
+            tap_stride = index_stride(pool, load->operands[1], axes_last(&kernel->inner));
+    if (tap_stride <= 0 || stride < tap_stride || stride > LONGEST_STEP * tap_stride ||
+        load->operands[1]->has_data || store->address->has_data)
+        return;
+    int64_t step = stride / tap_stride, distance = round_up(NEAREST, window->count);
+    for (int i = 0; i < window->count; i++) {
+        Bindings at = window->points[i].bindings;
+        bind_variable(&at, axis, index_offset(pool, expr_substitute(pool, axis, &at), distance));
+        emit_hint(writer, "fetch_ahead", store->buffer, store->storage,
+                  expr_substitute(pool, store->address, &at));
+        for (int64_t tap = 0; tap < (kernel->inner.count > 1 ? step * step : step); tap++) {
+            for (int64_t j = kernel->inner.count, back = tap; j--; back /= step) {
+                Expr variable = kernel->inner.variables[j];
+                bind_variable(&at, variable,
+                              index_offset(pool, variable_extent(variable), -1 - back % step));
+            }
+            emit_hint(writer, "fetch_ahead", load->id, load->storage,
+                      expr_substitute(pool, load->operands[1], &at));
         }
     }
 }
@@ -158,6 +209,7 @@ void write_window(Writer *writer, const Kernel *kernel)
     Window window = {writer, &kernel->results[0], writer_lane(writer, width),
                      neighbour_count(writer, kernel, width)};
     place_points(&window, &kernel->outer);
+    if (target_is_cpu(writer->target)) prefetch_further_on(&window, kernel);
     Expr totals[MAX_NEIGHBOURS] = {0};
     if (looped.count)
         loop_over_taps(&window, &looped, &unrolled, totals);
