@@ -46,6 +46,19 @@ static void pass_on(Graph *graph, const Demand *from, const Node *reader, Expr r
                             : from->places[i]);
 }
 
+// A CPU copies a left operand that is no plain load, once for each tile of columns. With few of
+// those and no taps, arithmetic costs less in that copy than in a pass of its own.
+static bool is_copied_about_once(const Fusion *fusion, const Node *reader, Expr read)
+{
+    enum { FEW_COLUMNS = 384 };
+    Graph *graph = fusion->graph;
+    if (!target_is_cpu(fusion->target) || reader->kind != NODE_CONTRACT || reader->body != read ||
+        inner_axes(graph, reader).count > 1)
+        return false;
+    AxisRoles roles = axis_roles(graph, reader);
+    return index_typical(axes_extent(graph->pool, &roles.columns)) <= FEW_COLUMNS;
+}
+
 static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
 {
     const Fate *fate = fate_of(fusion, node);
@@ -60,7 +73,8 @@ static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
             operand->is_live = true;
         } else if (fate->is_live) {
             pass_on(fusion->graph, &own, node, read, &demands[read->id]);
-            operand->is_operand |= node->kind != NODE_MAP && node->kind != NODE_REDUCE;
+            operand->is_operand |= node->kind != NODE_MAP && node->kind != NODE_REDUCE &&
+                                   !is_copied_about_once(fusion, node, read);
         }
         if (outside->group && !fate->is_stored) {
             pass_on(fusion->graph, outside, node, read, &demands[read->id]);

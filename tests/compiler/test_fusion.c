@@ -345,6 +345,20 @@ START_TEST(a_network_takes_few_launches)
 }
 END_TEST
 
+// Only a CPU does arithmetic in its copy of an operand, and only for a narrow product.
+START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
+{
+    int64_t columns = _i ? 400 : 24;
+    network = network_start();
+    uint32_t scaled = BINARY(MUL, input(FLOATS(2, 30, 40)), input(FLOATS(2, 1, 40)));
+    network_output(&network, dense(scaled, 40, columns));
+    run_and_compare();
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).kernels.count, 1 + _i);
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=local", true).kernels.count, 2);
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(without_fusion_each_layer_has_a_launch)
 {
     network = network_start();
@@ -370,4 +384,5 @@ START_TEST(equal_layers_share_a_kernel)
 END_TEST
 
 TEST_MAIN(FOR_EACH(a_network_takes_few_launches, networks),
+          TIMES(a_scale_joins_the_narrow_product_that_reads_it, 2),
           ONCE(without_fusion_each_layer_has_a_launch), ONCE(equal_layers_share_a_kernel))
