@@ -15,6 +15,7 @@ enum {
     GROUP_SIZE = 256,
     MAX_UNROLLED_STEPS = 8,
     ITEMS_TO_FILL_UNIT = 1024,
+    NEIGHBOURING_ROWS = 4,
     EXCHANGE_RADIX = 8,
     MAX_EXCHANGES = 3, // that a whole work-group needs, without shuffles
 };
@@ -86,13 +87,23 @@ static int largest_group(const Row *row)
     return size;
 }
 
+// Across rows, a few neighbours stay together so that their loads share a cache line, unless the
+// rows are too few to fill the device, and long.
+static int64_t fewest_rows_in_group(const Row *row, int64_t rows, int group_size)
+{
+    int64_t count = row->across && rows > 1 ? NEIGHBOURING_ROWS : 1;
+    while (count > 1 && rows / count < row->writer->target->compute_units &&
+           index_typical(row->vectors) > MAX_UNROLLED_STEPS * group_size / count)
+        count /= 2;
+    return count;
+}
+
 // Enough parts to fill the device, or to hold the row in registers.
 static void choose_parts(Row *row, int64_t rows)
 {
     const Target *target = row->writer->target;
     int group_size = largest_group(row);
-    // Across rows, a few neighbours must stay together for their loads to share a cache line.
-    int most = row->across && rows > 1 ? (int)max_of(group_size / 4, 1) : group_size;
+    int64_t most = max_of(group_size / fewest_rows_in_group(row, rows, group_size), 1);
     if (target_is_cpu(target) || target->schedule == SCHEDULE_REGISTERS) most = 1;
 
     int64_t vectors = index_typical(row->vectors);
@@ -103,7 +114,7 @@ static void choose_parts(Row *row, int64_t rows)
         if (!is_long && (fills_warp || rows * row->parts >= enough)) break;
     }
     row->rows_per_group = group_size / row->parts;
-    while (row->rows_per_group > (row->across ? 4 : 1) &&
+    while (row->rows_per_group > (row->across ? NEIGHBOURING_ROWS : 1) &&
            row->rows_per_group * row->parts > WARP_SIZE &&
            rows / row->rows_per_group < target->compute_units)
         row->rows_per_group /= 2;

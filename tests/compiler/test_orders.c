@@ -71,6 +71,15 @@ START_TEST(a_product_with_large_weights_walks_in_bands)
 }
 END_TEST
 
+START_TEST(a_few_large_planes_are_shared_out_more_finely)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(1, _i ? 27 : 70, 31, 12), 0);
+    COMPARE(LAYER(REDUCE, DESCRIPTOR(reduce, CLF_REDUCE_MEAN, 1 << 1 | 1 << 2, true), x),
+            "schedule=local guard=on");
+}
+END_TEST
+
 static const struct {
     uint32_t taps, stride, padding, outputs;
 } first_convolutions[] = {{3, 2, 1, 32}, {7, 2, 3, 20}, {4, 4, 0, 24}, {8, 8, 0, 520}};
@@ -93,4 +102,5 @@ END_TEST
 
 TEST_MAIN(TIMES(large_kernels_walk_backwards, 2),
           TIMES(a_product_with_large_weights_walks_in_bands, 2),
+          TIMES(a_few_large_planes_are_shared_out_more_finely, 2),
           FOR_EACH(an_image_of_three_planes_is_summed_along_its_rows, first_convolutions))
