@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "opencl/runtime/cache.h"
 
+#include <pthread.h>
 #include <string.h>
 
 // No fast-math flag, ever: kernels rely on NaN and infinity. Warnings are off because PoCL counts
@@ -58,14 +59,13 @@ static clf_status compile(const Device *device, Build *build)
     return CLF_UNSUPPORTED;
 }
 
-static clf_status compile_binary(const Device *device, Build *build, Binary binary)
+static clf_status take_binary(const Device *device, Build *build, Binary binary)
 {
     cl_int code;
     drop_program(build);
     build->program = clCreateProgramWithBinary(device->context, 1, &device->hardware.id,
                                                &binary.size, &binary.bytes, NULL, &code);
-    TRY(driver_status(code, "clCreateProgramWithBinary", &build->error));
-    return compile(device, build);
+    return driver_status(code, "clCreateProgramWithBinary", &build->error);
 }
 
 static clf_status compile_source(const Device *device, Build *build)
@@ -119,43 +119,93 @@ static clf_status retarget_to_sm_90a(Build *build, Binary *binary)
 // A cache that fails costs only time.
 static void store(const Device *device, Build *build, uint64_t key, Binary binary)
 {
-    clf_error error;
-    clf_status status = binary.bytes ? CLF_OK : read_binary(build, &binary, &error);
-    if (!status) status = cache_store(device->cache_directory, key, binary, &error);
-    if (status) log_print(&device->log, LOG_WARNING, "%s", error.message);
+    if (binary.bytes || read_binary(build, &binary, &build->cache_error) == CLF_OK)
+        cache_store(device->cache_directory, key, binary, &build->cache_error);
     cache_trim(device->cache_directory);
 }
 
-static clf_status load_or_compile(const Device *device, Build *build)
+static clf_status take_edited_ptx(const Device *device, Build *build, Binary *out_binary)
+{
+    TRY(compile_source(device, build));
+    TRY(read_binary(build, out_binary, &build->error));
+    TRY(retarget_to_sm_90a(build, out_binary));
+    return take_binary(device, build, *out_binary);
+}
+
+// NVIDIA's driver takes no binary while it compiles a source. So builds take turns up to there, or
+// each would wait for all the others before it could be assembled.
+static clf_status compile_twice(const Device *device, Build *build, pthread_mutex_t *turn,
+                                Binary *out_binary)
+{
+    pthread_mutex_lock(turn);
+    clf_status status = take_edited_ptx(device, build, out_binary);
+    pthread_mutex_unlock(turn);
+    return status ? status : compile(device, build);
+}
+
+static clf_status load_or_compile(const Device *device, Build *build, pthread_mutex_t *turn)
 {
     const char *directory = device->cache_directory;
     uint64_t key = cache_key(&device->hardware, build);
     Binary cached, binary = {0};
     if (directory && cache_load(directory, key, &build->arena, &cached) &&
-        compile_binary(device, build, cached) == CLF_OK)
+        take_binary(device, build, cached) == CLF_OK && compile(device, build) == CLF_OK)
         return CLF_OK;
 
-    TRY(compile_source(device, build));
-    if (build->needs_sm_90a) {
-        TRY(read_binary(build, &binary, &build->error));
-        TRY(retarget_to_sm_90a(build, &binary));
-        TRY(compile_binary(device, build, binary));
-    }
+    TRY(build->needs_sm_90a ? compile_twice(device, build, turn, &binary)
+                            : compile_source(device, build));
     build->from_source = true;
     if (directory) store(device, build, key, binary);
     return CLF_OK;
 }
 
-clf_status build_run(const Device *device, Build *build, clf_error *error)
+typedef struct {
+    const Device *device;
+    Build *build;
+    pthread_mutex_t *turn;
+    pthread_t thread;
+} Builder;
+
+static void *run_builder(void *context)
+{
+    const Builder *builder = context;
+    builder->build->status = load_or_compile(builder->device, builder->build, builder->turn);
+    return NULL;
+}
+
+// The last runs on this thread, as do those for which no other could be started.
+static void run_side_by_side(const Device *device, Build *builds, size_t count)
+{
+    Builder builders[MAX_BUILDS_AT_ONCE];
+    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    size_t started = 0;
+    for (size_t i = 0; i < count; i++) {
+        Builder *builder = &builders[started];
+        *builder = (Builder){device, &builds[i], &turn};
+        if (i + 1 < count && pthread_create(&builder->thread, NULL, run_builder, builder) == 0)
+            started++;
+        else
+            run_builder(builder);
+    }
+    while (started) pthread_join(builders[--started].thread, NULL);
+}
+
+static clf_status report(const Log *log, const Build *build, clf_error *error)
+{
+    if (build->compiler_log)
+        log_print(log, build->status ? LOG_INFO : LOG_DEBUG, "build log:\n%s", build->compiler_log);
+    if (*build->cache_error.message) log_print(log, LOG_WARNING, "%s", build->cache_error.message);
+    return build->status ? FAIL(error, build->status, "%s", build->error.message) : CLF_OK;
+}
+
+clf_status builds_run(const Device *device, Build *builds, size_t count, clf_error *error)
 {
     static const char task[] = "building the program";
     log_progress(&device->log, task, 0, 1);
-    clf_status status = load_or_compile(device, build);
+    run_side_by_side(device, builds, count);
     log_progress(&device->log, task, 1, 1);
-    if (build->compiler_log)
-        log_print(&device->log, status ? LOG_INFO : LOG_DEBUG, "build log:\n%s",
-                  build->compiler_log);
-    return status ? FAIL(error, status, "%s", build->error.message) : CLF_OK;
+    for (size_t i = 0; i < count; i++) TRY(report(&device->log, &builds[i], error));
+    return CLF_OK;
 }
 
 void build_release(Build *build)

@@ -1,4 +1,4 @@
-// One program, from the cache on disk or else from its source.
+// Programs, from the cache on disk or else from their source.
 #ifndef CLFUSE_OPENCL_RUNTIME_BUILD_H
 #define CLFUSE_OPENCL_RUNTIME_BUILD_H
 
@@ -11,13 +11,17 @@ typedef struct {
 
     cl_program program;
     bool from_source;
-    clf_error error;
+    clf_status status;
+    clf_error error, cache_error;
     const char *compiler_log;
     Arena arena;
 } Build;
 
-// CLF_UNSUPPORTED if the driver's compiler refused it. Release the build afterwards in any case.
-clf_status build_run(const Device *device, Build *build, clf_error *error);
+enum { MAX_BUILDS_AT_ONCE = 4 };
+
+// Runs them side by side. CLF_UNSUPPORTED if the driver's compiler refused one. Release each
+// afterwards in any case.
+clf_status builds_run(const Device *device, Build *builds, size_t count, clf_error *error);
 void build_release(Build *build);
 
 #endif

@@ -43,7 +43,7 @@ static clf_status multiply(const Device *device, Probe *probe, clf_error *error)
                  .local_size = {GROUP_SIZE, 1, 1}};
     Stream *stream = &probe->stream;
     Place *places = probe->places;
-    TRY(build_run(device, &probe->build, error));
+    TRY(builds_run(device, &probe->build, 1, error));
     TRY(stream_open(stream, device, error));
     TRY(memory_create(device, MEMORY_DEVICE, sizeof probe->operands, &places[0].memory, error));
     TRY(memory_create(device, MEMORY_DEVICE, sizeof probe->product, &places[1].memory, error));

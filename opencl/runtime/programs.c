@@ -1,13 +1,17 @@
 #include "opencl/runtime/programs.h"
 
 #include "base/hash.h"
+#include "base/numbers.h"
 #include "base/table.h"
 #include "opencl/runtime/build.h"
+
+#include <string.h>
 
 // One kernel, however many launches share it.
 typedef struct {
     const Code *code;
     uint64_t key;
+    const Build *build; // if it was missing
     Built built;
 } Distinct;
 
@@ -20,7 +24,8 @@ typedef struct {
     Arena arena;
     Distinct **of_code;
     ARRAY(Distinct *) all, missing;
-    Build build;
+    Build builds[MAX_BUILDS_AT_ONCE];
+    size_t build_count;
 } Request;
 
 void built_release(Built *built)
@@ -78,18 +83,40 @@ static clf_status find_missing(Request *request, clf_error *error)
     return CLF_OK;
 }
 
-// All go into one program: each costs PoCL 0.3 s, and neither it nor NVIDIA's driver builds two at
-// once.
-static clf_status write_source(void *context, clf_error *error)
+// Each program costs PoCL 0.3 s, and it builds no two at once. Nor does NVIDIA's driver, which
+// takes 50 ms for each, but it assembles one while it compiles the next.
+static int64_t program_count(const Hardware *hardware, int64_t source_bytes)
+{
+    enum { SHORTEST_SOURCE = 48 << 10 };
+    if (!hardware->nvidia_architecture) return 1;
+    return max_of(min_of(source_bytes / SHORTEST_SOURCE, MAX_BUILDS_AT_ONCE), 1);
+}
+
+// Takes missing kernels from `first` on, until it has that much source. Returns the next.
+static size_t add_build(Request *request, size_t first, int64_t source_bytes)
+{
+    Build *build = &request->builds[request->build_count++];
+    ARRAY(const Code *) codes = {0};
+    while (source_bytes > 0 && first + codes.count < request->missing.count) {
+        Distinct *kernel = request->missing.items[first + codes.count];
+        kernel->build = build;
+        build->needs_sm_90a |= kernel->code->needs_sm_90a;
+        source_bytes -= (int64_t)strlen(kernel->code->text);
+        ARRAY_PUSH(&request->arena, &codes, kernel->code);
+    }
+    build->source = code_program(&request->arena, codes.items, codes.count);
+    return first + codes.count;
+}
+
+static clf_status write_sources(void *context, clf_error *error)
 {
     Request *request = context;
     TRY(find_missing(request, error));
-    const Code **codes = ARENA_NEW(&request->arena, const Code *, request->missing.count);
-    for (size_t i = 0; i < request->missing.count; i++) {
-        codes[i] = request->missing.items[i]->code;
-        request->build.needs_sm_90a |= codes[i]->needs_sm_90a;
-    }
-    request->build.source = code_program(&request->arena, codes, request->missing.count);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < request->missing.count; i++)
+        bytes += (int64_t)strlen(request->missing.items[i]->code->text);
+    int64_t share = ceil_divide(bytes, program_count(&request->device->hardware, bytes));
+    for (size_t next = 0; next < request->missing.count;) next = add_build(request, next, share);
     return CLF_OK;
 }
 
@@ -112,11 +139,12 @@ static clf_status query_group_limit(const Hardware *hardware, const char *name, 
 
 static clf_status serve(Request *request, Built *out_built, clf_error *error)
 {
-    TRY(arena_run(&request->arena, write_source, request, error));
-    if (request->missing.count) TRY(build_run(request->device, &request->build, error));
+    TRY(arena_run(&request->arena, write_sources, request, error));
+    if (request->build_count)
+        TRY(builds_run(request->device, request->builds, request->build_count, error));
     for (size_t i = 0; i < request->missing.count; i++) {
         Distinct *kernel = request->missing.items[i];
-        Built built = {.program = request->build.program};
+        Built built = {.program = kernel->build->program};
         TRY(query_group_limit(&request->device->hardware, kernel->code->name, &built, error));
         TRY(built_copy(built, &kernel->built, error));
         if (!request->is_trial) TRY(remember(request->programs, kernel, error));
@@ -130,8 +158,10 @@ static clf_status complete(Request request, Built *out_built, uint32_t *source_b
                            clf_error *error)
 {
     clf_status status = serve(&request, out_built, error);
-    *source_builds += request.build.from_source;
-    build_release(&request.build);
+    for (size_t i = 0; i < request.build_count; i++) {
+        *source_builds += request.builds[i].from_source;
+        build_release(&request.builds[i]);
+    }
     for (size_t i = 0; i < request.all.count; i++) built_release(&request.all.items[i]->built);
     arena_release(&request.arena);
     return status;

@@ -199,7 +199,7 @@ static clf_status hold_device(Stream *timed, Build *build, size_t launch_count, 
                  .global_size = {1, 1, 1},
                  .local_size = {1, 1, 1}};
     Dispatch dispatch = {0};
-    clf_status status = build->program ? CLF_OK : build_run(timed->device, build, error);
+    clf_status status = build->program ? CLF_OK : builds_run(timed->device, build, 1, error);
     if (!status) status = dispatch_create(&dispatch, build->program, &code, &(Operands){0}, error);
     if (!status) status = launch(timed, &dispatch, NULL, error);
     dispatch_release(&dispatch);

@@ -140,6 +140,24 @@ static bool builds_on_new_backend(const char *cache)
     return built;
 }
 
+// Each layer has a kernel of its own. The second case loses one of the programs.
+START_TEST(nvidia_gets_a_long_source_as_several_programs)
+{
+    Sample deep = sample_start();
+    uint32_t x = sample_input(&deep, INFO(CLF_TYPE_FLOAT32, 1, 4, 4, 8)), built;
+    for (int64_t channels = 9; channels < 21; channels++)
+        x = sample_convolution(&deep, x, channels);
+    network_output(&deep.network, x);
+    sample_finish(&deep);
+    layer.disguise = (Disguise){"", .nvidia_architecture = 75};
+    open_session(&session, OPTIONS({"cache_dir", "off"}));
+    layer.faults.builds = _i;
+    EXPECT_OK(session_check(&session, &deep, &built, &why));
+    ck_assert_uint_gt(built, 1);
+    ck_assert_int_eq(strstr(session.warnings, "a planted mistake") != NULL, _i);
+    sample_release(&deep);
+}
+
 START_TEST(another_driver_version_does_not_use_the_cache)
 {
     const char *cache = scratch_directory();
@@ -189,6 +207,7 @@ TCase *driver_tests(void)
     tcase_add_loop_test(tests, a_kernel_that_was_silently_skipped_is_an_error, 0, 2);
     tcase_add_test(tests, a_queue_whose_work_failed_stays_failed);
     tcase_add_test(tests, the_guard_option_sees_an_overrun);
+    tcase_add_loop_test(tests, nvidia_gets_a_long_source_as_several_programs, 0, 2);
     tcase_add_test(tests, another_driver_version_does_not_use_the_cache);
     tcase_add_test(tests, a_full_disk_costs_a_warning_and_leaves_no_file);
     tcase_add_test(tests, a_kill_during_a_cache_write_harms_no_later_process);
