@@ -25,7 +25,7 @@ pass_sources = files(
   'passes/attention.c',
   'passes/chains.c',
   'passes/concats.c',
-      'passes/directions.c',
+  'passes/directions.c',
   'passes/formulas.c',
   'passes/fuse.c',
   'passes/keys.c',

@@ -11,7 +11,8 @@ enum { MAX_PLACES = 4, MAX_DEPTH = 128 };
 // The groups other than its own that need a node.
 typedef struct {
     Group *group;
-    bool is_shared; // by several
+    bool is_shared;   // by several
+    bool is_repeated; // for each tile or tap that reads it
     // Stand-ins for the distinct coordinates at which it would be evaluated. More than MAX_PLACES
     // count as one more, since each level of such reads multiplies the work.
     int place_count;
@@ -37,6 +38,7 @@ static uint64_t hash_coordinates(const Expr *coordinates, int count, uint64_t se
 static void pass_on(Graph *graph, const Demand *from, const Node *reader, Expr read, Demand *to)
 {
     to->is_shared |= from->is_shared || (to->group && to->group != from->group);
+    to->is_repeated |= from->is_repeated;
     to->group = from->group;
     to->depth = (int)max_of(to->depth, from->depth + 1);
     bool moves = !read_is_elementwise(graph, reader, read);
@@ -72,9 +74,10 @@ static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
         if (fate->is_live && operand->group == fate->group) {
             operand->is_live = true;
         } else if (fate->is_live) {
+            bool is_operand = node->kind != NODE_MAP && node->kind != NODE_REDUCE;
+            own.is_repeated = is_operand && !is_copied_about_once(fusion, node, read);
             pass_on(fusion->graph, &own, node, read, &demands[read->id]);
-            operand->is_operand |= node->kind != NODE_MAP && node->kind != NODE_REDUCE &&
-                                   !is_copied_about_once(fusion, node, read);
+            operand->is_operand |= is_operand;
         }
         if (outside->group && !fate->is_stored) {
             pass_on(fusion->graph, outside, node, read, &demands[read->id]);
@@ -115,7 +118,7 @@ static bool moves_to_reader(Fusion *fusion, const Node *node, const Demand *dema
 {
     const Fate *fate = fate_of(fusion, node);
     const Node *reader = group_anchor(demand->group);
-    if (node->kind != NODE_MAP || fate->is_operand || fate->is_live || demand->is_shared ||
+    if (node->kind != NODE_MAP || demand->is_repeated || fate->is_live || demand->is_shared ||
         demand->place_count > MAX_PLACES || reader->is_constant != node->is_constant ||
         (!fusion->target->fusion && reader->layer != node->layer) ||
         !group_has_room(fusion, demand->group, node))

@@ -359,6 +359,19 @@ START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
 }
 END_TEST
 
+// The operand is made from the host's floats, and stored since two kernels read it.
+START_TEST(a_narrow_products_operand_is_stored_as_halves)
+{
+    network = network_start();
+    uint32_t x = UNARY(EXP, input(FLOATS(512, 64)));
+    network_output(&network, dense(x, 64, 24));
+    network_output(&network, LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, 0), x));
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache precision=fp16", true).scratch_bytes,
+                      512 * 64 * sizeof(uint16_t));
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(without_fusion_each_layer_has_a_launch)
 {
     network = network_start();
@@ -385,4 +398,5 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(a_network_takes_few_launches, networks),
           TIMES(a_scale_joins_the_narrow_product_that_reads_it, 2),
+          ONCE(a_narrow_products_operand_is_stored_as_halves),
           ONCE(without_fusion_each_layer_has_a_launch), ONCE(equal_layers_share_a_kernel))
