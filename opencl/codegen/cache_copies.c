@@ -49,7 +49,8 @@ static Expr open_runs(const Block *block, int run)
     for (int i = 0; i < axes->count - 1; i++) {
         int piece = span / (int)variable_extent(axes->variables[i])->value;
         const char *name = writer_format(c->writer, "tap%d", i);
-        if (c->tiling->depth <= MOST_UNROLLED) write_line(c->writer, "#pragma unroll");
+        if (c->tiling->depth <= MOST_UNROLLED && c->operands[LEFT]->op == OP_LOAD)
+            write_line(c->writer, "#pragma unroll");
         start = expr_add(c->pool, start,
                          block_loop(block, name, span, expr_index(c->pool, span), piece));
         span = piece;
@@ -57,13 +58,16 @@ static Expr open_runs(const Block *block, int run)
     return start;
 }
 
+// Only plain loads are worth the longer code, which for a formula takes far longer to compile.
 static void copy_run(const Block *block, Expr row, Expr start, int run)
 {
     const Contraction *c = block->c;
     ExprPool *pool = c->pool;
-    int width = (int)greatest_common_divisor(run, MAX_LANES);
+    bool is_plain = c->operands[LEFT]->op == OP_LOAD;
+    int width =
+        (int)greatest_common_divisor(run, is_plain ? MAX_LANES : lane_width(block->atom.lane));
     Expr lane = writer_lane(c->writer, width);
-    if (width > 1) write_line(c->writer, "#pragma unroll 4");
+    if (is_plain && width > 1) write_line(c->writer, "#pragma unroll 4");
     Expr inner = block_loop(block, "inner", run, expr_index(pool, run), width);
     inner = expr_add(pool, start, expr_add(pool, inner, lane));
     array_store(c->writer, block->copies[LEFT], copy_address(block, LEFT, row, inner),
@@ -71,9 +75,9 @@ static void copy_run(const Block *block, Expr row, Expr start, int run)
     write_close(c->writer);
 }
 
-// A short, odd run, such as a row of a first convolution's taps, goes as two vectors that overlap.
-// If the run lies whole in memory, this opens the scope for where some of it is padding.
-static void copy_odd_run(const Block *block, Expr row, Expr start, int run)
+// A short, odd run, such as a row of a first convolution's taps, goes as two vectors that overlap
+// if none of it is padding. This writes that "if", unless the run does not lie whole in memory.
+static bool copy_odd_run(const Block *block, Expr row, Expr start, int run)
 {
     const Contraction *c = block->c;
     ExprPool *pool = c->pool;
@@ -84,7 +88,7 @@ static void copy_odd_run(const Block *block, Expr row, Expr start, int run)
          inner[] = {first, index_offset(pool, first, run - width)}, loads[2];
     for (int i = 0; i < 2; i++) {
         Expr load = block_operand(block, LEFT, row, expr_add(pool, block->start, inner[i]));
-        if (load->op != OP_LOAD || index_stride(pool, load->operands[1], lane) != 1) return;
+        if (load->op != OP_LOAD || index_stride(pool, load->operands[1], lane) != 1) return false;
         for (int j = 0; j < width; j++)
             is_real = expr_and(pool, is_real,
                                expr_replace(pool, load->operands[0], lane, expr_index(pool, j)));
@@ -95,7 +99,7 @@ static void copy_odd_run(const Block *block, Expr row, Expr start, int run)
         array_store(c->writer, block->copies[LEFT], copy_address(block, LEFT, row, inner[i]),
                     loads[i], lane);
     write_close(c->writer);
-    write_open(c->writer, "else");
+    return true;
 }
 
 // It goes in runs that lie within the last inner axis, such as the channels of one tap, so that
@@ -107,7 +111,8 @@ void copy_left(const Block *block)
     int depth = c->writer->depth;
     int run = (int)greatest_common_divisor(c->tiling->depth, index_divisor(variable_extent(last)));
     Expr row = block_rows(block), start = open_runs(block, run);
-    if (run % 2 && run > 1 && run < MAX_LANES) copy_odd_run(block, row, start, run);
+    bool is_odd = run % 2 && run > 1 && run < MAX_LANES;
+    if (is_odd && copy_odd_run(block, row, start, run)) write_open(c->writer, "else");
     copy_run(block, row, start, run);
     write_close_to(c->writer, depth);
 }
