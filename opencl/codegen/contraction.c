@@ -47,12 +47,11 @@ static Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tilin
 // square, and so fetch the least.
 static int64_t band_width(const Contraction *c)
 {
-    enum { CACHED_BYTES = 16 << 20 };
     const Target *target = c->writer->target;
     const Tiling *tiling = c->tiling;
     double right_bytes = (double)index_typical(c->depth) * (double)index_typical(c->columns) *
                          (double)clf_data_type_size(c->kernel->operand_type);
-    if (target_is_cpu(target) || right_bytes <= CACHED_BYTES || expr_is(c->tile_counts[1], 1))
+    if (target_is_cpu(target) || right_bytes <= GPU_CACHED_BYTES || expr_is(c->tile_counts[1], 1))
         return 0;
     int64_t width = lround(sqrt((double)target->compute_units * tiling->rows / tiling->columns));
     return index_typical(c->tile_counts[2]) > width ? width : 0;

@@ -18,30 +18,36 @@ typedef struct {
     Point points[MAX_NEIGHBOURS];
 } Window;
 
-// The mask and the address of the first load, or NULL if there is none or no axis for vectors.
-static const Expr *first_access(Writer *writer, const Kernel *kernel)
+// NULL if there is none, or no axis for vectors.
+static Expr first_load(Writer *writer, const Kernel *kernel)
 {
     ExprList loads = {0};
     expr_collect(writer->pool, kernel->results[0].body, OP_LOAD, &loads);
-    return loads.count && kernel->outer.count ? loads.items[0]->operands : NULL;
+    return loads.count && kernel->outer.count ? loads.items[0] : NULL;
+}
+
+static int64_t stride_of(const Writer *writer, Expr load, Expr variable)
+{
+    return index_stride(writer->pool, load->operands[1], variable);
 }
 
 static int vector_width(Writer *writer, const Kernel *kernel, bool is_small)
 {
-    const Expr *access = first_access(writer, kernel);
-    if (!access) return 1;
+    Expr load = first_load(writer, kernel);
+    if (!load) return 1;
+    Expr mask = load->operands[0], address = load->operands[1];
     Axes last = {1, {axes_last(&kernel->outer)}};
     int widest = widest_vector(writer, kernel);
-    int width = (int)max_of(contiguous_width(writer, &last, access[0], access[1], widest),
-                            ragged_width(writer, last.variables[0], access[0], access[1], widest));
+    int width = (int)max_of(contiguous_width(writer, &last, mask, address, widest),
+                            ragged_width(writer, last.variables[0], mask, address, widest));
     if (target_is_cpu(writer->target))
-        return is_small ? (int)max_of(width, contiguous_width(writer, &last, access[0], access[1],
+        return is_small ? (int)max_of(width, contiguous_width(writer, &last, mask, address,
                                                               paired_vector(writer, widest)))
                         : width;
     if (width > 1) return width;
     // Where the window slides along the last axis, a GPU still stores vectors, and coalesces its
     // loads. With a stride, half a vector's taps fill a whole one.
-    bool is_strided = index_stride(writer->pool, access[1], last.variables[0]) > 1;
+    bool is_strided = stride_of(writer, load, last.variables[0]) > 1;
     const Store *store = &kernel->stores.items[0];
     return contiguous_width(writer, &last, store->mask, store->address,
                             is_strided ? (int)max_of(widest / 2, 1) : widest);
@@ -60,14 +66,13 @@ static int cpu_neighbours(Expr extent, bool is_paired)
 static int gpu_neighbours(Writer *writer, const Kernel *kernel, int width)
 {
     enum { BESIDE_SLIDING_LANES = 2, STRIDED = 4 };
-    const Expr *access = first_access(writer, kernel);
-    if (!access) return STRIDED;
+    Expr load = first_load(writer, kernel);
+    if (!load) return STRIDED;
     const Expr *last = &kernel->outer.variables[kernel->outer.count - 1];
-    if (width > 1 && index_stride(writer->pool, access[1], *last) > 1) return BESIDE_SLIDING_LANES;
-    int64_t stride = index_stride(writer->pool, access[1], last[-1]);
+    if (width > 1 && stride_of(writer, load, *last) > 1) return BESIDE_SLIDING_LANES;
+    int64_t stride = stride_of(writer, load, last[-1]);
     for (int i = 0; i < kernel->inner.count; i++)
-        if (index_stride(writer->pool, access[1], kernel->inner.variables[i]) == stride)
-            return MAX_NEIGHBOURS;
+        if (stride_of(writer, load, kernel->inner.variables[i]) == stride) return MAX_NEIGHBOURS;
     return STRIDED;
 }
 
@@ -113,38 +118,45 @@ static void place_points(Window *window, const Axes *outer)
     }
 }
 
-// A CPU asks for what the work a few positions further on is the first to touch: the last taps of
-// its windows, as far as they move in a step, and its results.
+// Windows that move by `step` taps each bring in a corner of step x step new ones, their last.
+static void prefetch_new_taps(Writer *writer, const Axes *taps, Expr load, Bindings at,
+                              int64_t step)
+{
+    ExprPool *pool = writer->pool;
+    for (int64_t corner = 0; corner < (taps->count > 1 ? step * step : step); corner++) {
+        int64_t digits = corner; // of how far before the end it lies, along each axis
+        for (int i = taps->count - 1; i >= 0; i--, digits /= step)
+            bind_variable(
+                &at, taps->variables[i],
+                index_offset(pool, variable_extent(taps->variables[i]), -1 - digits % step));
+        emit_hint(writer, "fetch_ahead", load->id, load->storage,
+                  expr_substitute(pool, load->operands[1], &at));
+    }
+}
+
+// A CPU asks for what the work a few positions further on is the first to touch.
 static void prefetch_further_on(const Window *window, const Kernel *kernel)
 {
-    enum { NEAREST = 4, LONGEST_STEP = 2 }; // in positions
+    enum { NEAREST = 4, LONGEST_STEP = 2 }; // in positions; in taps
     Writer *writer = window->writer;
     ExprPool *pool = writer->pool;
-    ExprList loads = {0};
-    expr_collect(pool, window->result->body, OP_LOAD, &loads);
-    if (!loads.count || kernel->outer.count < 2 || lane_width(window->lane) == 1) return;
-    Expr load = loads.items[0], axis = kernel->outer.variables[kernel->outer.count - 2];
+    Expr load = first_load(writer, kernel);
+    if (!load || kernel->outer.count < 2 || lane_width(window->lane) == 1) return;
+    Expr axis = kernel->outer.variables[kernel->outer.count - 2];
     const Store *store = &kernel->stores.items[0];
-    int64_t stride = index_stride(pool, load->operands[1], axis),
-            tap_stride = index_stride(pool, load->operands[1], axes_last(&kernel->inner));
+    int64_t stride = stride_of(writer, load, axis),
+            tap_stride = stride_of(writer, load, axes_last(&kernel->inner));
     if (tap_stride <= 0 || stride < tap_stride || stride > LONGEST_STEP * tap_stride ||
         load->operands[1]->has_data || store->address->has_data)
         return;
-    int64_t step = stride / tap_stride, distance = round_up(NEAREST, window->count);
     for (int i = 0; i < window->count; i++) {
         Bindings at = window->points[i].bindings;
-        bind_variable(&at, axis, index_offset(pool, expr_substitute(pool, axis, &at), distance));
+        bind_variable(
+            &at, axis,
+            index_offset(pool, expr_substitute(pool, axis, &at), round_up(NEAREST, window->count)));
         emit_hint(writer, "fetch_ahead", store->buffer, store->storage,
                   expr_substitute(pool, store->address, &at));
-        for (int64_t tap = 0; tap < (kernel->inner.count > 1 ? step * step : step); tap++) {
-            for (int64_t j = kernel->inner.count, back = tap; j--; back /= step) {
-                Expr variable = kernel->inner.variables[j];
-                bind_variable(&at, variable,
-                              index_offset(pool, variable_extent(variable), -1 - back % step));
-            }
-            emit_hint(writer, "fetch_ahead", load->id, load->storage,
-                      expr_substitute(pool, load->operands[1], &at));
-        }
+        prefetch_new_taps(writer, &kernel->inner, load, at, stride / tap_stride);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-// Ids of the buffers that a kernel makes for itself start here, above any plan's.
+// Ids of the buffers that a kernel makes for itself start here, above any that it is given.
 #define FIRST_OWN_BUFFER 0x80000000U
 
 typedef struct {

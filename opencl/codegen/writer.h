@@ -77,7 +77,7 @@ Expr write_variable(Writer *writer, const char *name, Expr extent, const char *v
 Expr writer_lane(Writer *writer, int width);
 static inline int lane_width(Expr lane) { return (int)lane->high + 1; }
 
-// A buffer of the plan, or one that writer_array or writer_workspace made.
+// A buffer that the kernel is given, or one that writer_array or writer_workspace made.
 const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written);
 // Keeps this buffer's loads on their side of each barrier, by not declaring it restrict.
 void writer_pin_loads(Writer *writer, Expr load);

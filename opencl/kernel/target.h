@@ -28,6 +28,8 @@ typedef enum { PRECISION_FP32, PRECISION_TF32, PRECISION_FP16 } Precision;
 enum { BUFFER_ALIGNMENT = 32 };
 
 enum { CACHE_LINE = 64 }; // a CPU's, in bytes
+// What a GPU's cache is taken to keep of a kernel's data.
+enum { GPU_CACHED_BYTES = 16 << 20 };
 
 // NVIDIA's figures, which the cost model assumes of other GPUs too: the work-items that run in
 // step, a compute unit's registers, and the local memory that the driver adds to each work-group's.

@@ -17,7 +17,6 @@ static double typical_bytes(const Fusion *fusion, const NodeList *tensors)
 
 void choose_directions(Fusion *fusion)
 {
-    enum { LARGE_BYTES = 16 << 20 };
     if (target_is_cpu(fusion->target)) return;
     // As parameters, so that a repeated layer has one kernel for both.
     ExprPool *pool = fusion->graph->pool;
@@ -26,7 +25,7 @@ void choose_directions(Fusion *fusion)
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
         if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
-            LARGE_BYTES)
+            GPU_CACHED_BYTES)
             continue;
         group->kernel.is_reversed = next;
         next = next == forwards ? backwards : forwards;
