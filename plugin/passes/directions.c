@@ -15,6 +15,15 @@ static double typical_bytes(const Fusion *fusion, const NodeList *tensors)
     return bytes;
 }
 
+// These would gain nothing, and their loops are sensitive to what else takes a register.
+static bool is_bound_by_multiply_adds(const Fusion *fusion, const Kernel *kernel)
+{
+    enum { LONG_SUM = 256 };
+    return kernel->skeleton == SKELETON_CONTRACT &&
+           !uses_tensor_cores(fusion->target, kernel->operand_type) &&
+           index_typical(axes_extent(fusion->graph->pool, &kernel->inner)) >= LONG_SUM;
+}
+
 void choose_directions(Fusion *fusion)
 {
     if (target_is_cpu(fusion->target)) return;
@@ -27,7 +36,10 @@ void choose_directions(Fusion *fusion)
         if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
             GPU_CACHED_BYTES)
             continue;
-        group->kernel.is_reversed = next;
+        if (is_bound_by_multiply_adds(fusion, &group->kernel))
+            next = forwards;
+        else
+            group->kernel.is_reversed = next;
         next = next == forwards ? backwards : forwards;
     }
 }
