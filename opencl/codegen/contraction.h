@@ -1,5 +1,5 @@
 // The contraction skeleton has three parts: the tile walk, masks and epilogue (contraction.c); the
-// staging of operands (staging_*.c); and the atom that multiplies (atoms/).
+// staging of operands (staging_*.c, cache_*.c); and the atom that multiplies (atoms/).
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_H
 

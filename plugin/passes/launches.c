@@ -15,7 +15,7 @@ typedef struct {
     uint32_t *buffers; // by node id: 1 + its buffer
     Table generated;   // a launch for each distinct kernel, whose code takes slots
     // Of the kernel at hand:
-    ARRAY(uint32_t) slots;
+    uint32_t *slots, slot_count; // the buffer in each
     bool is_preparing;
 } Launches;
 
@@ -59,9 +59,8 @@ static uint32_t buffer_of(Launches *launches, Node *node)
 static uint32_t slot_of(Launches *launches, Node *node)
 {
     uint32_t buffer = buffer_of(launches, node), slot = 0;
-    while (slot < launches->slots.count && launches->slots.items[slot] != buffer) slot++;
-    if (slot == launches->slots.count)
-        ARRAY_PUSH(launches->fusion->graph->pool->arena, &launches->slots, buffer);
+    while (slot < launches->slot_count && launches->slots[slot] != buffer) slot++;
+    if (slot == launches->slot_count) launches->slots[launches->slot_count++] = buffer;
     return slot;
 }
 
@@ -102,7 +101,7 @@ static void finish_kernel(Launches *launches, Group *group)
     const Fusion *fusion = launches->fusion;
     Kernel *kernel = &group->kernel;
     kernel->runs_once = launches->is_preparing;
-    launches->slots.count = 0;
+    launches->slot_count = 0;
     add_addresses(launches, &kernel->left);
     add_addresses(launches, &kernel->right);
     for (int i = 0; i < ATTENTION_OPERANDS; i++)
@@ -172,7 +171,7 @@ static void fill_slots(const Launches *launches, Code *code)
         launches->fusion->graph->pool->arena, code->arguments.items, count, sizeof(Argument));
     for (size_t i = 0; i < count; i++)
         if (arguments[i].kind == ARGUMENT_BUFFER)
-            arguments[i].buffer = launches->slots.items[arguments[i].buffer];
+            arguments[i].buffer = launches->slots[arguments[i].buffer];
 }
 
 void make_launches(const Fusion *fusion, Plan *plan)
@@ -183,7 +182,8 @@ void make_launches(const Fusion *fusion, Plan *plan)
                          plan,
                          constant_keys(graph),
                          ARENA_NEW(arena, uint32_t, graph->nodes.count),
-                         {.arena = arena}};
+                         {.arena = arena},
+                         ARENA_NEW(arena, uint32_t, graph->nodes.count)};
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
         const Node *anchor = group_anchor(group);
