@@ -56,6 +56,11 @@ Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_i
     return graph_shape(graph, info);
 }
 
+int64_t shape_typical_elements(ExprPool *pool, const Shape *shape)
+{
+    return index_typical(index_product(pool, shape->extents, shape->rank));
+}
+
 int64_t shape_elements(const Shape *shape)
 {
     for (int axis = 0; axis < shape->rank; axis++)

@@ -95,6 +95,8 @@ Shape graph_shape(Graph *graph, const clf_tensor_info *info);
 // The same for the result of reshaping `source`: new varying extents become products of its own.
 Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info);
 int64_t shape_elements(const Shape *shape);
+// The count that choices go by, so that all of a size class get one source.
+int64_t shape_typical_elements(ExprPool *pool, const Shape *shape);
 bool shape_equal(const Shape *a, const Shape *b);
 
 // The variables that a body is written in: those of a node with this shape, or this inner shape.

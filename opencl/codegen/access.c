@@ -184,6 +184,23 @@ void emit_store(Writer *writer, Store store, Expr lane)
     }
 }
 
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length)
+{
+    return writer_array(writer, "private", name, CLF_TYPE_FLOAT32, lines * length, CACHE_LINE);
+}
+
+Expr array_load(ExprPool *pool, uint32_t array, Expr address)
+{
+    return expr_load(pool, array, CLF_TYPE_FLOAT32, expr_bool(pool, true), address);
+}
+
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane)
+{
+    emit_store(writer,
+               (Store){array, CLF_TYPE_FLOAT32, expr_bool(writer->pool, true), address, value},
+               lane);
+}
+
 static Store store_at(ExprPool *pool, Store store, const Point *point)
 {
     store.mask = expr_and(pool, expr_substitute(pool, store.mask, &point->bindings), point->mask);

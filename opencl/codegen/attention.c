@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "opencl/codegen/generate.h"
+#include "opencl/codegen/items.h"
 #include "opencl/codegen/skeletons.h"
 #include "opencl/kernel/tiling.h"
 

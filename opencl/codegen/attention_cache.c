@@ -6,6 +6,7 @@
 // the panels pass by them.
 #include "opencl/codegen/atoms/vector.h"
 #include "opencl/codegen/attention.h"
+#include "opencl/codegen/items.h"
 
 #include "base/numbers.h"
 
@@ -32,23 +33,17 @@ typedef struct {
 
 static Matrix declare(const Block *b, const char *name, int rows, int pitch)
 {
-    return (Matrix){writer_array(b->writer, "private", name, CLF_TYPE_FLOAT32,
-                                 (int64_t)rows * pitch, CACHE_LINE),
-                    pitch};
+    return (Matrix){private_array(b->writer, name, rows, pitch), pitch};
 }
 
 static Expr load(const Block *b, Matrix matrix, Expr row, Expr column)
 {
-    return expr_load(b->pool, matrix.id, CLF_TYPE_FLOAT32, expr_bool(b->pool, true),
-                     index_join(b->pool, row, matrix.pitch, column));
+    return array_load(b->pool, matrix.id, index_join(b->pool, row, matrix.pitch, column));
 }
 
 static void store(const Block *b, Matrix matrix, Expr row, Expr column, Expr value, Expr lane)
 {
-    emit_store(b->writer,
-               (Store){matrix.id, CLF_TYPE_FLOAT32, expr_bool(b->pool, true),
-                       index_join(b->pool, row, matrix.pitch, column), value},
-               lane);
+    array_store(b->writer, matrix.id, index_join(b->pool, row, matrix.pitch, column), value, lane);
 }
 
 // The loop runs `most` times if there is no count.
@@ -201,17 +196,12 @@ static void multiply_values(const Block *b, Expr panel, const Expr *fades, int s
     finish_unit(b, &atom, b->sums, first_row);
 }
 
-static Expr remaining(ExprPool *pool, Expr extent, Expr first, int size)
-{
-    return expr_minimum(pool, expr_subtract(pool, extent, first), expr_index(pool, size));
-}
-
 static void write_steps(Block *b)
 {
     const Head *head = b->head;
     Expr steps = index_ceil_divide(b->pool, head->keys, STEP_KEYS);
     b->first_key = index_scale(b->pool, emit_loop(b->writer, "step", steps, steps), STEP_KEYS);
-    b->own_keys = remaining(b->pool, head->keys, b->first_key, STEP_KEYS);
+    b->own_keys = tile_extent(b->pool, head->keys, b->first_key, STEP_KEYS);
     copy_step(b, b->keys, ATTENTION_KEY);
     copy_step(b, b->values, ATTENTION_VALUE);
 
@@ -254,7 +244,7 @@ void attend_in_cache(Head *head)
                                (int64_t)ITEMS_PER_UNIT * writer->target->compute_units)
         b.panels /= 2;
     head_launch(head, b.panels * b.panel, 1);
-    b.own_queries = remaining(pool, head->queries, head->first_query, b.panels * b.panel);
+    b.own_queries = tile_extent(pool, head->queries, head->first_query, b.panels * b.panel);
     b.own_panels = index_ceil_divide(pool, b.own_queries, b.panel);
 
     b.keys = declare(&b, "keys", STEP_KEYS, head->depth);

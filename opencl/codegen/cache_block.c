@@ -18,18 +18,6 @@ Expr block_rows(const Block *block)
     return emit_loop(block->c->writer, "row", rows, rows);
 }
 
-Expr array_load(ExprPool *pool, uint32_t array, Expr address)
-{
-    return expr_load(pool, array, CLF_TYPE_FLOAT32, expr_bool(pool, true), address);
-}
-
-void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane)
-{
-    emit_store(writer,
-               (Store){array, CLF_TYPE_FLOAT32, expr_bool(writer->pool, true), address, value},
-               lane);
-}
-
 Expr block_row(const Block *block, Expr row)
 {
     const Contraction *c = block->c;
@@ -58,9 +46,4 @@ Bindings block_point(const Block *block, Expr row, Expr column)
     bind_variable(&bindings, c->row, block_row(block, row));
     bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, column));
     return bindings;
-}
-
-uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length)
-{
-    return writer_array(writer, "private", name, CLF_TYPE_FLOAT32, lines * length, CACHE_LINE);
 }

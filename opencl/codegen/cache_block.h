@@ -27,10 +27,6 @@ Bindings block_point(const Block *block, Expr row, Expr column);
 // packed one's padding, so it needs no mask.
 Expr block_operand(const Block *block, Side side, Expr index, Expr inner);
 
-uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length);
-Expr array_load(ExprPool *pool, uint32_t array, Expr address);
-void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane);
-
 void declare_copies(Block *block);
 // The unit's part of the step, and the tile's.
 void copy_left(const Block *block);

@@ -65,8 +65,7 @@ static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *
     Expr place = index_flatten(pool, (Expr[]){*row, *column}, c->tile_counts + 1, 2);
     Expr area = index_scale(pool, c->tile_counts[1], width);
     Expr first = index_scale(pool, expr_divide(pool, place, area), width);
-    Expr own_width =
-        expr_minimum(pool, expr_subtract(pool, c->tile_counts[2], first), expr_index(pool, width));
+    Expr own_width = tile_extent(pool, c->tile_counts[2], first, width);
     Expr within = expr_remainder(pool, place, area);
     *row = expr_divide(pool, within, own_width);
     *column = expr_add(pool, first, expr_remainder(pool, within, own_width));

@@ -385,23 +385,3 @@ void emit_assignment(Writer *writer, Expr accumulator, Expr value, Expr lane)
 {
     write_line(writer, "%s = %s;", accumulator->name, emit_vector(writer, value, lane));
 }
-
-void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item)
-{
-    writer->code->local_size[0] = (size_t)group_size;
-    writer->code->global_size[0] = (size_t)(index_value(groups) * group_size);
-    writer->code->link.typical_groups = index_typical(groups);
-    *out_group = write_place(writer, "group", groups, "group_id");
-    *out_item =
-        write_variable(writer, "item", expr_index(writer->pool, group_size), "get_local_id(0)");
-}
-
-Expr write_place(Writer *writer, const char *name, Expr count, const char *turn)
-{
-    if (!writer->is_reversed) return write_variable(writer, name, count, turn);
-    Expr first =
-        expr_multiply(writer->pool, writer->is_reversed, index_offset(writer->pool, count, -1));
-    return write_variable(writer, name, count,
-                          writer_format(writer, "abs((%s)%s - %s)", index_type_name(first), turn,
-                                        emit_scalar(writer, first)));
-}

@@ -24,11 +24,6 @@ void emit_if(Writer *writer, Expr mask);
 Expr emit_accumulator(Writer *writer, Expr initial, Expr lane);
 void emit_assignment(Writer *writer, Expr accumulator, Expr value, Expr lane);
 
-// Sets the launch's size, and declares the group's and the work-item's number.
-void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);
-// Declares which of `count` places is taken in this turn: they go backwards in a reversed kernel.
-Expr write_place(Writer *writer, const char *name, Expr count, const char *turn);
-
 // The rest is in access.c.
 
 typedef enum {
@@ -46,6 +41,11 @@ void emit_store(Writer *writer, Store store, Expr lane);
 // One of library/cpu.cl's prefetches, for the address of lane 0. It need not be inside the buffer.
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
                Expr address);
+
+// Floats in an array of the kernel's own, which need no mask.
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length);
+Expr array_load(ExprPool *pool, uint32_t array, Expr address);
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane);
 
 // Call it before emitting what holds these loads (coalesce.c).
 void coalesce_loads(Writer *writer, const ExprList *loads, Expr lane);

@@ -66,6 +66,26 @@ int ragged_width(Writer *writer, Expr variable, Expr mask, Expr address, int wid
     return width;
 }
 
+void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item)
+{
+    writer->code->local_size[0] = (size_t)group_size;
+    writer->code->global_size[0] = (size_t)(index_value(groups) * group_size);
+    writer->code->link.typical_groups = index_typical(groups);
+    *out_group = write_place(writer, "group", groups, "group_id");
+    *out_item =
+        write_variable(writer, "item", expr_index(writer->pool, group_size), "get_local_id(0)");
+}
+
+Expr write_place(Writer *writer, const char *name, Expr count, const char *turn)
+{
+    if (!writer->is_reversed) return write_variable(writer, name, count, turn);
+    Expr first =
+        expr_multiply(writer->pool, writer->is_reversed, index_offset(writer->pool, count, -1));
+    return write_variable(writer, name, count,
+                          writer_format(writer, "abs((%s)%s - %s)", index_type_name(first), turn,
+                                        emit_scalar(writer, first)));
+}
+
 // A variable for `position`, so that it is known to be in range.
 static Expr bounded(Writer *writer, Expr position, Expr count)
 {
@@ -93,7 +113,7 @@ static Expr open_cpu_items(Writer *writer, Expr count)
     Expr group, item, size = expr_index(pool, share);
     write_launch(writer, index_ceil_divide(pool, count, share), 1, &group, &item);
     Expr first = index_scale(pool, group, share);
-    Expr own = expr_minimum(pool, expr_subtract(pool, count, first), size);
+    Expr own = tile_extent(pool, count, first, share);
     return bounded(writer, expr_add(pool, first, emit_loop(writer, "own", size, own)), count);
 }
 
@@ -126,4 +146,9 @@ Expr tile_position(ExprPool *pool, Expr tile, int size, Expr offset, Expr extent
     if (extent->low < size)
         return expr_minimum(pool, expr_add(pool, first, offset), index_offset(pool, extent, -1));
     return expr_add(pool, expr_minimum(pool, first, index_offset(pool, extent, -size)), offset);
+}
+
+Expr tile_extent(ExprPool *pool, Expr extent, Expr first, int64_t size)
+{
+    return expr_minimum(pool, expr_subtract(pool, extent, first), expr_index(pool, size));
 }

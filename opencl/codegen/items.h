@@ -18,6 +18,11 @@ int contiguous_width(Writer *writer, const Axes *axes, Expr mask, Expr address, 
 // A GPU would lose its vectors' alignment, and gets 1.
 int ragged_width(Writer *writer, Expr variable, Expr mask, Expr address, int widest);
 
+// Sets the launch's size, and declares the group's and the work-item's number.
+void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);
+// Declares which of `count` places is taken in this turn: they go backwards in a reversed kernel.
+Expr write_place(Writer *writer, const char *name, Expr count, const char *turn);
+
 // Sets the launch's size and opens the scopes in which each combination of the extents runs once:
 // a work-item each on a GPU, a few long loops on a CPU. The last extent varies fastest.
 void open_items(Writer *writer, const Expr *extents, int count, Expr *out_coordinates);
@@ -26,6 +31,8 @@ void open_items(Writer *writer, const Expr *extents, int count, Expr *out_coordi
 // one before it, or repeats the last position, so nothing in it needs a mask: it computes and
 // stores some results a second time, with the same bits.
 Expr tile_position(ExprPool *pool, Expr tile, int size, Expr offset, Expr extent);
+// How much of the extent a tile that starts at `first` covers, if tiles do not overlap.
+Expr tile_extent(ExprPool *pool, Expr extent, Expr first, int64_t size);
 // The lanes' positions in a vector of an axis, which overlaps likewise if the axis is ragged.
 Expr vector_position(ExprPool *pool, Expr vector, Expr lane, Expr extent);
 

@@ -9,11 +9,6 @@
 
 enum { MOST_PLACES_IN_TURN = 4 };
 
-static Expr remaining(ExprPool *pool, Expr extent, Expr first, int size)
-{
-    return expr_minimum(pool, expr_subtract(pool, extent, first), expr_index(pool, size));
-}
-
 // With one step, no unit is visited twice, and all can use the same place.
 static int units_with_sums(const Block *block)
 {
@@ -128,7 +123,7 @@ void stage_in_cache(const Contraction *c)
     const Tiling *tiling = c->tiling;
     Block block = {c, vector_atom(c), .units = tiling->rows / tiling->unit_rows};
     block.first_column = index_scale(pool, c->column_tile, tiling->columns);
-    block.own_columns = remaining(pool, c->columns, block.first_column, tiling->columns);
+    block.own_columns = tile_extent(pool, c->columns, block.first_column, tiling->columns);
     block.sums = private_array(
         c->writer, "sums", (int64_t)units_with_sums(&block) * tiling->unit_rows, tiling->columns);
     declare_copies(&block);
@@ -136,10 +131,10 @@ void stage_in_cache(const Contraction *c)
     block.step = emit_loop(c->writer, "step", c->steps, c->steps);
     block.is_last_step = expr_equal(pool, index_offset(pool, block.step, 1), c->steps);
     block.start = step_start(c, block.step);
-    block.own_depth = remaining(pool, c->depth, block.start, tiling->depth);
+    block.own_depth = tile_extent(pool, c->depth, block.start, tiling->depth);
     if (block.copies[RIGHT]) copy_right(&block);
-    Expr own_units = remaining(pool, index_ceil_divide(pool, c->rows, tiling->unit_rows),
-                               index_scale(pool, c->row_tile, block.units), block.units);
+    Expr own_units = tile_extent(pool, index_ceil_divide(pool, c->rows, tiling->unit_rows),
+                                 index_scale(pool, c->row_tile, block.units), block.units);
     block.unit = block_loop(&block, "unit", block.units, own_units, 1);
     if (block.copies[LEFT]) copy_left(&block);
     multiply_unit(&block);

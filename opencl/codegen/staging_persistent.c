@@ -2,6 +2,7 @@
 // tiles. Its last warpgroup only fetches and the others only multiply, so fetching runs on through
 // a tile's epilogue into the next tile. They meet at two barriers for each stage: full, and empty.
 #include "opencl/codegen/copies.h"
+#include "opencl/codegen/items.h"
 
 enum { BARRIER_BYTES = 8 };
 

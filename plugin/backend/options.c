@@ -148,7 +148,6 @@ static clf_status read_all(void *context, clf_error *error)
     reader->options = (Options){.cache_directory = default_cache_directory(reader->arena),
                                 .fusion = true,
                                 .chaining = true,
-
                                 .verbose = log && !strcmp(log, "debug")};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         keys[i] = known[i].key;

@@ -8,8 +8,7 @@ static double typical_bytes(const Fusion *fusion, const NodeList *tensors)
     for (size_t i = 0; i < tensors->count; i++) {
         Node *node = tensors->items[i];
         if (node->is_constant) continue;
-        Expr elements = index_product(fusion->graph->pool, node->shape.extents, node->shape.rank);
-        bytes += (double)index_typical(elements) *
+        bytes += (double)shape_typical_elements(fusion->graph->pool, &node->shape) *
                  (double)clf_data_type_size(fate_of(fusion, storage_root(node))->storage);
     }
     return bytes;

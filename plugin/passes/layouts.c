@@ -80,8 +80,7 @@ static Expr largest_read(Graph *graph, const Kernel *kernel)
     int64_t most = 0;
     for (size_t i = 0; i < reads.count; i++) {
         const Node *node = graph_node_read(graph, reads.items[i]);
-        int64_t size =
-            index_typical(index_product(graph->pool, node->shape.extents, node->shape.rank));
+        int64_t size = shape_typical_elements(graph->pool, &node->shape);
         size = node->is_constant ? 0 : 2 * size + (node->kind != NODE_INPUT);
         if (size <= most) continue;
         most = size;

@@ -69,10 +69,9 @@ static const char *load_vector(const Tiles *tiles, Expr stage, Side side, int ve
     Expr lane = writer_lane(writer, WIDTH);
     Expr line =
         index_offset(pool, expr_add(pool, share.first, lane), (int64_t)vector * share.stride);
-    return emit_vector(writer,
-                       expr_load(pool, tiles->array, CLF_TYPE_FLOAT32, expr_bool(pool, true),
-                                 tiles_element(tiles, stage, side, line, inner)),
-                       lane);
+    return emit_vector(
+        writer, array_load(pool, tiles->array, tiles_element(tiles, stage, side, line, inner)),
+        lane);
 }
 
 static void multiply(const Tiles *tiles, Expr stage, Expr step)
@@ -115,8 +114,7 @@ static void add_slices(const Tiles *tiles, Fragments *fragments)
     write_barrier(c->writer);
     write_return_if(c->writer, emit_scalar(c->writer, is_later));
     for (int64_t plane = 0; plane < (slices - 1) * count; plane++) {
-        Expr other = expr_load(pool, tiles->array, CLF_TYPE_FLOAT32, expr_bool(pool, true),
-                               index_offset(pool, own, plane * items * WIDTH));
+        Expr other = array_load(pool, tiles->array, index_offset(pool, own, plane * items * WIDTH));
         Expr sum = list[plane % count].value;
         write_line(c->writer, "%s += %s;", sum->name, emit_vector(c->writer, other, lane));
     }
