@@ -69,6 +69,7 @@ plugin_backend = static_library(
     'backend/options.c',
     'backend/pool.c',
     'backend/port.c',
+    'backend/profile.c',
     'backend/queue.c',
     'backend/report.c',
     'backend/search.c',

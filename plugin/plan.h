@@ -34,7 +34,7 @@ typedef struct {
     LayerList layers;
     const char *boundary; // see clf_kernel_report
     uint64_t operations, bytes;
-    bool is_long; // It gains nothing from a chain, and runs better with a compute unit to itself.
+    bool is_long; // It gains nothing from a chain, and runs better with a GPU's unit to itself.
     bool is_contraction; // then it has these two
     Problem problem;
     Tiling tiling;
@@ -48,7 +48,7 @@ typedef struct {
     // counters. One whose results the backend already holds can be skipped.
     LaunchList preparing;
     LaunchList kernels;            // a run, in order; it may be empty
-    LaunchList launches;           // the same, with some joined into chains
+    LaunchList launches;           // the same, with some joined into chains, which have only code
     ARRAY(int64_t) scratch_blocks; // their sizes
     int64_t peak_live_bytes;
 } Plan;

@@ -61,8 +61,9 @@ static void print_workload(const Plan *plan, size_t index, const clf_workload_re
     job_print(job, "kernel  %-*s  %-22s  %-14s  name\n", width, "schedule", "layer", "output");
     for (uint32_t i = 0; i < report->kernel_count; i++)
         print_kernel(job, step, i, report->kernels[i], width);
-    job_print(job, "%u kernel%s, %s of scratch memory, %s of weights\n", report->kernel_count,
-              plural(report->kernel_count), size_text(report->scratch_bytes).text,
+    job_print(job, "%u kernel%s in %u launch%s, %s of scratch memory, %s of weights\n",
+              report->kernel_count, plural(report->kernel_count), launches_of(report),
+              launches_of(report) == 1 ? "" : "es", size_text(report->scratch_bytes).text,
               size_text(report->weight_bytes).text);
 }
 

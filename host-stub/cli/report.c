@@ -73,6 +73,11 @@ static void json_fallbacks(Json *json, const Placement *placement)
     json_end_array(json);
 }
 
+uint32_t launches_of(const clf_workload_report *report)
+{
+    return report->launch_count ? report->launch_count : report->kernel_count;
+}
+
 clf_status json_placement(Json *json, const Placement *placement, clf_error *error)
 {
     uint64_t scratch_bytes = 0, weight_bytes = 0;
@@ -85,7 +90,8 @@ clf_status json_placement(Json *json, const Placement *placement, clf_error *err
         json_begin_object(json, NULL);
         json_string(json, "backend", step->backend->api->id);
         json_integer(json, "layers", step->layer_count);
-        json_integer(json, "kernels", report->kernel_count);
+        json_integer(json, "kernels", launches_of(report));
+        json_integer(json, "unchained_kernels", report->kernel_count);
         json_integer(json, "scratch_bytes", (int64_t)report->scratch_bytes);
         json_integer(json, "peak_live_bytes", (int64_t)report->peak_live_bytes);
         json_integer(json, "weight_bytes", (int64_t)report->weight_bytes);

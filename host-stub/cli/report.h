@@ -22,4 +22,6 @@ typedef struct {
 } SizeText;
 SizeText size_text(uint64_t bytes);
 
+uint32_t launches_of(const clf_workload_report *report);
+
 #endif

@@ -1,20 +1,19 @@
-// Several short kernels as one launch. NVIDIA's driver takes the host 5 us or more for each launch,
-// which at batch 1 is longer than most kernels run.
+// Several kernels as one launch, in which each of these links starts when the one before it has
+// ended. At batch 1 most kernels run for less time than a launch costs: NVIDIA's driver takes the
+// host 5 us or more, and PoCL wakes all its threads.
 //
-// The chain's work-groups are those of its links, one link after another. Each counts itself done
-// when it ends, and first waits until all work-groups of the earlier links have. NVIDIA's hardware
-// starts work-groups in the order of their numbers, so whatever one waits for is already running,
-// and the chain cannot deadlock whatever else shares the device. OpenCL does not promise that, so
-// this is only for targets with PTX.
+// OpenCL does not let work-groups wait for each other, so each form relies on its driver: see
+// chain_ptx.c and chain_team.c.
 #ifndef CLFUSE_OPENCL_CODEGEN_CHAIN_H
 #define CLFUSE_OPENCL_CODEGEN_CHAIN_H
 
+#include "base/table.h"
 #include "opencl/kernel/code.h"
 #include "opencl/kernel/target.h"
 
-enum { MAX_LINKS = 8 };
+enum { MAX_GPU_LINKS = 8, MAX_LINKS = 24 };
 
-// Where one of a link's buffers or its workspace lies. Each distinct buffer costs the host time
+// Where one of a link's buffers or its workspace lies. Each distinct buffer costs a GPU's host time
 // too, so those in one allocation should be given as offsets from one of them.
 typedef struct {
     uint32_t buffer;
@@ -27,11 +26,10 @@ typedef struct {
     const LinkBuffer *buffers; // for each of its arguments
 } Link;
 
-// Whether these would run well as one launch, where all get the largest one's share of a compute
-// unit.
+// Whether these can run as one launch, and would run well so.
 bool chain_pays(const Target *target, const Code *const *codes, int count);
 
-// Runs inside arena_run.
-Code chain_code(Arena *arena, const Link *links, int count);
+// Runs inside arena_run, on the table's arena. Equal chains share their text through it.
+Code chain_code(Table *texts, const Target *target, const Link *links, int count);
 
 #endif

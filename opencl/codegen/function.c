@@ -24,27 +24,6 @@ static void declare_buffers(Writer *writer)
     }
 }
 
-// PoCL compiles a kernel's body three times over, but a function that the kernel calls only once.
-static const char *cpu_text(Writer *writer, const char *head, const char *parameters,
-                            const char *body)
-{
-    const char *name = writer->code->name;
-    Text text = {.arena = writer->pool->arena};
-    text_print(&text,
-               "static __attribute__((noinline)) WHOLE_REGISTERS\nvoid work_%s(%s%s\n    size_t "
-               "group_id)\n{\n%s\n",
-               name, parameters, *parameters ? "," : "", body);
-    text_print(&text, "%s(%s)\n{\n    work_%s(", head, parameters, name);
-    // Each declaration ends in its parameter's name.
-    for (const char *at = parameters, *end; *at; at = end + (*end == ',')) {
-        end = at + strcspn(at, ",");
-        for (at = end; !strchr(" *", at[-1]);) at--;
-        text_print(&text, "%.*s, ", (int)(end - at), at);
-    }
-    text_print(&text, "get_group_id(0));\n}\n");
-    return text_string(&text);
-}
-
 const char *kernel_storage(Arena *arena, const LinkCode *link)
 {
     Text text = {.arena = arena};
@@ -62,6 +41,63 @@ static const char *joined(Writer *writer, const char *first, const char *second)
     text_add(&text, first);
     text_add(&text, second);
     return text_string(&text);
+}
+
+// A program may hold a link several times, in chains and alone. `sequel` follows it in the text.
+static void write_link(Writer *writer, const char *signature, const char *body, const char *sequel)
+{
+    const char *name = writer->code->name;
+    Text text = {.arena = writer->pool->arena};
+    text_print(&text, "#ifndef HAS_%s\n#define HAS_%s\n%s\n{\n", name, name, signature);
+    text_add(&text, body);
+    text_add(&text, "#endif\n\n");
+    writer->code->link.length = text.length;
+    text_add(&text, sequel);
+    writer->code->link.text = text_string(&text);
+}
+
+// PoCL compiles a kernel's body three times over, but a function that the kernel calls only once.
+// So here the kernel is a call of its link.
+static void write_for_cpu(Writer *writer, const char *head, const char *parameters,
+                          const char *body)
+{
+    Code *code = writer->code;
+    Text text = {.arena = writer->pool->arena};
+    text_print(&text, "%s(%s)\n{\n    link_%s(", head, parameters, code->name);
+    // Each declaration ends in its parameter's name.
+    for (const char *at = parameters, *end; *at; at = end + (*end == ',')) {
+        end = at + strcspn(at, ",");
+        for (at = end; !strchr(" *", at[-1]);) at--;
+        text_print(&text, "%.*s, ", (int)(end - at), at);
+    }
+    text_add(&text, "get_group_id(0));\n}\n");
+    write_link(writer,
+               writer_format(writer,
+                             "static __attribute__((noinline)) WHOLE_REGISTERS\n"
+                             "void link_%s(%s%s\n    size_t group_id)",
+                             code->name, parameters, *parameters ? "," : ""),
+               body, text_string(&text));
+    code->text = code->link.text;
+    code->libraries |= LIBRARY_CPU;
+}
+
+static void write_for_gpu(Writer *writer, const char *head, const char *parameters,
+                          const char *storage, const char *body)
+{
+    Code *code = writer->code;
+    code->text =
+        joined(writer,
+               writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n", head,
+                             parameters, storage),
+               body);
+    if (!target_has_ptx(writer->target)) return;
+    code->libraries |= LIBRARY_PTX;
+    write_link(writer,
+               writer_format(writer,
+                             "static inline __attribute__((always_inline))\n"
+                             "void link_%s(%s,\n    local char *pool, int group_id)",
+                             code->name, parameters),
+               body, "");
 }
 
 void write_function(Writer *writer, const char *skeleton)
@@ -83,21 +119,8 @@ void write_function(Writer *writer, const char *skeleton)
     const char *head =
         writer_format(writer, "kernel __attribute__((reqd_work_group_size(%zu, 1, 1)))\nvoid %s",
                       code->local_size[0], code->name);
-    bool is_cpu = target_is_cpu(writer->target);
-    code->text =
-        is_cpu
-            ? cpu_text(writer, head, parameters, body)
-            : joined(writer,
-                     writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n",
-                                   head, parameters, storage),
-                     body);
-    if (is_cpu) code->libraries |= LIBRARY_CPU;
-    if (!target_has_ptx(writer->target)) return;
-    code->libraries |= LIBRARY_PTX;
-    code->link.text = joined(writer,
-                             writer_format(writer,
-                                           "static inline __attribute__((always_inline))\nvoid "
-                                           "link_%s(%s,\n    local char *pool, int group_id)\n{\n",
-                                           code->name, parameters),
-                             body);
+    if (target_is_cpu(writer->target))
+        write_for_cpu(writer, head, parameters, body);
+    else
+        write_for_gpu(writer, head, parameters, storage, body);
 }

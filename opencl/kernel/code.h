@@ -30,7 +30,8 @@ typedef struct {
 
 // A kernel as a function that a chain of kernels can call (codegen/chain.h).
 typedef struct {
-    const char *text; // NULL if the target has no chains
+    const char *text; // NULL if the target has no chains; it need not end with the link
+    size_t length;
     int64_t local_bytes;
     int local_alignment;
     int hidden_sums; // PTX registers of the wgmma atom, which the kernel declares

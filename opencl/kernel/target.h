@@ -39,7 +39,8 @@ typedef struct {
     Schedule schedule;
     Precision precision;
     bool fusion, chaining, winograd;
-    bool checks_loops; // kernels raise FAULT_LOOPS if the driver has cut a loop short
+    bool checks_loops;      // kernels raise FAULT_LOOPS if the driver has cut a loop short
+    bool threads_can_yield; // a CPU's kernels run on the host's threads, and can make system calls
     int compute_units;
     int vector_width;   // floats in a native vector
     int max_group_size; // work-items

@@ -111,6 +111,7 @@ clf_status hardware_describe(Arena *arena, cl_device_id id, Hardware *out_hardwa
     TRY(platform_text(arena, hardware.platform, CL_PLATFORM_NAME, &hardware.platform_name, error));
     TRY(platform_text(arena, hardware.platform, CL_PLATFORM_VERSION, &hardware.platform_version,
                       error));
+    hardware.is_pocl = strstr(hardware.platform_name, "Portable Computing Language");
     hardware.is_rusticl = strcasestr(hardware.platform_name, "rusticl");
     hardware.is_llvmpipe = strcasestr(hardware.name, "llvmpipe");
     *out_hardware = hardware;

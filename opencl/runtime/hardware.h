@@ -20,6 +20,7 @@ typedef struct {
     cl_ulong memory_bytes, max_allocation_bytes, local_bytes;
     bool shares_host_memory;
     bool has_fast_local_memory;
+    bool is_pocl;
     bool is_rusticl, is_llvmpipe; // Mesa's driver, and its CPU device; both need workarounds
     int nvidia_architecture;      // 90 for sm_90; 0 unless the driver is NVIDIA's
 } Hardware;

@@ -22,6 +22,7 @@ static void set_schedule(const Hardware *hardware, Schedule schedule, Target *ta
 {
     target->schedule = schedule;
     target->checks_loops = hardware->is_llvmpipe;
+    target->threads_can_yield = hardware->is_pocl && hardware->kind == HARDWARE_CPU;
     target->compute_units = (int)max_of(hardware->compute_units, 1);
     target->vector_width = (int)max_of(hardware->vector_width, 1);
     target->max_group_size = (int)min_of((int64_t)hardware->max_group_size, GPU_MAX_GROUP_SIZE);

@@ -1,28 +1,9 @@
 // At batch 1 a GPU waits for the host, so all that can be done ahead is: creating an execution sets
 // every kernel argument but the ports', binding sets those, and a run only launches.
-#include "plugin/backend/execution.h"
-
 #include "base/numbers.h"
-#include "plugin/backend/port.h"
-#include "plugin/backend/queue.h"
-#include "plugin/backend/workload.h"
+#include "plugin/backend/execution_state.h"
 
 #include <stdlib.h>
-
-struct clf_execution {
-    const clf_workload *workload;
-    clf_queue *queue;
-    Arena arena;
-    Dispatch *dispatches;
-    size_t dispatch_count;
-    Port *ports;                 // the inputs, then the outputs
-    clf_tensor_handle **handles; // for each port
-    size_t input_count, port_count;
-    Block *blocks; // the plan's scratch, then each port's staging
-    size_t block_count;
-    cl_mem counters;
-    bool takes_fault_flag, bound, has_run;
-};
 
 static void describe_ports(clf_execution *execution, Block *staging)
 {
@@ -80,8 +61,9 @@ static clf_status place_buffers(clf_execution *execution, Place *places, clf_err
 }
 
 // The counters and the fault flag, which all launches share.
-static clf_status provide_shared(clf_execution *execution, Operands *operands, clf_error *error)
+static clf_status provide_shared(clf_execution *execution, clf_error *error)
 {
+    Operands *operands = &execution->operands;
     const LaunchList *launches = &execution->workload->plan->launches;
     clf_queue *queue = execution->queue;
     int64_t counter_bytes = 0;
@@ -92,14 +74,12 @@ static clf_status provide_shared(clf_execution *execution, Operands *operands, c
     }
     if (execution->takes_fault_flag) TRY(queue_fault_flag(queue, &operands->fault, error));
     if (!counter_bytes) return CLF_OK;
-    TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, counter_bytes, &execution->counters,
+    TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, counter_bytes, &operands->counters,
                       error));
-    operands->counters = execution->counters;
-    return stream_fill(&queue->stream, (Place){execution->counters}, 0, counter_bytes, error);
+    return stream_fill(&queue->stream, (Place){operands->counters}, 0, counter_bytes, error);
 }
 
-// NULL if the argument is neither an input nor an output.
-static Port *port_of(clf_execution *execution, const Argument *argument)
+Port *execution_port(const clf_execution *execution, const Argument *argument)
 {
     if (argument->kind != ARGUMENT_BUFFER) return NULL;
     const PlanBuffer *buffer = &execution->workload->plan->buffers.items[argument->buffer];
@@ -115,7 +95,7 @@ static clf_status connect_ports(clf_execution *execution, const Code *code, Disp
 {
     PortUse use = {dispatch, 0};
     for (size_t i = 0; i < code->arguments.count; i++) {
-        Port *port = port_of(execution, &code->arguments.items[i]);
+        Port *port = execution_port(execution, &code->arguments.items[i]);
         if (port && !ARRAY_PUSH(&execution->arena, &port->uses, use))
             return FAIL_OUT_OF_MEMORY(error);
         use.parameter += argument_parameters(&code->arguments.items[i]);
@@ -123,22 +103,29 @@ static clf_status connect_ports(clf_execution *execution, const Code *code, Disp
     return CLF_OK;
 }
 
+clf_status execution_dispatch(const clf_execution *execution, const Launch *launch,
+                              cl_program program, Dispatch *out_dispatch, clf_error *error)
+{
+    Operands operands = execution->operands;
+    if (launch->code.workspace_bytes) operands.workspace = operands.buffers[launch->workspace];
+    TRY(dispatch_create(out_dispatch, program, &launch->code, &operands, error));
+    return queue_name_origins(execution->queue, execution->workload->subgraph, &launch->code,
+                              out_dispatch, error);
+}
+
 static clf_status set_up(clf_execution *execution, clf_error *error)
 {
     const clf_workload *workload = execution->workload;
     Place *places = ARENA_NEW(&execution->arena, Place, workload->plan->buffers.count);
     if (!places) return FAIL_OUT_OF_MEMORY(error);
-    Operands operands = {.buffers = places};
+    execution->operands.buffers = places;
     TRY(allocate_lists(execution, error));
     TRY(place_buffers(execution, places, error));
-    TRY(provide_shared(execution, &operands, error));
+    TRY(provide_shared(execution, error));
     for (size_t i = 0; i < execution->dispatch_count; i++) {
         const Launch *launch = &workload->plan->launches.items[i];
         Dispatch *dispatch = &execution->dispatches[i];
-        if (launch->code.workspace_bytes) operands.workspace = places[launch->workspace];
-        TRY(dispatch_create(dispatch, workload->built[i].program, &launch->code, &operands, error));
-        TRY(queue_name_origins(execution->queue, workload->subgraph, &launch->code, dispatch,
-                               error));
+        TRY(execution_dispatch(execution, launch, workload->built[i].program, dispatch, error));
         TRY(connect_ports(execution, &launch->code, dispatch, error));
     }
     return CLF_OK;
@@ -175,7 +162,7 @@ void execution_destroy(clf_execution *execution)
         dispatch_release(&execution->dispatches[i]);
     for (size_t i = 0; i < execution->block_count; i++)
         memory_release(execution->blocks[i].place.memory);
-    memory_release(execution->counters);
+    memory_release(execution->operands.counters);
     arena_release(&execution->arena);
     free(execution);
 }
@@ -213,11 +200,10 @@ clf_status execution_bind(clf_execution *execution, clf_tensor_handle *const *in
     return CLF_OK;
 }
 
-static clf_status launch_all(clf_execution *execution, LaunchTime *times, clf_error *error)
+static clf_status launch_all(clf_execution *execution, const Dispatch *dispatches, size_t count,
+                             LaunchTime *times, clf_error *error)
 {
     Stream *stream = &execution->queue->stream;
-    const Dispatch *dispatches = execution->dispatches;
-    size_t count = execution->dispatch_count;
     execution->queue->fault_possible |= execution->takes_fault_flag;
     if (times) return stream_time(stream, dispatches, count, times, error);
     if (execution->has_run) return stream_launch(stream, dispatches, count, error);
@@ -226,21 +212,29 @@ static clf_status launch_all(clf_execution *execution, LaunchTime *times, clf_er
     return CLF_OK;
 }
 
-// `times` is NULL but for profiling.
-static clf_status run(clf_execution *execution, LaunchTime *times, clf_error *error)
+static clf_status run(clf_execution *execution, const Dispatch *dispatches, size_t count,
+                      LaunchTime *times, clf_error *error)
 {
     Stream *stream = &execution->queue->stream;
     bool guard = execution->queue->backend->options.guard;
     size_t split = execution->input_count;
     if (guard) TRY(blocks_poison(execution->blocks, execution->block_count, stream, error));
     TRY(ports_transfer(execution->ports, split, stream, error));
-    TRY(launch_all(execution, times, error));
+    TRY(launch_all(execution, dispatches, count, times, error));
     TRY(ports_transfer(execution->ports + split, execution->port_count - split, stream, error));
     if (guard) TRY(blocks_check(execution->blocks, execution->block_count, stream, error));
     return stream_flush(stream, error);
 }
 
-static clf_status check_bound(const clf_execution *execution, clf_error *error)
+clf_status execution_run(clf_execution *execution, const Dispatch *dispatches, size_t count,
+                         LaunchTime *times, clf_error *error)
+{
+    clf_error reason;
+    clf_status status = run(execution, dispatches, count, times, &reason);
+    return queue_note(execution->queue, status, &reason, error);
+}
+
+clf_status execution_check_bound(const clf_execution *execution, clf_error *error)
 {
     REQUIRE(execution, error);
     if (!execution->bound) return FAIL(error, CLF_INVALID_ARGUMENT, "the execution is not bound");
@@ -249,33 +243,13 @@ static clf_status check_bound(const clf_execution *execution, clf_error *error)
 
 clf_status execution_enqueue(clf_execution *execution, clf_error *error)
 {
-    TRY(check_bound(execution, error));
-    clf_error reason;
-    return queue_note(execution->queue, run(execution, NULL, &reason), &reason, error);
-}
-
-clf_status execution_profile(clf_execution *execution, clf_kernel_time *times, uint32_t time_count,
-                             clf_error *error)
-{
-    TRY(check_bound(execution, error));
-    if (time_count != execution->dispatch_count || (time_count && !times))
-        return FAIL(error, CLF_INVALID_ARGUMENT, "the workload has %zu kernels to time, not %u",
-                    execution->dispatch_count, times ? time_count : 0);
-    TRY(device_check_timer(&execution->queue->backend->device, error));
-    LaunchTime *clock = calloc((size_t)time_count + 1, sizeof *clock);
-    if (!clock) return FAIL_OUT_OF_MEMORY(error);
-    clf_error reason;
-    queue_note(execution->queue, run(execution, clock, &reason), &reason, NULL);
-    for (uint32_t i = 0; i < time_count; i++)
-        times[i] = (clf_kernel_time){clock[i].start_ns - clock[0].start_ns,
-                                     clock[i].end_ns - clock[i].start_ns};
-    free(clock);
-    return queue_finish(execution->queue, error);
+    TRY(execution_check_bound(execution, error));
+    return execution_run(execution, execution->dispatches, execution->dispatch_count, NULL, error);
 }
 
 clf_status execution_binding(const clf_execution *execution, Binding *out_binding, clf_error *error)
 {
-    TRY(check_bound(execution, error));
+    TRY(execution_check_bound(execution, error));
     *out_binding = (Binding){execution->workload, execution->queue, execution->handles,
                              execution->handles + execution->input_count};
     return CLF_OK;

@@ -20,6 +20,11 @@ static bool must_stage(const Port *port, const clf_backend *backend, const Memor
            backend->options.guard;
 }
 
+Place port_place(const Port *port)
+{
+    return port->staged ? port->staging->place : port->location.place;
+}
+
 clf_status port_bind(Port *port, const clf_backend *backend, const clf_tensor_handle *handle,
                      clf_error *error)
 {
@@ -33,11 +38,10 @@ clf_status port_bind(Port *port, const clf_backend *backend, const clf_tensor_ha
     if (port->staged && !port->staging->place.memory)
         TRY(block_create(port->staging, &backend->device, port->location.bytes,
                          backend->options.guard, error));
-    Place place = port->staged ? port->staging->place : port->location.place;
     port->serial = 0;
     for (size_t i = 0; i < port->uses.count; i++) {
         const PortUse *use = &port->uses.items[i];
-        TRY(dispatch_set_place(use->dispatch, use->parameter, place, error));
+        TRY(dispatch_set_place(use->dispatch, use->parameter, port_place(port), error));
     }
     port->serial = serial;
     return CLF_OK;

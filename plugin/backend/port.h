@@ -30,6 +30,9 @@ typedef struct {
 clf_status port_bind(Port *port, const clf_backend *backend, const clf_tensor_handle *handle,
                      clf_error *error);
 
+// What the kernels of a bound port read or write.
+Place port_place(const Port *port);
+
 // Checks that no output of these bound ports overlaps another port.
 clf_status ports_check_overlap(const Port *ports, size_t count, clf_error *error);
 

@@ -57,16 +57,17 @@ static clf_status make_report(void *context, clf_error *error)
     clf_workload *workload = context;
     const Plan *plan = workload->plan;
     const clf_kernel_report **kernels =
-        ARENA_NEW(&workload->report_arena, const clf_kernel_report *, plan->launches.count);
-    for (size_t i = 0; i < plan->launches.count; i++)
-        kernels[i] = report_kernel(workload, &plan->launches.items[i]);
+        ARENA_NEW(&workload->report_arena, const clf_kernel_report *, plan->kernels.count);
+    for (size_t i = 0; i < plan->kernels.count; i++)
+        kernels[i] = report_kernel(workload, &plan->kernels.items[i]);
     clf_workload_report report = {.size = sizeof report,
-                                  .kernel_count = (uint32_t)plan->launches.count,
+                                  .kernel_count = (uint32_t)plan->kernels.count,
                                   .kernels = kernels,
                                   .scratch_bytes = (uint64_t)plan_scratch_bytes(plan),
                                   .peak_live_bytes = (uint64_t)plan->peak_live_bytes,
                                   .weight_bytes = (uint64_t)plan_weight_bytes(plan),
-                                  .programs_built = workload->programs_built};
+                                  .programs_built = workload->programs_built,
+                                  .launch_count = (uint32_t)plan->launches.count};
     workload->report = arena_copy(&workload->report_arena, &report, 1, sizeof report);
     return CLF_OK;
 }

@@ -18,9 +18,10 @@ static LinkBuffer locate(const Plan *plan, uint32_t *bases, uint32_t index)
     return (LinkBuffer){base, buffer->offset - plan->buffers.items[base].offset};
 }
 
-static Launch join(Arena *arena, const Plan *plan, const Launch *kernels, int count)
+static Launch join(Table *texts, const Target *target, const Plan *plan, const Launch *kernels,
+                   int count)
 {
-    Launch chain = {.boundary = kernels[count - 1].boundary};
+    Arena *arena = texts->arena;
     Link links[MAX_LINKS];
     uint32_t *bases = ARENA_NEW(arena, uint32_t, plan->scratch_blocks.count);
     for (int i = 0; i < count; i++) {
@@ -34,19 +35,18 @@ static Launch join(Arena *arena, const Plan *plan, const Launch *kernels, int co
                 buffers[j] = locate(plan, bases, kernel->workspace);
         }
         links[i] = (Link){&kernel->code, buffers};
-        for (size_t j = 0; j < kernel->layers.count; j++)
-            layers_add(arena, &chain.layers, kernel->layers.items[j]);
-        chain.operations += kernel->operations;
-        chain.bytes += kernel->bytes;
     }
-    chain.code = chain_code(arena, links, count);
-    return chain;
+    return (Launch){chain_code(texts, target, links, count)};
 }
 
-// After how many kernels the same ones come again, or 0.
-static int period(const Launch *kernels, size_t available)
+// After how many kernels the same ones come again, or 0. A launch costs a CPU so much that it takes
+// short blocks several at a time, and compiles them again if they repeat only a few times.
+static int period(const Target *target, const Launch *kernels, size_t available)
 {
-    for (size_t length = 2; length <= MAX_LINKS && 2 * length <= available; length++) {
+    enum { SHORTEST_ON_CPU = 7 };
+    bool is_cpu = target_is_cpu(target);
+    size_t shortest = is_cpu ? SHORTEST_ON_CPU : 2, longest = is_cpu ? MAX_LINKS : MAX_GPU_LINKS;
+    for (size_t length = shortest; length <= longest && 2 * length <= available; length++) {
         size_t same = 0;
         while (same < length &&
                strcmp(kernels[same].code.name, kernels[length + same].code.name) == 0)
@@ -61,26 +61,27 @@ static int period(const Launch *kernels, size_t available)
 // again.
 static int chain_length(const Target *target, const Launch *kernels, size_t available, int *block)
 {
-    int longest = *block ? *block : period(kernels, available), count = 1;
+    int longest = *block ? *block : period(target, kernels, available), count = 1;
     const Code *codes[MAX_LINKS] = {&kernels[0].code};
     for (; target->chaining && count < (longest ? longest : MAX_LINKS) && (size_t)count < available;
          count++) {
         codes[count] = &kernels[count].code;
         if (kernels->is_long || kernels[count].is_long || !chain_pays(target, codes, count + 1))
             break;
-        if (!longest && period(kernels + count, available - (size_t)count)) break;
+        if (!longest && period(target, kernels + count, available - (size_t)count)) break;
     }
-    *block = period(kernels, available) == count ? count : 0;
+    *block = period(target, kernels, available) == count ? count : 0;
     return count;
 }
 
 void chain_kernels(Arena *arena, const Target *target, Plan *plan)
 {
+    Table texts = {.arena = arena};
     int block = 0;
     for (size_t first = 0; first < plan->kernels.count;) {
         const Launch *kernels = &plan->kernels.items[first];
         int count = chain_length(target, kernels, plan->kernels.count - first, &block);
-        Launch launch = count > 1 ? join(arena, plan, kernels, count) : *kernels;
+        Launch launch = count > 1 ? join(&texts, target, plan, kernels, count) : *kernels;
         ARRAY_PUSH(arena, &plan->launches, launch);
         first += (size_t)count;
     }

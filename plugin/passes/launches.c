@@ -140,12 +140,13 @@ static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
 
 static Launch generate(ExprPool *pool, const Target *target, const Kernel *kernel)
 {
+    bool is_gpu = !target_is_cpu(target);
     if (kernel->skeleton != SKELETON_CONTRACT)
         return (Launch){generate_code(pool, target, kernel, NULL),
-                        .is_long = kernel->skeleton == SKELETON_ATTENTION &&
+                        .is_long = is_gpu && kernel->skeleton == SKELETON_ATTENTION &&
                                    !attention_is_short(pool, kernel)};
     Launch launch = {.is_contraction = true, .problem = problem_of(pool, kernel)};
-    launch.is_long = !problem_is_short(&launch.problem);
+    launch.is_long = is_gpu && !problem_is_short(&launch.problem);
     launch.tiling = best_tiling(target, &launch.problem);
     if (kernel->runs_once) launch.tiling.split = 1; // There is no workspace yet.
     launch.code = generate_code(pool, target, kernel, &launch.tiling);

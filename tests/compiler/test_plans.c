@@ -15,6 +15,16 @@ static const Target small_gpu = {SCHEDULE_LOCAL,          .fusion = true,
                                  .max_group_size = 256,   .max_argument_bytes = 1024,
                                  .local_bytes = 32 << 10, .max_allocation_bytes = 1 << 30};
 
+static const Target pocl = {SCHEDULE_CACHE,
+                            .fusion = true,
+                            .chaining = true,
+                            .threads_can_yield = true,
+                            .compute_units = 8,
+                            .vector_width = 8,
+                            .max_group_size = 1024,
+                            .max_argument_bytes = 1024,
+                            .max_allocation_bytes = 1 << 30};
+
 static Network network;
 
 static uint32_t input(clf_tensor_info info) { return network_input(&network, (Tensor){info}); }
@@ -83,14 +93,28 @@ static uint32_t reductions_across_rows_of_halves(void)
     return x;
 }
 
-static uint32_t (*const greedy_networks[])(void) = {fan_out_to_products, concat_of_varying_pieces,
+// Blocks of five products, which differ in their widths and each have a bias.
+static uint32_t sixty_products(void)
+{
+    uint32_t x = input(FLOATS(4, 8));
+    for (int i = 0; i < 60; i++) {
+        int64_t from = 8 + i % 5, to = 8 + (i + 1) % 5;
+        x = BINARY(ADD, network_matmul(&network, x, filled(FLOATS(from, to), i)),
+                   filled(FLOATS(to), i));
+    }
+    return x;
+}
+
+static uint32_t (*const greedy_networks[])(void) = {sixty_products, fan_out_to_products,
+                                                    concat_of_varying_pieces,
                                                     reductions_across_rows_of_halves};
 
 // Read from the source, as a driver would. Each buffer's offset is a parameter of its own there.
 static int64_t declared_bytes(const char *source)
 {
     int64_t bytes = 0;
-    const char *at = strstr(source, "\nvoid "), *end = strchr(at, ')');
+    const char *at = strstr(strstr(source, "kernel __attribute__"), "\nvoid "),
+               *end = strchr(at, ')');
     for (size_t length; at < end; at += length + 1) {
         length = strcspn(at, ",)");
         bytes += memchr(at, '*', length) || memmem(at, length, "long ", 5) ? 8 : 4;
@@ -98,17 +122,23 @@ static int64_t declared_bytes(const char *source)
     return bytes;
 }
 
+static void check_limits(const Target *target)
+{
+    const Plan *plan = plan_for(target);
+    ck_assert_uint_gt(plan->launches.count, 0);
+    for (size_t i = 0; i < plan->launches.count; i++) {
+        const Code *code = &plan->launches.items[i].code;
+        ck_assert_int_le(declared_bytes(code->text), target->max_argument_bytes);
+        ck_assert_int_le(code->link.local_bytes, target->local_bytes);
+    }
+}
+
 START_TEST(kernels_keep_within_the_devices_limits)
 {
     network = network_start();
     network_output(&network, greedy_networks[_i]());
-    const Plan *plan = plan_for(&small_gpu);
-    ck_assert_uint_gt(plan->launches.count, 0);
-    for (size_t i = 0; i < plan->launches.count; i++) {
-        const Code *code = &plan->launches.items[i].code;
-        ck_assert_int_le(declared_bytes(code->text), small_gpu.max_argument_bytes);
-        ck_assert_int_le(code->link.local_bytes, small_gpu.local_bytes);
-    }
+    check_limits(&small_gpu);
+    check_limits(&pocl);
     network_release(&network);
 }
 END_TEST
@@ -149,6 +179,23 @@ START_TEST(only_short_attention_is_chained)
     const Plan *plan = plan_for(&hopper);
     ck_assert_uint_eq(plan->kernels.count, 2);
     ck_assert_uint_eq(plan->launches.count, 1 + is_long);
+    network_release(&network);
+}
+END_TEST
+
+START_TEST(a_cpu_compiles_one_chain_for_a_block_that_repeats)
+{
+    network = network_start();
+    network_output(&network, sixty_products());
+    const Plan *plan = plan_for(&pocl);
+    ck_assert_uint_eq(plan->kernels.count, 60);
+    ck_assert_uint_eq(plan->launches.count, 6);
+    for (size_t i = 1; i < plan->launches.count; i++)
+        ck_assert_str_eq(plan->launches.items[i].code.name, plan->launches.items[0].code.name);
+
+    Target other_cpu = pocl;
+    other_cpu.threads_can_yield = false;
+    ck_assert_uint_eq(plan_for(&other_cpu)->launches.count, 60);
     network_release(&network);
 }
 END_TEST
@@ -248,6 +295,7 @@ END_TEST
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
           TIMES(only_short_attention_is_chained, 2),
+          ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(large_kernels_change_direction_but_not_their_source, 2),
           ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))

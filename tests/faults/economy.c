@@ -19,7 +19,7 @@ START_TEST(a_run_only_launches)
     Job job = {&session, &sample};
     EXPECT_OK(job_check(&job, &why));
     Text launches = {.arena = &sample.network.arena};
-    for (uint32_t i = 0; i < job_report(&job)->kernel_count; i++)
+    for (uint32_t i = 0; i < job_report(&job)->launch_count; i++)
         text_print(&launches, "clEnqueueNDRangeKernel ");
     text_print(&launches, "clFlush ");
 

@@ -62,8 +62,8 @@ def verdict_cells(export: Export, verdict: Verdict, separation: float) -> tuple[
     if accuracy.pytorch_error is not None:
         words += f" (PyTorch's fp16 error is {accuracy.pytorch_error:.1e})"
     figures = (f"{each:.1e}" for each in (accuracy.error, accuracy.tolerance, separation))
-    launches = (verdict.launches, export.model.most_launches or "")
-    return verdict.workloads, *(("", "") if verdict.launches is None else launches), *figures, words
+    kernels = (verdict.kernels, export.model.most_kernels or "")
+    return verdict.workloads, *(("", "") if verdict.kernels is None else kernels), *figures, words
 
 
 def failure_cells(error: Exception) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from .accuracy import LEAST_SEPARATION, TOLERANCES, same_top_class, worst_error
 from .cases import Cache, Case, Export
-from .host import Host, launches
+from .host import Host, kernels
 from .inputs import Array
 from .provider import exercise
 
@@ -57,7 +57,7 @@ def judge_quantised(outputs: Sequence[Array], case: Case) -> Accuracy:
 @dataclass(frozen=True)
 class Verdict:
     workloads: int
-    launches: int | None  # ONNX Runtime does not tell
+    kernels: int | None  # ONNX Runtime does not tell
     accuracy: Accuracy
     faults: list[str]
 
@@ -76,9 +76,9 @@ def check(host: Host, cache: Cache, export: Export, case: Case, precision: str) 
     faults = list(accuracy.faults)
     if len(report["workloads"]) != 1:
         faults.append("not one workload")
-    if export.model.most_launches and launches(report) > export.model.most_launches:
-        faults.append("too many launches")
-    return Verdict(len(report["workloads"]), launches(report), accuracy, faults)
+    if export.model.most_kernels and kernels(report) > export.model.most_kernels:
+        faults.append("too many kernels")
+    return Verdict(len(report["workloads"]), kernels(report), accuracy, faults)
 
 
 def changing_cases(cache: Cache, export: Export, batch: int) -> list[Case]:

@@ -57,6 +57,10 @@ def launches(report: Any) -> int:
     return sum(workload["kernels"] for workload in report["workloads"])
 
 
+def kernels(report: Any) -> int:
+    return sum(workload["unchained_kernels"] for workload in report["workloads"])
+
+
 def add_host_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("clfuse-host")
     group.add_argument("--host", type=Path, default=DEFAULT_PROGRAM, help="the program")

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from .accuracy import relative_l2
 from .cases import reference_session
-from .host import launches
+from .host import kernels
 from .inputs import IMAGENET_DEVIATION, IMAGENET_MEAN
 from .process import call
 
@@ -49,7 +49,7 @@ def test_photograph_against_onnx_runtime(host, example, tmp_path, precision, tol
     )
 
     assert len(report["workloads"]) == 1
-    assert launches(report) <= 60
+    assert kernels(report) <= 60
     assert relative_l2(np.load(tmp_path / "output_0.npy"), expected) <= tolerance
     top = [each["class"] for each in report["runs"][0]["top"][0]]
     assert top == np.argsort(-expected[0])[:places].tolist()

@@ -1,4 +1,4 @@
-"""Each model of the zoo is one workload, within its launch bound, and agrees with ONNX Runtime."""
+"""Each model of the zoo is one workload, within its kernel bound, and agrees with ONNX Runtime."""
 
 import pytest
 

@@ -21,7 +21,7 @@ class Model:
     published: str | None = None  # an ONNX file in that repository, used in place of an export
     buildable: bool = True  # networks.py has it, so it can be exported
     quantised: bool = False
-    most_launches: int | None = None
+    most_kernels: int | None = None
 
     def feed(self, sizes: Sizes, seed: int = 0) -> dict[str, Array]:
         """Draws every input. An axis that `sizes` leaves out has its usual extent."""
@@ -29,7 +29,7 @@ class Model:
         return {each.name: each.draw(extents, seed) for each in self.inputs}
 
 
-def encoder_launches(layers: int) -> int:
+def encoder_kernels(layers: int) -> int:
     return 7 * layers + 10
 
 
@@ -45,7 +45,7 @@ def text_encoder(name: str, layers: int, weights: str) -> Model:
         {"length": 128},
         dynamic=("batch", "length"),
         weights=weights,
-        most_launches=encoder_launches(layers),
+        most_kernels=encoder_kernels(layers),
     )
 
 
@@ -62,8 +62,8 @@ BERT = text_encoder("bert", 12, "google-bert/bert-base-uncased")
 MODELS = {
     model.name: model
     for model in (
-        Model("resnet50-timm", PHOTOGRAPH, weights=TIMM_RESNET, most_launches=60),
-        replace(convolutional("resnet50"), most_launches=60),
+        Model("resnet50-timm", PHOTOGRAPH, weights=TIMM_RESNET, most_kernels=60),
+        replace(convolutional("resnet50"), most_kernels=60),
         convolutional("mobilenet-v2"),
         replace(text_encoder("minilm", 6, "Xenova/all-MiniLM-L6-v2"), published="onnx/model.onnx"),
         BERT,
@@ -71,7 +71,7 @@ MODELS = {
             "vit",
             PHOTOGRAPH,
             weights="google/vit-base-patch16-224",
-            most_launches=encoder_launches(12),
+            most_kernels=encoder_kernels(12),
         ),
         convolutional("mobilenet-v3"),
         convolutional("efficientnet-b0"),
@@ -82,7 +82,7 @@ MODELS = {
             "whisper-encoder",
             (Input("input", ("batch", 80, 3000), inputs.noise),),
             weights="openai/whisper-tiny",
-            most_launches=encoder_launches(4),
+            most_kernels=encoder_kernels(4),
         ),
         # Its attention weights are outputs too, so it takes the unfused path and has no bound.
         Model(
@@ -97,8 +97,8 @@ MODELS = {
         Model("r3d18", (Input("input", ("batch", 3, 16, 112, 112), inputs.noise),)),
         Model("resnet50-int8", PHOTOGRAPH, weights=TIMM_RESNET, quantised=True),
         # The benchmark's own. Each of its transformers exports attention in another form.
-        replace(convolutional("resnet50-any-size"), dynamic=ANY_SIZE, most_launches=60),
-        replace(convolutional("vit-torchvision"), most_launches=encoder_launches(12)),
+        replace(convolutional("resnet50-any-size"), dynamic=ANY_SIZE, most_kernels=60),
+        replace(convolutional("vit-torchvision"), most_kernels=encoder_kernels(12)),
         replace(BERT, name="bert-unmasked", inputs=TOKENS[:1], weights=None),
     )
 }

@@ -19,15 +19,12 @@ START_TEST(a_second_length_builds_no_program)
 
 START_TEST(twenty_equal_convolutions_are_one_kernel)
 {
-    Session session;
-    // Without chains, each kernel is a launch on any device.
-    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", "off"}), &why));
     Sample sample = sample_start();
     uint32_t x = sample_input(&sample, INFO(CLF_TYPE_FLOAT32, 1, 6, 6, 16));
     for (int i = 0; i < 20; i++) x = sample_convolution(&sample, x, 16);
     network_output(&sample.network, x);
     sample_finish(&sample);
-    Job job = {&session, &sample};
+    Job job = {&shared, &sample};
     EXPECT_OK(job_check(&job, &why));
     const clf_workload_report *report = job_report(&job);
     ck_assert_uint_eq(report->kernel_count, 20);
@@ -35,7 +32,6 @@ START_TEST(twenty_equal_convolutions_are_one_kernel)
         ck_assert_str_eq(report->kernels[i]->name, report->kernels[0]->name);
     job_close(&job);
     sample_release(&sample);
-    session_close(&session);
 }
 
 START_TEST(an_index_out_of_range_fails_one_finish)
@@ -250,8 +246,7 @@ START_TEST(a_name_stays_in_its_comment)
 START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
 {
     Session session;
-    // Without chains, each kernel is a launch on any device.
-    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", "off"}), &why));
+    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", _i ? "on" : "off"}), &why));
     const clf_profiling_extension *profiling = api->get_extension(CLF_EXTENSION_PROFILING);
     Sample sample = sample_classifier();
     Job job = {&session, &sample};
@@ -293,6 +288,6 @@ TCase *run_tests(void)
     tcase_add_test(tests, a_new_handle_is_not_taken_for_the_old);
     tcase_add_test(tests, a_misuse_is_refused_and_does_no_harm);
     tcase_add_test(tests, a_name_stays_in_its_comment);
-    tcase_add_test(tests, a_profile_is_a_run_with_a_time_for_each_kernel);
+    tcase_add_loop_test(tests, a_profile_is_a_run_with_a_time_for_each_kernel, 0, 2);
     return tests;
 }

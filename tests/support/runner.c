@@ -148,6 +148,7 @@ static clf_status read_plan(const Runner *runner, Arena *arena, clf_workload *wo
     const clf_workload_report *report;
     if (!plans) return CLF_OK;
     TRY(plans->describe(workload, &report, error));
+    outcome->launches += report->launch_count;
     outcome->programs_built += report->programs_built;
     outcome->scratch_bytes += report->scratch_bytes;
     outcome->weight_bytes += report->weight_bytes;

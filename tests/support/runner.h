@@ -23,8 +23,8 @@ void runner_close(Runner *runner);
 // It lives in the network's arena. The plan's part stays 0 for a plugin that describes none.
 typedef struct {
     ARRAY(Tensor) outputs;
-    ARRAY(clf_kernel_report) kernels; // a run's launches, without their layers
-    uint32_t workloads, programs_built;
+    ARRAY(clf_kernel_report) kernels; // without their layers
+    uint32_t workloads, launches, programs_built;
     uint64_t scratch_bytes, weight_bytes;
 } Outcome;
 

@@ -36,12 +36,12 @@ typedef struct clf_devices_extension {
 
 #define CLF_EXTENSION_PLAN "clfuse.plan"
 
-/* One launch of a run. */
+/* One kernel of a run. A launch may hold several, which still run one after another. */
 typedef struct clf_kernel_report {
     uint32_t size;
     uint32_t layer_count;
     const uint32_t *layers; /* graph indices; a view may stand in several kernels, or in none */
-    const char *name;       /* launches of equal code share it */
+    const char *name;       /* kernels of equal code share it */
     const char *schedule;
     const char *boundary; /* why the layers that read its results were not fused in, or "" */
     const char *source;   /* a whole OpenCL C program */
@@ -57,7 +57,7 @@ typedef struct clf_workload_report {
     uint64_t peak_live_bytes; /* the largest set of scratch tensors alive at once */
     uint64_t weight_bytes;
     uint32_t programs_built; /* from source, when it was prepared */
-    uint32_t reserved;
+    uint32_t launch_count;   /* 0 means one for each kernel */
 } clf_workload_report;
 
 typedef struct clf_plan_extension {
@@ -78,7 +78,8 @@ typedef struct clf_kernel_time {
 typedef struct clf_profiling_extension {
     uint32_t size;
     /* Runs a bound execution once and waits. `times` has an entry for each kernel of the workload's
-     * report. CLF_UNSUPPORTED if the driver has no timer. The execution's thread. */
+     * report. Each is launched alone, for which a program may be built. CLF_UNSUPPORTED if the
+     * driver has no timer. The execution's thread. */
     clf_status (*profile)(clf_execution *execution, clf_kernel_time *times, uint32_t time_count,
                           clf_error *error);
 } clf_profiling_extension;

@@ -1,0 +1,27 @@
+// What the two forms of a chain share with chain.c.
+#ifndef CLFUSE_OPENCL_CODEGEN_CHAIN_FORMS_H
+#define CLFUSE_OPENCL_CODEGEN_CHAIN_FORMS_H
+
+#include "base/text.h"
+#include "opencl/codegen/chain.h"
+
+// A form fills the body, and the code's sizes and needs.
+typedef struct {
+    Arena *arena;
+    const Target *target;
+    Code code;
+    Text parameters, body;
+} Chain;
+
+// The name of a new parameter, or of the buffer, counters or fault flag if the chain already takes
+// it. A buffer's offset has that name and "_offset".
+const char *chain_take(Chain *chain, Argument argument);
+const char *chain_take_int(Chain *chain, int64_t value);
+
+bool ptx_chain_pays(const Target *target, const Code *const *codes, int count);
+void write_ptx_chain(Chain *chain, const Link *links, int count);
+
+bool team_chain_fits(const Target *target, const Code *const *codes, int count);
+void write_team_chain(Chain *chain, const Link *links, int count);
+
+#endif

@@ -1,0 +1,69 @@
+// How a CPU's threads share the work-groups of a chain's links. Each is a member of the team, and
+// owns an equal share of every link. So it mostly finds in its own cache what it needs.
+
+typedef struct {
+    // A line for the whole team, then one for each member: how much of each link's share is taken.
+    global int *counters;
+    int member, members;
+    int link;
+    int earlier; // the work-groups of the links before it
+    int drained; // the shares that are known to be all taken, from the member's own on
+    int finished; // by this member, and not yet counted in TEAM_FINISHED
+} Team;
+
+enum { TEAM_LINE = 32 }; // as in chain_team.c
+enum { TEAM_FINISHED, TEAM_DEPARTED };
+
+// If there are more threads than free cores, the one that all wait for may need this core. OpenCL C
+// can call no C library, so this makes the system call sched_yield itself.
+static inline void give_way(uint attempts)
+{
+    const uint patience = 300;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+    long call = 24;
+    if (attempts > patience) __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+    if (attempts > patience) __asm__ volatile("mov x8, 124\nsvc 0" : : : "x0", "x8", "memory");
+#endif
+}
+
+static inline Team team_join(global int *counters, int member, int members)
+{
+    return (Team){counters, member, members};
+}
+
+// The next of the link's `groups` for this member to run. Once there is none, it waits until all
+// have been run, moves on to the next link and returns -1.
+static __attribute__((noinline)) int team_take(Team *team, int groups)
+{
+    global int *finished = team->counters + TEAM_FINISHED;
+    for (; team->drained < team->members; team->drained++) {
+        int owner = (team->member + team->drained) % team->members;
+        int first = (long)groups * owner / team->members;
+        int share = (long)groups * (owner + 1) / team->members - first;
+        global int *taken = team->counters + (1 + owner) * TEAM_LINE + team->link;
+        int turn = __atomic_load_n(taken, __ATOMIC_RELAXED);
+        if (turn < share) turn = __atomic_fetch_add(taken, 1, __ATOMIC_RELAXED);
+        if (turn < share) {
+            team->finished++;
+            return first + turn;
+        }
+        if (team->finished) __atomic_fetch_add(finished, team->finished, __ATOMIC_RELEASE);
+        team->finished = 0;
+    }
+    team->earlier += groups;
+    for (uint attempts = 0; __atomic_load_n(finished, __ATOMIC_ACQUIRE) < team->earlier; attempts++)
+        give_way(attempts);
+    team->link++;
+    team->drained = 0;
+    return -1;
+}
+
+// The last to leave takes the counters back to 0.
+static inline void team_leave(const Team *team)
+{
+    if (__atomic_add_fetch(team->counters + TEAM_DEPARTED, 1, __ATOMIC_ACQ_REL) == team->members)
+        for (int i = 0; i < (1 + team->members) * TEAM_LINE; i++) team->counters[i] = 0;
+}
