@@ -4,21 +4,34 @@
 
 #include "base/numbers.h"
 
-static bool is_read_in_place(const Contraction *c, Side side)
+// Rows that lie a multiple of 4 KiB apart share a set of the first-level cache, and a unit may have
+// more of them than the set has ways.
+static bool rows_collide(const Block *block, Expr address)
 {
+    enum { PERIOD = 4096 / sizeof(float), WAYS = 8 };
+    const Contraction *c = block->c;
+    Expr starts = expr_replace(c->pool, address, c->inner, expr_index(c->pool, 0));
+    int64_t sets = PERIOD / greatest_common_divisor(index_divisor(starts), PERIOD);
+    return block->atom.rows > sets * WAYS;
+}
+
+static bool is_read_in_place(const Block *block, Side side)
+{
+    const Contraction *c = block->c;
     Expr load = c->operands[side];
     if (side == RIGHT) return c->kernel->right_is_packed;
     return load->op == OP_LOAD && load->storage == CLF_TYPE_FLOAT32 &&
            expr_is(load->operands[0], true) &&
-           index_stride(c->pool, load->operands[1], c->inner) == 1;
+           index_stride(c->pool, load->operands[1], c->inner) == 1 &&
+           !rows_collide(block, load->operands[1]);
 }
 
 void declare_copies(Block *block)
 {
     const Contraction *c = block->c;
-    if (!is_read_in_place(c, LEFT))
+    if (!is_read_in_place(block, LEFT))
         block->copies[LEFT] = private_array(c->writer, "left", block->atom.rows, c->tiling->depth);
-    if (!is_read_in_place(c, RIGHT))
+    if (!is_read_in_place(block, RIGHT))
         block->copies[RIGHT] =
             private_array(c->writer, "right", c->tiling->columns, c->tiling->depth);
 }
