@@ -200,6 +200,21 @@ START_TEST(a_cpu_compiles_one_chain_for_a_block_that_repeats)
 }
 END_TEST
 
+START_TEST(a_cpu_copies_rows_that_would_evict_each_other)
+{
+    bool collide = _i;
+    int64_t depth = collide ? 1024 : 1040;
+    Target avx512 = pocl;
+    avx512.vector_width = 16;
+    network = network_start();
+    network_output(&network, network_matmul(&network, input(FLOATS(196, depth)),
+                                            filled(FLOATS(depth, 256), 1)));
+    const char *source = plan_for(&avx512)->kernels.items[0].code.text;
+    ck_assert_int_eq(strstr(source, " left[") != NULL, collide);
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(repeated_layers_share_their_code_but_not_their_buffers)
 {
     network = network_start();
@@ -296,6 +311,7 @@ TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
           TIMES(only_short_attention_is_chained, 2),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
+          TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),
           TIMES(large_kernels_change_direction_but_not_their_source, 2),
           ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))

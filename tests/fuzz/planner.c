@@ -35,6 +35,7 @@ static Target choose_target(uint8_t choice)
     target.fusion = choice / 3 % 8 != 7;
     target.chaining = target.fusion;
     target.winograd = true;
+    target.threads_can_yield = target.schedule == SCHEDULE_CACHE;
     return target;
 }
 
