@@ -13,6 +13,7 @@ clf_status json_placement(Json *json, const Placement *placement, clf_error *err
 // Adds "name", "schedule", "layers", "operations" and "bytes".
 void json_kernel(Json *json, const clf_graph *graph, const clf_kernel_report *kernel);
 
+uint32_t launches_of(const clf_workload_report *report);
 // The device of the most preferred backend that has any work.
 const char *placement_device_name(const Placement *placement);
 
@@ -21,7 +22,5 @@ typedef struct {
     char text[32];
 } SizeText;
 SizeText size_text(uint64_t bytes);
-
-uint32_t launches_of(const clf_workload_report *report);
 
 #endif
