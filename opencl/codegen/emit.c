@@ -171,6 +171,13 @@ static const char *library_call(Writer *writer, const char *function, Expr a, Ex
     return call(writer, writer_format(writer, "%s_%s", function, type), a, lane);
 }
 
+// Drivers' vector forms of these are not to be trusted: see cpu.cl.
+static bool is_circular(Expr a)
+{
+    return a->op == OP_CALL &&
+           (!strcmp(a->name, "sin") || !strcmp(a->name, "cos") || !strcmp(a->name, "tan"));
+}
+
 static const char *function_call(Writer *writer, Expr a, Expr lane)
 {
     bool is_coarse = target_has_ptx(writer->target) && writer->target->precision == PRECISION_FP16;
@@ -178,8 +185,9 @@ static const char *function_call(Writer *writer, Expr a, Expr lane)
     static const char *const ours[] = {"erf", "divide_exactly", "round_to_half"};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (!strcmp(a->name, ours[i])) return library_call(writer, a->name, a, lane);
-    if (target_is_cpu(writer->target) && !strcmp(a->name, "exp"))
-        return library_call(writer, "exp", a, lane);
+    if (target_is_cpu(writer->target) &&
+        (!strcmp(a->name, "exp") || (is_circular(a) && width_of(a, lane) > 1)))
+        return library_call(writer, a->name, a, lane);
     // Other vendors promise no precision for native_exp. NVIDIA's is ex2.approx, good to 2 ulp.
     bool is_native = target_has_ptx(writer->target) && !strcmp(a->name, "exp");
     return call(writer, is_native ? "native_exp" : a->name, a, lane);
@@ -292,15 +300,8 @@ static const char *operation(Writer *writer, Expr a, const char *type, Expr lane
 
 static bool is_vector_type(ExprType type) { return type == TYPE_FLOAT || type == TYPE_INT; }
 
-// In PoCL 3.1, one large or non-finite lane makes these wrong in the lanes that hold small angles.
-static bool is_circular(Expr a)
-{
-    return a->op == OP_CALL &&
-           (!strcmp(a->name, "sin") || !strcmp(a->name, "cos") || !strcmp(a->name, "tan"));
-}
-
 // Floats, ints and their comparisons have vector forms. The rest is computed lane by lane.
-static bool has_vector_form(Expr a)
+static bool has_vector_form(const Writer *writer, Expr a)
 {
     if (a->type == TYPE_BOOL)
         return a->op != OP_LOAD && a->op != OP_CONVERT && a->operand_count == 2 &&
@@ -308,7 +309,7 @@ static bool has_vector_form(Expr a)
     if (a->op == OP_CONVERT && !is_vector_type(a->operands[0]->type)) return false;
     if (a->type == TYPE_INT && (a->op == OP_DIVIDE || a->op == OP_REMAINDER || a->op == OP_POWER))
         return false;
-    return is_vector_type(a->type) && !is_circular(a);
+    return is_vector_type(a->type) && (!is_circular(a) || target_is_cpu(writer->target));
 }
 
 static const char *lane_by_lane(Writer *writer, Expr a, const char *type, Expr lane)
@@ -342,7 +343,7 @@ static const char *emit(Writer *writer, Expr a, Expr lane)
     const char *value = NULL;
     if (width == 1)
         value = operation(writer, a, type, expr_index(writer->pool, 0));
-    else if (has_vector_form(a))
+    else if (has_vector_form(writer, a))
         value = operation(writer, a, type, lane);
     if (!value) value = lane_by_lane(writer, a, type, lane);
     const char *prefix = a->type == TYPE_INDEX ? "i" : a->type == TYPE_BOOL ? "m" : "v";

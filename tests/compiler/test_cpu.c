@@ -47,6 +47,34 @@ START_TEST(the_exponential_is_right_over_its_whole_range)
 }
 END_TEST
 
+static const struct {
+    uint32_t operation;
+    double (*function)(double);
+} circulars[] = {{CLF_UNARY_SIN, sin}, {CLF_UNARY_COS, cos}, {CLF_UNARY_TAN, tan}};
+
+// Within OpenCL's 5 ulp for the tangent. The step between outliers puts one in every lane.
+START_TEST(a_huge_angle_does_not_spoil_its_neighbours)
+{
+    enum { COUNT = 4096, STEP = 13 };
+    static const float outliers[] = {INFINITY, NAN, -FLT_MAX, 1e10f, 0x1p23f, 0x1p20f, 0xfffffp0f};
+    Network network = network_start();
+    Tensor x = tensor_new(&network.arena, INFO(CLF_TYPE_FLOAT32, COUNT));
+    for (int i = 0; i < COUNT; i++)
+        tensor_set(&x, i,
+                   i % STEP ? ldexp(i % 101 - 50, i % 23 - 18)
+                            : outliers[i / STEP % COUNT_OF(outliers)]);
+    const float *given = x.data, *results = run_unary(&network, circulars[_i].operation, x).data;
+    for (int i = 0; i < COUNT; i++) {
+        float expected = (float)circulars[_i].function(given[i]);
+        float allowed = 5 * fabsf(expected - nextafterf(expected, 0));
+        bool is_right =
+            isnan(expected) ? isnan(results[i]) : fabsf(results[i] - expected) <= allowed;
+        ck_assert_msg(is_right, "%.9g gives %.9g, not %.9g", given[i], results[i], expected);
+    }
+    network_release(&network);
+}
+END_TEST
+
 // The last vector starts at an odd element, where PoCL 3.1's vload_half8 crashes.
 START_TEST(vectors_of_halves_need_no_alignment)
 {
@@ -123,4 +151,5 @@ END_TEST
 TEST_MAIN(FOR_EACH(a_chain_is_right_on_any_number_of_threads, thread_counts),
           ONCE(a_nan_reaches_only_the_outputs_whose_windows_hold_it),
           ONCE(the_exponential_is_right_over_its_whole_range),
+          FOR_EACH(a_huge_angle_does_not_spoil_its_neighbours, circulars),
           ONCE(vectors_of_halves_need_no_alignment))

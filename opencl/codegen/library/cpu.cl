@@ -66,3 +66,22 @@ EXPONENTIAL(float2, uint2)
 EXPONENTIAL(float4, uint4)
 EXPONENTIAL(float8, uint8)
 EXPONENTIAL(float16, uint16)
+
+// In PoCL 3.1, one large or non-finite lane makes these wrong in the lanes that hold small angles.
+// So such lanes are left out, and then done one by one.
+#define CIRCULAR(name, type)                                                                 \
+    static inline type name##_##type(type x)                                                 \
+    {                                                                                        \
+        type small = fabs(x) < 0x1p20f ? x : (type)0, y = name(small);                       \
+        private float *angles = (private float *)&x, *results = (private float *)&y;         \
+        if (any(small != x))                                                                 \
+            for (int i = 0; i < vec_step(type); i++)                                         \
+                if (!(fabs(angles[i]) < 0x1p20f)) results[i] = name(angles[i]);              \
+        return y;                                                                            \
+    }
+#define CIRCULARS(type) CIRCULAR(sin, type) CIRCULAR(cos, type) CIRCULAR(tan, type)
+
+CIRCULARS(float2)
+CIRCULARS(float4)
+CIRCULARS(float8)
+CIRCULARS(float16)
