@@ -47,7 +47,6 @@ static Expr one_share(const Convolution *convolution, Expr extent, int64_t group
     return derived_extent(convolution->layer->graph, extent, index_value(extent) / groups);
 }
 
-// With one input channel a group, no read is shared along a row of a matrix: that is a window.
 static Node *sum_products(const Convolution *convolution, bool is_depthwise)
 {
     const Layer *layer = convolution->layer;
@@ -169,13 +168,25 @@ static Node *convolve_groups(Convolution *convolution)
     return graph_reshape(layer->graph, sum_products(convolution, false), &output);
 }
 
+// With one input channel a group, no read is shared along a row of a matrix. But a CPU's window
+// takes its vectors from the input, so there a group with many outputs is better off contracted.
+static bool is_window(const Convolution *convolution)
+{
+    enum { FEWEST_COLUMNS = 4 };
+    const Layer *layer = convolution->layer;
+    if (!expr_is(weights_extent(convolution, convolution->image.channel), 1)) return false;
+    int64_t groups = layer->descriptor.convolution.groups;
+    return !target_is_cpu(layer->target) ||
+           index_value(weights_extent(convolution, 0)) / groups < FEWEST_COLUMNS;
+}
+
 Node *lower_convolution(const Layer *layer)
 {
     Convolution convolution = convolution_start(layer);
     Node *sums;
     if (layer->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D)
         sums = convolve_depthwise(&convolution, 3, 1);
-    else if (expr_is(weights_extent(&convolution, convolution.image.channel), 1))
+    else if (is_window(&convolution))
         sums = convolve_depthwise(&convolution, 0, convolution.image.first_spatial);
     else
         sums = convolve_groups(&convolution);

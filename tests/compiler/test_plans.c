@@ -215,6 +215,19 @@ START_TEST(a_cpu_copies_rows_that_would_evict_each_other)
 }
 END_TEST
 
+START_TEST(only_a_cpu_contracts_a_convolution_of_one_channel)
+{
+    bool is_cpu = _i;
+    network = network_start();
+    network_output(&network,
+                   LAYER(CONVOLUTION_2D, DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, .stride = {1, 1}),
+                         input(FLOATS(1, 32, 32, 1)), filled(FLOATS(64, 5, 5, 1), 1)));
+    const char *source = plan_for(is_cpu ? &pocl : &small_gpu)->kernels.items[0].code.text;
+    ck_assert_int_eq(strstr(source, "sums[") != NULL, is_cpu);
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(repeated_layers_share_their_code_but_not_their_buffers)
 {
     network = network_start();
@@ -312,6 +325,7 @@ TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(only_short_attention_is_chained, 2),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),
+          TIMES(only_a_cpu_contracts_a_convolution_of_one_channel, 2),
           TIMES(large_kernels_change_direction_but_not_their_source, 2),
           ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))
