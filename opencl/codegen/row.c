@@ -49,9 +49,8 @@ static void choose_lanes(Row *row)
     const Axes *outer = &kernel->outer;
     row->across = outer->count && index_stride(writer->pool, address, axes_last(outer)) == 1;
     int widest = widest_vector(writer, kernel);
-    row->width = row->across
-                     ? contiguous_width(writer, outer, mask, address, paired_vector(writer, widest))
-                     : contiguous_width(writer, &kernel->inner, mask, address, widest);
+    const Axes *axes = row->across ? outer : &kernel->inner;
+    row->width = contiguous_width(writer, axes, mask, address, paired_vector(writer, widest));
     if (row->across || kernel->inner.count > 1) return;
     int ragged = ragged_width(writer, innermost, mask, address, widest);
     row->ragged = ragged > row->width;
