@@ -23,6 +23,7 @@ opencl_codegen = declare_dependency(
       'codegen/cache_block.c',
       'codegen/cache_copies.c',
       'codegen/cache_prefetch.c',
+      'codegen/cache_sums.c',
       'codegen/chain.c',
       'codegen/chain_ptx.c',
       'codegen/chain_team.c',

@@ -1,5 +1,5 @@
 // A CPU's tile, as the parts of its staging see it: the loops (staging_cache.c), the copies of
-// operands (cache_copies.c) and the prefetches (cache_prefetch.c).
+// operands (cache_copies.c), the sums (cache_sums.c) and the prefetches (cache_prefetch.c).
 #ifndef CLFUSE_OPENCL_CODEGEN_CACHE_BLOCK_H
 #define CLFUSE_OPENCL_CODEGEN_CACHE_BLOCK_H
 
@@ -33,6 +33,12 @@ void copy_left(const Block *block);
 void copy_right(const Block *block);
 // An operand at a place in the step, from its copy if it has one.
 Expr block_staged(const Block *block, Side side, Expr index, Expr inner);
+
+void declare_sums(Block *block);
+// In `sums`, of a row of the unit and a column of the tile.
+Expr block_sum_address(const Block *block, Expr row, Expr column);
+// After the last step, runs the kernel's stores on the unit.
+void store_unit(const Block *block);
 
 // For `count` places of the step, from `inner` on.
 void prefetch_weights(const Block *block, Expr panel, Expr inner, int count);

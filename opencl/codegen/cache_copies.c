@@ -130,7 +130,7 @@ void copy_left(const Block *block)
     write_close_to(c->writer, depth);
 }
 
-// The last panel is filled up with zeros.
+// The inner loop follows the operand through memory. The last panel is filled up with zeros.
 void copy_right(const Block *block)
 {
     const Contraction *c = block->c;
@@ -139,9 +139,12 @@ void copy_right(const Block *block)
     int depth = c->writer->depth, panel = tiling->unit_columns;
     Expr lane = block->atom.lane;
     Expr columns = index_round_up(pool, block->own_columns, panel);
-    Expr inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
+    Expr load = c->operands[RIGHT], inner = NULL;
+    if (load->op != OP_LOAD || index_stride(pool, load->operands[1], c->inner) != 1)
+        inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
     Expr column = expr_add(
         pool, block_loop(block, "column", tiling->columns, columns, lane_width(lane)), lane);
+    if (!inner) inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
     Expr exists = expr_less(pool, expr_add(pool, block->first_column, column), c->columns);
     Expr value = block_operand(block, RIGHT, column, expr_add(pool, block->start, inner));
     array_store(c->writer, block->copies[RIGHT], copy_address(block, RIGHT, column, inner),

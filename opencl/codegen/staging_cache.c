@@ -9,19 +9,6 @@
 
 enum { MOST_PLACES_IN_TURN = 4 };
 
-// With one step, no unit is visited twice, and all can use the same place.
-static int units_with_sums(const Block *block)
-{
-    return block->c->steps->high > 1 ? block->units : 1;
-}
-
-static Expr sum_address(const Block *block, Expr row, Expr column)
-{
-    ExprPool *pool = block->c->pool;
-    if (units_with_sums(block) > 1) row = index_join(pool, block->unit, block->atom.rows, row);
-    return index_join(pool, row, block->c->tiling->columns, column);
-}
-
 // A core that runs two threads has few slots to spare for counting and prefetching, so one turn of
 // the loop takes several places of the inner axis.
 static int places_in_turn(const Block *block)
@@ -71,7 +58,7 @@ static void multiply_unit(const Block *block)
     for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
         columns[j] = expr_add(pool, panel, vector_atom_column(&atom, j));
         for (int i = 0; i < atom.rows; i++) {
-            places[i][j] = sum_address(block, expr_index(pool, i), columns[j]);
+            places[i][j] = block_sum_address(block, expr_index(pool, i), columns[j]);
             atom.sums[i][j] =
                 expr_guard(pool, continues, array_load(pool, block->sums, places[i][j]));
         }
@@ -85,38 +72,6 @@ static void multiply_unit(const Block *block)
     write_close(c->writer);
 }
 
-// Runs the kernel's stores on `count` vectors of a row, from a column of the tile on.
-static void store_vectors(const Block *block, Expr row, Expr first, Expr count, Expr lane)
-{
-    const Contraction *c = block->c;
-    ExprPool *pool = c->pool;
-    if (count->high <= 0) return;
-    Expr vector = emit_loop(c->writer, "column", expr_index(pool, count->high), count);
-    Expr column = expr_add(pool, first, index_join(pool, vector, lane_width(lane), lane));
-    Point point = {block_point(block, row, column), expr_bool(pool, true)};
-    bind_variable(&point.bindings, c->kernel->results[0].variable,
-                  array_load(pool, block->sums, sum_address(block, row, column)));
-    emit_stores(c->writer, c->stores, c->kernel->stores.count, &point, 1, lane);
-    write_close(c->writer);
-}
-
-static void store_unit(const Block *block)
-{
-    const Contraction *c = block->c;
-    ExprPool *pool = c->pool;
-    int width = paired_vector(c->writer, lane_width(block->atom.lane));
-    if (index_divisor(c->columns) % width) width = lane_width(block->atom.lane);
-    Expr vectors = index_divide(pool, block->own_columns, width);
-    emit_if(c->writer, block->is_last_step);
-    emit_scalar(c->writer, vectors);
-    write_line(c->writer, "#pragma unroll 1");
-    Expr row = block_rows(block);
-    store_vectors(block, row, expr_index(pool, 0), vectors, writer_lane(c->writer, width));
-    if (index_divisor(c->columns) % width)
-        store_vectors(block, row, index_scale(pool, vectors, width),
-                      index_remainder(pool, block->own_columns, width), writer_lane(c->writer, 1));
-}
-
 void stage_in_cache(const Contraction *c)
 {
     ExprPool *pool = c->pool;
@@ -124,8 +79,7 @@ void stage_in_cache(const Contraction *c)
     Block block = {c, vector_atom(c), .units = tiling->rows / tiling->unit_rows};
     block.first_column = index_scale(pool, c->column_tile, tiling->columns);
     block.own_columns = tile_extent(pool, c->columns, block.first_column, tiling->columns);
-    block.sums = private_array(
-        c->writer, "sums", (int64_t)units_with_sums(&block) * tiling->unit_rows, tiling->columns);
+    declare_sums(&block);
     declare_copies(&block);
 
     block.step = emit_loop(c->writer, "step", c->steps, c->steps);

@@ -1,0 +1,94 @@
+// Where a CPU's tile keeps its sums, and how they go through the epilogue to memory.
+#include "opencl/codegen/cache_block.h"
+#include "opencl/codegen/items.h"
+
+// With one step, no unit is visited twice, and all can use the same place.
+static int units_with_sums(const Block *block)
+{
+    return block->c->steps->high > 1 ? block->units : 1;
+}
+
+void declare_sums(Block *block)
+{
+    const Contraction *c = block->c;
+    block->sums = private_array(
+        c->writer, "sums", (int64_t)units_with_sums(block) * block->atom.rows, c->tiling->columns);
+}
+
+Expr block_sum_address(const Block *block, Expr row, Expr column)
+{
+    ExprPool *pool = block->c->pool;
+    if (units_with_sums(block) > 1) row = index_join(pool, block->unit, block->atom.rows, row);
+    return index_join(pool, row, block->c->tiling->columns, column);
+}
+
+static Point sum_at(const Block *block, Expr row, Expr column)
+{
+    const Contraction *c = block->c;
+    Point point = {block_point(block, row, column), expr_bool(c->pool, true)};
+    bind_variable(&point.bindings, c->kernel->results[0].variable,
+                  array_load(c->pool, block->sums, block_sum_address(block, row, column)));
+    return point;
+}
+
+// Runs the kernel's stores on `count` vectors of a row, from a column of the tile on.
+static void store_vectors(const Block *block, Expr row, Expr first, Expr count, Expr lane)
+{
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    if (count->high <= 0) return;
+    Expr vector = emit_loop(c->writer, "column", expr_index(pool, count->high), count);
+    Expr column = expr_add(pool, first, index_join(pool, vector, lane_width(lane), lane));
+    Point point = sum_at(block, row, column);
+    emit_stores(c->writer, c->stores, c->kernel->stores.count, &point, 1, lane);
+    write_close(c->writer);
+}
+
+static void store_rows(const Block *block)
+{
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    int width = paired_vector(c->writer, lane_width(block->atom.lane));
+    if (index_divisor(c->columns) % width) width = lane_width(block->atom.lane);
+    Expr vectors = index_divide(pool, block->own_columns, width);
+    emit_scalar(c->writer, vectors);
+    write_line(c->writer, "#pragma unroll 1");
+    Expr row = block_rows(block);
+    store_vectors(block, row, expr_index(pool, 0), vectors, writer_lane(c->writer, width));
+    if (index_divisor(c->columns) % width)
+        store_vectors(block, row, index_scale(pool, vectors, width),
+                      index_remainder(pool, block->own_columns, width), writer_lane(c->writer, 1));
+}
+
+// A unit's part of a column is one vector, or two that overlap.
+static void store_columns(const Block *block)
+{
+    const Contraction *c = block->c;
+    int rows = block->atom.rows, width = 1;
+    while (2 * width <= rows) width *= 2;
+    Expr lane = writer_lane(c->writer, width);
+    Expr column = block_loop(block, "column", c->tiling->columns, block->own_columns, 1);
+    Point points[] = {sum_at(block, lane, column),
+                      sum_at(block, index_offset(c->pool, lane, rows - width), column)};
+    emit_stores(c->writer, c->stores, c->kernel->stores.count, points, width < rows ? 2 : 1, lane);
+}
+
+// As where channels come first. Walking along a row would then touch a line of the cache for each
+// element, and often lines that evict each other.
+static bool is_stored_transposed(const Contraction *c)
+{
+    for (const Store *store = c->stores; store < c->stores + c->kernel->stores.count; store++)
+        if (index_stride(c->pool, store->address, c->row) != 1 &&
+            index_stride(c->pool, store->address, c->column) <= 1)
+            return false;
+    return true;
+}
+
+void store_unit(const Block *block)
+{
+    emit_if(block->c->writer, block->is_last_step);
+    if (block->atom.rows > 1 && is_stored_transposed(block->c))
+        store_columns(block);
+    else
+        store_rows(block);
+}
