@@ -139,7 +139,7 @@ static uint32_t convolve(Draw *draw, const Image *image, clf_layer_type type, in
     int64_t room = min_of(draw->size->products / (elements * taps),
                           (is_transposed ? 1 : 4) * draw->size->elements * inputs / elements);
     int64_t outputs = inputs == 1 && groups > 1
-                          ? ONE_OF(draw, 1, 1, 1, 2, 3)
+                          ? ONE_OF(draw, 1, 1, 1, 2, 3, 5)
                           : draw_extent(draw, min_of(room, draw->size->extent / groups));
     weights.shape[0] = is_depthwise ? 1 : is_transposed ? channels : groups * outputs;
     if (is_depthwise)
