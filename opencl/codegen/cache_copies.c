@@ -20,10 +20,8 @@ static bool is_read_in_place(const Block *block, Side side)
     const Contraction *c = block->c;
     Expr load = c->operands[side];
     if (side == RIGHT) return c->kernel->right_is_packed;
-    return load->op == OP_LOAD && load->storage == CLF_TYPE_FLOAT32 &&
-           expr_is(load->operands[0], true) &&
-           index_stride(c->pool, load->operands[1], c->inner) == 1 &&
-           !rows_collide(block, load->operands[1]);
+    return runs_along_inner(c, side) && load->storage == CLF_TYPE_FLOAT32 &&
+           expr_is(load->operands[0], true) && !rows_collide(block, load->operands[1]);
 }
 
 void declare_copies(Block *block)
@@ -139,8 +137,8 @@ void copy_right(const Block *block)
     int depth = c->writer->depth, panel = tiling->unit_columns;
     Expr lane = block->atom.lane;
     Expr columns = index_round_up(pool, block->own_columns, panel);
-    Expr load = c->operands[RIGHT], inner = NULL;
-    if (load->op != OP_LOAD || index_stride(pool, load->operands[1], c->inner) != 1)
+    Expr inner = NULL;
+    if (!runs_along_inner(c, RIGHT))
         inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
     Expr column = expr_add(
         pool, block_loop(block, "column", tiling->columns, columns, lane_width(lane)), lane);

@@ -160,6 +160,12 @@ static void prefetch(const Contraction *c, Expr load)
     }
 }
 
+bool runs_along_inner(const Contraction *c, Side side)
+{
+    Expr operand = c->operands[side];
+    return operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1;
+}
+
 bool runs_along_columns(const Contraction *c, Expr address)
 {
     return !expr_is_constant(c->column) && !address->has_data &&

@@ -34,6 +34,8 @@ void enter_tile(Contraction *contraction, Expr position);
 // An operand at a row (or for the right, a column) of the tile, and at a position on the whole
 // inner axis. It is 0 past the matrix's end.
 Expr operand_at(const Contraction *contraction, Side side, Expr index, Expr inner);
+// Whether an operand is a load that goes one element a place on the inner axis.
+bool runs_along_inner(const Contraction *contraction, Side side);
 // Where on the inner axis this work-group's step begins.
 Expr step_start(const Contraction *contraction, Expr step);
 

@@ -66,17 +66,11 @@ static bool moves_vectors(const Copies *copies, Pattern pattern)
 }
 
 // Neighbouring work-items go the way in which memory is contiguous.
-static bool is_near_along_inner(const Contraction *c, Side side)
-{
-    Expr operand = c->operands[side];
-    return operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1;
-}
-
 static Pattern chunk_pattern(const Copies *copies, Side side)
 {
     const Tiles *tiles = copies->tiles;
     Pattern pattern = {side, tiles->chunk_elements, false, tiles->chunks};
-    if (!moves_vectors(copies, pattern) && !is_near_along_inner(tiles->contraction, side))
+    if (!moves_vectors(copies, pattern) && !runs_along_inner(tiles->contraction, side))
         pattern.run = 1;
     return pattern;
 }
@@ -91,8 +85,7 @@ static Pattern side_by_side_pattern(const Copies *copies, Side side)
             along = {side, tiles->chunk_elements, false, (int)min_of(VECTOR_RUN, tiles->chunks)};
     if (moves_vectors(copies, across)) return across;
     if (moves_vectors(copies, along)) return along;
-    return (Pattern){side, 1, false,
-                     is_near_along_inner(tiles->contraction, side) ? ELEMENT_RUN : 1};
+    return (Pattern){side, 1, false, runs_along_inner(tiles->contraction, side) ? ELEMENT_RUN : 1};
 }
 
 static void hoist(const Copies *copies, Table *seen, Expr a, Expr lane)
