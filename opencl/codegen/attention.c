@@ -12,7 +12,6 @@
 enum {
     LARGEST_HEAD = 128,
     LEAST_LOCAL_BYTES = 32 * 1024, // in which the smallest tiles of the largest head fit
-    BANK_CHUNKS = 8,
 };
 
 bool attention_suits(const Target *target, Expr depth, Expr channels)
@@ -153,11 +152,11 @@ Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Exp
                        head_score(head, query, existing, product), expr_float(pool, -INFINITY));
 }
 
-uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks)
+uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks, int alignment)
 {
-    uint32_t array = writer_array(head->writer, "local", "tiles", element,
-                                  chunks * CHUNK_BYTES / (int64_t)clf_data_type_size(element),
-                                  BANK_CHUNKS * CHUNK_BYTES);
+    uint32_t array =
+        writer_array(head->writer, "local", "tiles", element,
+                     chunks * CHUNK_BYTES / (int64_t)clf_data_type_size(element), alignment);
     if (target_has_tensor_cores(head->writer->target))
         write_line(head->writer, "uint tiles_address = shared_address(tiles);");
     return array;
@@ -233,11 +232,12 @@ void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand,
     write_close_to(writer, depth);
 }
 
-void await_fetches(const Head *head)
+void await_fetches(const Head *head, bool for_wgmma)
 {
     if (target_has_ptx(head->writer->target)) {
         write_line(head->writer, "commit_copies();");
         write_line(head->writer, "WAIT_FOR_COPIES(0);");
+        if (for_wgmma) write_line(head->writer, "fence_for_wgmma();");
     }
     write_barrier(head->writer);
 }
@@ -256,7 +256,7 @@ void write_attention(Writer *writer, const Kernel *kernel)
                  (int)variable_extent(kernel->columns.variables[0])->value};
     writer->code->libraries |= LIBRARY_ATTENTION;
     if (target_has_tensor_cores(target) && !target_has_ptx(target))
-        writer->code->libraries |= LIBRARY_WARP;
+        writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
     if (target_is_cpu(target))
         attend_in_cache(&head);
     else if (target_has_tensor_cores(target) && kernel->attention.operand_type == CLF_TYPE_FLOAT16)

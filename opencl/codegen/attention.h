@@ -44,7 +44,7 @@ void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr la
 
 // The rest is for GPUs.
 
-enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64 };
+enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64, BANK_CHUNKS = 8 };
 
 // A loop that the compiler is to unroll, so that the arrays which it indexes are registers.
 Expr head_loop(const Head *head, const char *name, int count);
@@ -71,7 +71,8 @@ typedef struct {
     int chunks, pitch;
 } Lines;
 
-uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks);
+uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks,
+                             int alignment);
 // Counted in chunks from the array's start.
 Expr lines_chunk(const Head *head, const Lines *lines, Expr line, Expr chunk);
 // The elements of a chunk, from `element` on.
@@ -81,7 +82,7 @@ Expr lines_load(const Head *head, const Lines *lines, Expr line, Expr chunk, Exp
 void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand, Expr first,
                  int count);
 // Ends with a barrier.
-void await_fetches(const Head *head);
+void await_fetches(const Head *head, bool for_wgmma);
 
 void attend_on_tensor_cores(Head *head);
 void attend_in_local_memory(Head *head);

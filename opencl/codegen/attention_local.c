@@ -57,8 +57,8 @@ static int64_t choose_tiles(Units *u)
 {
     const Head *head = u->head;
     const Target *target = u->writer->target;
-    u->rows = MOST_ROWS;
-    while (u->rows > 1 && (head_groups(head, tile_queries(u)) < target->compute_units ||
+    u->rows = MOST_ROWS; // Fewer read more local memory, so half the units may stay idle.
+    while (u->rows > 1 && (head_groups(head, tile_queries(u)) < target->compute_units / 2 ||
                            tile_queries(u) / 2 >= head->queries->high))
         u->rows /= 2;
     u->step_keys = (int)min_of(ATTENTION_STEP_KEYS, round_up(head->keys->high, UNIT_WIDTH));
@@ -186,7 +186,7 @@ static void write_step(const Units *u, const KeyStep *step)
 {
     lines_fetch(u->head, &u->keys, ATTENTION_KEY, step->first_key, step->keys);
     lines_fetch(u->head, &u->values, ATTENTION_VALUE, step->first_key, step->keys);
-    await_fetches(u->head);
+    await_fetches(u->head, false);
     multiply_keys(u, step);
     find_peaks(u, step);
     write_barrier(u->writer);
@@ -231,7 +231,7 @@ void attend_in_local_memory(Head *head)
     int64_t chunks = choose_tiles(&u);
     head_launch(head, tile_queries(&u), ATTENTION_GROUP_SIZE);
     u.queries.array = u.keys.array = u.weights.array = u.values.array = u.parts.array =
-        declare_tiles_array(head, CLF_TYPE_FLOAT32, chunks);
+        declare_tiles_array(head, CLF_TYPE_FLOAT32, chunks, BANK_CHUNKS * CHUNK_BYTES);
     place_item(&u);
 
     lines_fetch(head, &u.queries, ATTENTION_QUERY, expr_index(u.pool, 0), tile_queries(&u));

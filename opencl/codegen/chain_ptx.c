@@ -7,7 +7,7 @@
 #include "opencl/codegen/function.h"
 
 enum {
-    MAX_ARGUMENTS = 100,
+    MAX_ARGUMENTS = 112,
     MAX_PREFETCH_BYTES = 8 << 20,
     USUAL_REGISTERS = 96,
 };
@@ -18,7 +18,6 @@ static Code greatest_needs(const Code *const *codes, int count)
     Code chain = {.global_size = {0, 1, 1}, .local_size = {0, 1, 1}};
     for (int i = 0; i < count; i++) {
         const Code *code = codes[i];
-        chain.needs_sm_90a |= code->needs_sm_90a;
         chain.local_size[0] =
             (size_t)max_of((int64_t)chain.local_size[0], (int64_t)code->local_size[0]);
         chain.counter_count = max_of(chain.counter_count, code->counter_count);
@@ -111,10 +110,11 @@ void write_ptx_chain(Chain *chain, const Link *links, int count)
     *code = greatest_needs(codes, count);
     code->global_size[0] = (size_t)groups * code->local_size[0];
     code->libraries = LIBRARY_CHAIN;
+    code->needs_editing = true;
     code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
     code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
     text_print(&chain->body, "%s    int group = get_group_id(0);\n",
-               kernel_storage(chain->arena, &code->link));
+               kernel_opening(chain->arena, chain->target, code));
     const char *counters = chain_take(chain, (Argument){ARGUMENT_COUNTERS});
     text_print(&chain->body, "    global int *done = %s + %s;\n", counters,
                chain_take_int(chain, code->counter_count++));

@@ -207,18 +207,21 @@ static Expr partial_address(const Contraction *c, const Fragments *fragments, Ex
 static void write_arrival(const Contraction *c)
 {
     Writer *writer = c->writer;
-    const char *fence =
-        target_has_ptx(writer->target) ? "fence_device();" : "mem_fence(CLK_GLOBAL_MEM_FENCE);";
     const char *tile = emit_scalar(writer, c->tile);
     writer->code->counter_count = index_value(c->tiles);
     writer_argument(writer, "global int *counters", (Argument){ARGUMENT_COUNTERS});
     writer_array(writer, "local", "is_last", CLF_TYPE_INT32, 1, sizeof(int));
     write_line(writer, "barrier(CLK_GLOBAL_MEM_FENCE);");
     write_open(writer, "if (item == 0)");
-    write_line(writer, "%s", fence);
-    write_line(writer, "*is_last = atomic_inc(counters + %s) == %d;", tile, c->tiling->split - 1);
-    write_line(writer, "if (*is_last) atomic_xchg(counters + %s, 0);", tile);
-    write_line(writer, "%s", fence);
+    if (target_has_ptx(writer->target)) {
+        write_line(writer, "*is_last = count_arrival(counters + %s, %d);", tile, c->tiling->split);
+    } else {
+        write_line(writer, "mem_fence(CLK_GLOBAL_MEM_FENCE);");
+        write_line(writer, "*is_last = atomic_inc(counters + %s) == %d;", tile,
+                   c->tiling->split - 1);
+        write_line(writer, "if (*is_last) atomic_xchg(counters + %s, 0);", tile);
+        write_line(writer, "mem_fence(CLK_GLOBAL_MEM_FENCE);");
+    }
     write_close(writer);
     write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
     write_return_if(writer, "!*is_last");

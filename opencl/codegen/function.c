@@ -1,6 +1,7 @@
 #include "opencl/codegen/function.h"
 
 #include "base/hash.h"
+#include "base/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,13 +25,28 @@ static void declare_buffers(Writer *writer)
     }
 }
 
-const char *kernel_storage(Arena *arena, const LinkCode *link)
+// How many of its work-groups a compute unit is to hold.
+static int64_t resident_groups(const Target *target, const Code *code)
 {
+    const LinkCode *link = &code->link;
+    int64_t by_registers = UNIT_REGISTERS / link->registers / (int64_t)code->local_size[0];
+    int64_t by_memory = target->local_bytes / (link->local_bytes + RESERVED_LOCAL_BYTES);
+    int64_t needed = ceil_divide(link->typical_groups, target->compute_units);
+    return max_of(min_of(min_of(by_registers, by_memory), needed), 1);
+}
+
+const char *kernel_opening(Arena *arena, const Target *target, const Code *code)
+{
+    const LinkCode *link = &code->link;
     Text text = {.arena = arena};
     if (link->local_bytes)
         text_print(&text, "    local char pool[%" PRId64 "] __attribute__((aligned(%d)));\n",
                    link->local_bytes, link->local_alignment);
-    if (link->hidden_sums) text_print(&text, "    BEGIN_SM_90A_KERNEL(%d);\n", link->hidden_sums);
+    if (!target_has_ptx(target)) return text_string(&text);
+    if (link->registers)
+        text_print(&text, "    SHARE_UNIT_AMONG(%" PRId64 ");\n", resident_groups(target, code));
+    if (link->hidden_sums) text_print(&text, "    DECLARE_SUMS(%d);\n", link->hidden_sums);
+    text_add(&text, "    BEGIN_KERNEL();\n");
     return text_string(&text);
 }
 
@@ -82,16 +98,17 @@ static void write_for_cpu(Writer *writer, const char *head, const char *paramete
 }
 
 static void write_for_gpu(Writer *writer, const char *head, const char *parameters,
-                          const char *storage, const char *body)
+                          const char *opening, const char *body)
 {
     Code *code = writer->code;
     code->text =
         joined(writer,
                writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n", head,
-                             parameters, storage),
+                             parameters, opening),
                body);
     if (!target_has_ptx(writer->target)) return;
     code->libraries |= LIBRARY_PTX;
+    code->needs_editing = true;
     write_link(writer,
                writer_format(writer,
                              "static inline __attribute__((always_inline))\n"
@@ -112,9 +129,9 @@ void write_function(Writer *writer, const char *skeleton)
     const char *body =
         joined(writer, text_string(&writer->declarations), text_string(&writer->body));
 
-    const char *storage = kernel_storage(writer->pool->arena, &code->link);
+    const char *opening = kernel_opening(writer->pool->arena, writer->target, code);
     uint64_t hash =
-        hash_string(body, hash_string(storage, hash_string(parameters, code->local_size[0])));
+        hash_string(body, hash_string(opening, hash_string(parameters, code->local_size[0])));
     code->name = writer_format(writer, "%s_%016" PRIx64, skeleton, hash);
     const char *head =
         writer_format(writer, "kernel __attribute__((reqd_work_group_size(%zu, 1, 1)))\nvoid %s",
@@ -122,5 +139,5 @@ void write_function(Writer *writer, const char *skeleton)
     if (target_is_cpu(writer->target))
         write_for_cpu(writer, head, parameters, body);
     else
-        write_for_gpu(writer, head, parameters, storage, body);
+        write_for_gpu(writer, head, parameters, opening, body);
 }

@@ -7,8 +7,7 @@
 // Puts the signature before the body, and fills the code's name and text.
 void write_function(Writer *writer, const char *skeleton);
 
-// The declarations that only a kernel function can hold: the pool of local memory, and PTX
-// registers.
-const char *kernel_storage(Arena *arena, const LinkCode *link);
+// What only a kernel function can hold: the pool of local memory, and words to NVIDIA's assembler.
+const char *kernel_opening(Arena *arena, const Target *target, const Code *code);
 
 #endif

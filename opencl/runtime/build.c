@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "opencl/runtime/cache.h"
+#include "opencl/runtime/ptx.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static uint64_t cache_key(const Hardware *hardware, const Build *build)
     const char *parts[] = {build->source,           OPTIONS,
                            hardware->name,          hardware->driver_version,
                            hardware->platform_name, hardware->platform_version};
-    uint64_t key = build->needs_sm_90a;
+    uint64_t key = build->needs_editing;
     for (size_t i = 0; i < COUNT_OF(parts); i++) key = hash_string(parts[i], key);
     return key;
 }
@@ -100,22 +101,6 @@ static clf_status read_binary(Build *build, Binary *out_binary, clf_error *error
     return FAIL(error, CLF_UNSUPPORTED, "the driver gives no program binary");
 }
 
-// NVIDIA's binary is PTX text. Its driver always writes ".target sm_90", which forbids wgmma, and
-// no build option changes that; but it accepts the edited text back.
-static clf_status retarget_to_sm_90a(Build *build, Binary *binary)
-{
-    static const char target[] = ".target sm_90", marker[] = "//@";
-    const char *ptx = (const char *)binary->bytes, *rest = strstr(ptx, target);
-    if (!rest) return FAIL(&build->error, CLF_UNSUPPORTED, "the program is not PTX for sm_90");
-    rest += strlen(target);
-    char *edited =
-        arena_format(&build->arena, "%.*sa%s", (int)(rest - ptx), ptx, rest + (*rest == 'a'));
-    if (!edited) return FAIL_OUT_OF_MEMORY(&build->error);
-    for (char *at = edited; (at = strstr(at, marker));) memset(at, ' ', strlen(marker));
-    *binary = (Binary){(const unsigned char *)edited, strlen(edited) + 1};
-    return CLF_OK;
-}
-
 // A cache that fails costs only time.
 static void store(const Device *device, Build *build, uint64_t key, Binary binary)
 {
@@ -128,7 +113,9 @@ static clf_status take_edited_ptx(const Device *device, Build *build, Binary *ou
 {
     TRY(compile_source(device, build));
     TRY(read_binary(build, out_binary, &build->error));
-    TRY(retarget_to_sm_90a(build, out_binary));
+    const char *ptx = ptx_edit(&build->arena, (const char *)out_binary->bytes);
+    if (!ptx) return FAIL_OUT_OF_MEMORY(&build->error);
+    *out_binary = (Binary){(const unsigned char *)ptx, strlen(ptx) + 1};
     return take_binary(device, build, *out_binary);
 }
 
@@ -152,8 +139,8 @@ static clf_status load_or_compile(const Device *device, Build *build, pthread_mu
         take_binary(device, build, cached) == CLF_OK && compile(device, build) == CLF_OK)
         return CLF_OK;
 
-    TRY(build->needs_sm_90a ? compile_twice(device, build, turn, &binary)
-                            : compile_source(device, build));
+    TRY(build->needs_editing ? compile_twice(device, build, turn, &binary)
+                             : compile_source(device, build));
     build->from_source = true;
     if (directory) store(device, build, key, binary);
     return CLF_OK;

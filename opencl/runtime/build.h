@@ -7,7 +7,7 @@
 // The caller sets the first two fields, and leaves the rest zero.
 typedef struct {
     const char *source;
-    bool needs_sm_90a; // see Code
+    bool needs_editing; // see Code
 
     cl_program program;
     bool from_source;

@@ -56,10 +56,9 @@ static clf_status multiply(const Device *device, Probe *probe, clf_error *error)
     return stream_finish(stream, error);
 }
 
-static clf_status run_probe(const Device *device, const char *source, bool needs_sm_90a,
-                            clf_error *error)
+static clf_status run_probe(const Device *device, const char *source, clf_error *error)
 {
-    Probe probe = {.build = {source, needs_sm_90a}};
+    Probe probe = {.build = {source, .needs_editing = true}};
     for (int row = 0; row < ROWS + COLUMNS; row++)
         for (int k = 0; k < DEPTH; k++) probe.operands[row][k] = half_from_float(operand(row, k));
     clf_status status = multiply(device, &probe, error);
@@ -72,7 +71,7 @@ static clf_status run_probe(const Device *device, const char *source, bool needs
 
 clf_status probe_mma(const Device *device, clf_error *error)
 {
-    return run_probe(device, cl_probe_mma, false, error);
+    return run_probe(device, cl_probe_mma, error);
 }
 
 clf_status probe_wgmma(const Device *device, int local_bytes, clf_error *error)
@@ -80,7 +79,7 @@ clf_status probe_wgmma(const Device *device, int local_bytes, clf_error *error)
     Arena arena = {0};
     const char *source =
         arena_format(&arena, "#define LOCAL_BYTES %d\n%s", local_bytes, cl_probe_wgmma);
-    clf_status status = source ? run_probe(device, source, true, error) : FAIL_OUT_OF_MEMORY(error);
+    clf_status status = source ? run_probe(device, source, error) : FAIL_OUT_OF_MEMORY(error);
     arena_release(&arena);
     return status;
 }

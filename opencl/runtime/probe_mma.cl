@@ -1,9 +1,11 @@
-// Does this driver run cp.async, ldmatrix, mma.sync and shfl.sync? `rows` holds 72 rows of 64
-// halves. The result is the first 64 rows times the transpose of the last 8.
+// Does this driver run cp.async, ldmatrix, mma.sync and shfl.sync, and take its PTX back edited?
+// `rows` holds 72 rows of 64 halves. The result is the first 64 rows times the transpose of the
+// last 8.
 __kernel __attribute__((reqd_work_group_size(128, 1, 1)))
 void probe(__global const uint4 *rows, ulong rows_offset, __global float *out, ulong out_offset)
 {
     __local uint4 tile[72 * 8] __attribute__((aligned(128)));
+    asm volatile("//^.minnctapersm 1\n//@/*\nexit;\n//@*/\n");
     uint base;
     asm("cvt.u32.u64 %0,%1;" : "=r"(base) : "l"((ulong)tile));
     int item = get_local_id(0), lane = item & 31, first_row = (item >> 5) * 16;

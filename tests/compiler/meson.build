@@ -1,5 +1,6 @@
 test('index', executable('test_index', 'test_index.c', dependencies: [check, opencl_codegen]))
 test('graph', executable('test_graph', 'test_graph.c', dependencies: [check, plugin_compiler]))
+test('ptx', executable('test_ptx', 'test_ptx.c', dependencies: [check, opencl_runtime]))
 test(
   'fusion',
   executable('test_fusion', 'test_fusion.c', dependencies: [check, test_support]),

@@ -59,7 +59,7 @@ START_TEST(the_schedule_suits_the_device)
         ck_assert_str_eq(session.warnings, "");
     if (strstr(defaults[_i].choice, "wgmma"))
         ck_assert_str_eq(layer.ptx,
-                         "// PTX\n.target sm_90a, texmode_independent\n   one;\n\t   two;\n");
+                         "// PTX\n.target sm_90a, texmode_independent\n   one;\n\t   wgmma;\n");
 }
 
 START_TEST(a_probe_that_does_not_build_rules_its_schedule_out)

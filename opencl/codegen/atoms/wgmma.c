@@ -1,9 +1,7 @@
 // The wgmma atom, for NVIDIA Hopper, and its emulated twin. An instruction multiplies 64 rows by
 // all the unit's columns over two chunks, straight from local memory, while the warps go on.
-//
-// The sums are PTX registers that the OpenCL compiler never sees. Else it could put a move between
-// two instructions, and ptxas would run them one at a time (its warning C7514).
 #include "opencl/codegen/atoms/atom.h"
+#include "opencl/codegen/hidden_sums.h"
 
 enum { UNIT_SIZE = 128, BLOCK_ROWS = 64, WARP_ROWS = 16 };
 
@@ -18,9 +16,6 @@ static void declare(const Tiles *tiles)
     Writer *writer = tiles->contraction->writer;
     writer->code->libraries |= LIBRARY_MATRIX;
     write_line(writer, "float sums[%d][%d][4] = {0};", row_blocks(tiles), block_sums(tiles) / 4);
-    if (!target_has_ptx(writer->target)) return;
-    writer->code->needs_sm_90a = true;
-    writer->code->link.hidden_sums = row_blocks(tiles) * block_sums(tiles);
 }
 
 // The hardware applies the swizzle, so a descriptor points at a line's first chunk, plus the
@@ -47,11 +42,9 @@ static void multiply_block(const Tiles *tiles, const char *left, const char *rig
                    block_sums(tiles), left, right);
         return;
     }
-    Text sums = {.arena = writer->pool->arena};
-    for (int i = 0; i < block_sums(tiles); i++)
-        text_print(&sums, "%ssum%d", i ? "," : "", block * block_sums(tiles) + i);
+    const char *sums = hidden_sums(writer, block * block_sums(tiles), block_sums(tiles));
     write_line(writer, "WGMMA(%d, \"%s\", %s, %s, %s);", tiles->contraction->tiling->unit_columns,
-               text_string(&sums), left, right, emit_scalar(writer, continues));
+               sums, left, right, emit_scalar(writer, continues));
 }
 
 static void multiply(const Tiles *tiles, Expr stage, Expr step)
@@ -78,11 +71,10 @@ static Fragments finish(const Tiles *tiles)
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
     if (target_has_ptx(writer->target)) {
-        int blocks = block_sums(tiles) / 4;
         write_line(writer, "WAIT_FOR_WGMMA(0);");
-        for (int i = 0; i < row_blocks(tiles) * blocks; i++)
-            write_line(writer, "READ_SUMS(sums[%d][%d], %d, %d, %d, %d);", i / blocks, i % blocks,
-                       4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3);
+        for (int block = 0; block < row_blocks(tiles); block++)
+            read_hidden_sums(writer, writer_format(writer, "sums[%d]", block),
+                             block * block_sums(tiles), block_sums(tiles));
     }
     Expr first_row =
         index_join(pool, index_divide(pool, tiles->member, WARP_SIZE), WARP_ROWS, tiles->unit_row);

@@ -1,6 +1,12 @@
-// NVIDIA's instructions, from sm_80. Those behind "//@" need sm_90a: see Code.needs_sm_90a.
+// NVIDIA's instructions, from sm_80. Comments that start with "//@" or "//^" are for runtime/ptx.h.
 
 #define HAS_PTX
+
+// Until its PTX is edited a kernel ends at once, which spares the driver assembling it twice.
+#define BEGIN_KERNEL() asm volatile("//@/*\nexit;\n//@*/\n")
+
+// Left to itself, the assembler saves registers by waiting for one load before it starts the next.
+#define SHARE_UNIT_AMONG(groups) asm volatile("//^.minnctapersm " #groups "\n")
 
 static inline uint shared_address(local const void *pointer)
 {
@@ -9,7 +15,16 @@ static inline uint shared_address(local const void *pointer)
     return address;
 }
 
-static inline void fence_device(void) { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+// True for the last of `count` arrivals, which then sees the others' stores. It leaves the counter 0.
+static inline int count_arrival(global int *counter, int count)
+{
+    int earlier;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(counter), "r"(count - 1)
+                 : "memory");
+    return earlier == count - 1;
+}
 
 #define PREFETCH(level, pointer) asm volatile("prefetch.global." #level " [%0];" ::"l"(pointer))
 
@@ -149,10 +164,7 @@ static inline uint4 load_float_matrices(uint address)
 
 // wgmma
 
-// Until its lines for sm_90a are uncommented the kernel ends at once, which spares the driver
-// assembling it twice.
-#define BEGIN_SM_90A_KERNEL(sum_count) \
-    asm volatile(".reg .f32 sum<" #sum_count ">; .reg .pred continues;\n//@/*\nexit;\n//@*/\n")
+#define DECLARE_SUMS(count) asm volatile(".reg .f32 sum<" #count ">; .reg .pred continues;")
 
 static inline void fence_for_wgmma(void)
 {
@@ -172,6 +184,25 @@ static inline void commit_wgmma(void) { asm volatile("//@wgmma.commit_group.sync
     asm volatile("mov.f32 %0, sum" #a "; mov.f32 %1, sum" #b "; mov.f32 %2, sum" #c \
                  "; mov.f32 %3, sum" #d ";"                                         \
                  : "=f"(block[0]), "=f"(block[1]), "=f"(block[2]), "=f"(block[3]))
+
+#define WRITE_SUMS(block, a, b, c, d)                                                  \
+    asm volatile("mov.f32 sum" #a ", %0; mov.f32 sum" #b ", %1; mov.f32 sum" #c ", %2" \
+                 "; mov.f32 sum" #d ", %3;" ::"f"(block[0]),                           \
+                 "f"(block[1]), "f"(block[2]), "f"(block[3]))
+
+// Keeps the compiler from computing these words later, between two wgmma instructions.
+static inline uint4 settled(uint4 words)
+{
+    uint a = words.x, b = words.y, c = words.z, d = words.w;
+    asm volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d));
+    return (uint4)(a, b, c, d);
+}
+
+// The left is in registers, as for mma.sync. The right's lines run along the columns.
+#define WGMMA_BY_TRANSPOSE(columns, sums, left, right)                                    \
+    asm volatile("//@wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" sums \
+                 "}, {%0, %1, %2, %3}, %4, 1, 1, 1, 1;" ::"r"(left.x),                    \
+                 "r"(left.y), "r"(left.z), "r"(left.w), "l"(right))
 
 // Barriers in local memory, on which copies can arrive too.
 

@@ -100,7 +100,7 @@ static cl_program create_from_source(cl_context context, cl_uint count, const ch
 static cl_int program_info(cl_program program, cl_program_info what, size_t room, void *out_value,
                            size_t *out_size)
 {
-    static const char ptx[] = "// PTX\n.target sm_90, texmode_independent\n//@one;\n\t//@two;\n";
+    static const char ptx[] = "// PTX\n.target sm_90, texmode_independent\n//@one;\n\t//@wgmma;\n";
     if (disguise->probe_local_bytes && what == CL_PROGRAM_BINARY_SIZES)
         return ANSWER(size_t, strlen(ptx));
     if (disguise->probe_local_bytes && what == CL_PROGRAM_BINARIES)

@@ -1,0 +1,44 @@
+#include "opencl/runtime/ptx.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+// Each step copies what lies before its edits, and returns the rest.
+
+static const char *retarget(Text *edited, const char *ptx)
+{
+    static const char target[] = ".target sm_90";
+    const char *at = strstr(ptx, target);
+    if (!at || !strstr(ptx, "//@wgmma")) return ptx;
+    at += strlen(target);
+    text_append(edited, ptx, (size_t)(at - ptx));
+    text_add(edited, "a");
+    return at + (*at == 'a');
+}
+
+// Only a function's body opens at the start of a line.
+static const char *lift_directives(Text *edited, const char *ptx)
+{
+    static const char marker[] = "//^";
+    for (const char *directive; (directive = strstr(ptx, marker));) {
+        const char *body = directive;
+        while (body > ptx && strncmp(body, "\n{", 2) != 0) body--;
+        directive += strlen(marker);
+        text_append(edited, ptx, (size_t)(body - ptx));
+        text_print(edited, "\n%.*s", (int)strcspn(directive, "\n"), directive);
+        text_append(edited, body, (size_t)(directive - body));
+        ptx = directive;
+    }
+    return ptx;
+}
+
+const char *ptx_edit(Arena *arena, const char *ptx)
+{
+    static const char marker[] = "//@";
+    Text edited = {.arena = arena};
+    text_add(&edited, lift_directives(&edited, retarget(&edited, ptx)));
+    if (!text_string(&edited)) return NULL;
+    for (char *at = edited.data; (at = strstr(at, marker));) memset(at, ' ', strlen(marker));
+    return edited.data;
+}

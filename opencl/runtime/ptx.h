@@ -1,0 +1,14 @@
+// NVIDIA's program binary is PTX text, and its driver takes that back edited. So a kernel can say,
+// in comments of its inline assembly, what OpenCL C and the build options cannot:
+//
+//   //@text   is uncommented. With wgmma among them, the target sm_90 becomes sm_90a.
+//   //^text   is moved before the function's body, where directives go.
+#ifndef CLFUSE_OPENCL_RUNTIME_PTX_H
+#define CLFUSE_OPENCL_RUNTIME_PTX_H
+
+#include "base/arena.h"
+
+// NULL if memory ran out.
+const char *ptx_edit(Arena *arena, const char *ptx);
+
+#endif
