@@ -13,6 +13,7 @@
 
 enum {
     GROUP_SIZE = 256,
+    REGISTERS = 96,
     MAX_UNROLLED_STEPS = 8,
     ITEMS_TO_FILL_UNIT = 1024,
     NEIGHBOURING_ROWS = 4,
@@ -296,6 +297,42 @@ static void write_stores(const Row *row, Expr result_lane)
     emit_stores(writer, stores[1].items, stores[1].count, points, count, row->lane);
 }
 
+static bool can_load_early(const Kernel *kernel, Expr load)
+{
+    for (int i = 0; i < kernel->result_count; i++)
+        if (expr_uses(load, kernel->results[i].variable)) return false;
+    return load->type == TYPE_FLOAT && !load->operands[0]->has_data && !load->operands[1]->has_data;
+}
+
+// Starts the loads of the row and of its stores, such as a scale, before the reductions, if the
+// registers can hold them all.
+static void load_early(const Row *row)
+{
+    ExprPool *pool = row->writer->pool;
+    const Kernel *kernel = row->kernel;
+    ExprList found = {0}, loads = {0};
+    expr_collect(pool, kernel->results[0].body, OP_LOAD, &found);
+    for (size_t i = 0; i < kernel->stores.count; i++) {
+        const Store *store = &kernel->stores.items[i];
+        if (store->per_element && expr_is(store->mask, true))
+            expr_collect(pool, store->value, OP_LOAD, &found);
+    }
+    for (size_t i = 0; i < found.count; i++) {
+        size_t known = 0;
+        while (known < loads.count && loads.items[known] != found.items[i]) known++;
+        if (known == loads.count && can_load_early(kernel, found.items[i]))
+            ARRAY_PUSH(pool->arena, &loads, found.items[i]);
+    }
+    if ((int64_t)loads.count * row->steps->high * row->width > REGISTERS) return;
+    for (size_t i = 0; i < loads.count; i++) {
+        for (int64_t step = 0; step < row->steps->high; step++) {
+            Point point = point_at(row, expr_index(pool, step));
+            emit_vector(row->writer, expr_substitute(pool, loads.items[i], &point.bindings),
+                        row->lane);
+        }
+    }
+}
+
 void write_row(Writer *writer, const Kernel *kernel)
 {
     ExprPool *pool = writer->pool;
@@ -308,6 +345,8 @@ void write_row(Writer *writer, const Kernel *kernel)
     row.steps = index_ceil_divide(pool, row.vectors, row.parts);
     row.unrolled = !row.ragged && row.steps->high <= MAX_UNROLLED_STEPS;
     place_row(&row, rows);
+    writer->code->link.registers = REGISTERS;
+    if (row.unrolled && row.parts > 1) load_early(&row);
 
     Expr result_lane = row.across ? row.lane : expr_index(pool, 0);
     for (int i = 0; i < kernel->result_count; i++) {

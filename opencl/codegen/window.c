@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { MAX_NEIGHBOURS = 7, MAX_UNROLLED_TAPS = 16, ITEMS_TO_FILL_UNIT = 512 };
+enum { MAX_NEIGHBOURS = 7, SMALL_WINDOW_TAPS = 16, ITEMS_TO_FILL_UNIT = 512, REGISTERS = 128 };
 
 typedef struct {
     Writer *writer;
@@ -31,7 +31,7 @@ static int64_t stride_of(const Writer *writer, Expr load, Expr variable)
     return index_stride(writer->pool, load->operands[1], variable);
 }
 
-static int vector_width(Writer *writer, const Kernel *kernel, bool is_small)
+static int widest_possible(Writer *writer, const Kernel *kernel, bool is_small)
 {
     Expr load = first_load(writer, kernel);
     if (!load) return 1;
@@ -51,6 +51,20 @@ static int vector_width(Writer *writer, const Kernel *kernel, bool is_small)
     const Store *store = &kernel->stores.items[0];
     return contiguous_width(writer, &last, store->mask, store->address,
                             is_strided ? (int)max_of(widest / 2, 1) : widest);
+}
+
+// A GPU takes narrower vectors where a large window needs the registers, or work-items are few.
+static int vector_width(Writer *writer, const Kernel *kernel)
+{
+    enum { FOR_LARGE_WINDOWS = 4, NARROWEST = 2 };
+    Expr taps = axes_extent(writer->pool, &kernel->inner);
+    bool is_small = expr_is_constant(taps) && taps->value <= SMALL_WINDOW_TAPS;
+    int width = widest_possible(writer, kernel, is_small);
+    if (target_is_cpu(writer->target)) return width;
+    int64_t results = index_typical(axes_extent(writer->pool, &kernel->outer)),
+            few = (int64_t)ITEMS_TO_FILL_UNIT / 4 * writer->target->compute_units;
+    while (width > NARROWEST && results / width <= few) width /= 2;
+    return is_small ? width : (int)min_of(width, FOR_LARGE_WINDOWS);
 }
 
 // A CPU takes a large window at as many as its registers hold, in equal shares of the axis. A small
@@ -206,20 +220,30 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
     write_close(writer);
 }
 
+// A GPU with too little work for neighbours is bound by latency, so it starts all its loads at
+// once.
+static int most_unrolled_taps(const Window *window)
+{
+    enum { LATENCY_BOUND_TAPS = 64 };
+    bool waits = !target_is_cpu(window->writer->target) && window->count == 1;
+    return waits ? LATENCY_BOUND_TAPS : SMALL_WINDOW_TAPS;
+}
+
 void write_window(Writer *writer, const Kernel *kernel)
 {
+    int width = vector_width(writer, kernel);
+    Window window = {writer, &kernel->results[0], writer_lane(writer, width),
+                     neighbour_count(writer, kernel, width)};
+    writer->code->link.registers = REGISTERS;
     Axes looped = kernel->inner, unrolled = {0};
     for (int64_t taps = 1; looped.count; looped.count--) {
         Expr extent = variable_extent(axes_last(&looped));
-        if (!expr_is_constant(extent) || extent->value > MAX_UNROLLED_TAPS / taps) break;
+        if (!expr_is_constant(extent) || extent->value > most_unrolled_taps(&window) / taps) break;
         taps *= extent->value;
     }
     for (int i = looped.count; i < kernel->inner.count; i++)
         axes_add(&unrolled, kernel->inner.variables[i]);
 
-    int width = vector_width(writer, kernel, !looped.count);
-    Window window = {writer, &kernel->results[0], writer_lane(writer, width),
-                     neighbour_count(writer, kernel, width)};
     place_points(&window, &kernel->outer);
     if (target_is_cpu(writer->target)) prefetch_further_on(&window, kernel);
     Expr totals[MAX_NEIGHBOURS] = {0};

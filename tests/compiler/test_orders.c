@@ -80,6 +80,19 @@ START_TEST(a_few_large_planes_are_shared_out_more_finely)
 }
 END_TEST
 
+// A GPU starts a row's other loads early, but this one has to wait for the mean.
+START_TEST(a_rows_result_decides_what_is_loaded)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(40, 256), 0);
+    uint32_t zero = network_constant(&network, TENSOR_OF(&network.arena, FLOATS(1), 0));
+    uint32_t mean = LAYER(REDUCE, DESCRIPTOR(reduce, CLF_REDUCE_MEAN, 1 << 1, true), x);
+    uint32_t is_low = network_binary(&network, CLF_BINARY_LESS, mean, zero);
+    COMPARE(LAYER(SELECT, NULL, is_low, input(FLOATS(40, 256), 0), zero),
+            "schedule=local guard=on");
+}
+END_TEST
+
 static const struct {
     uint32_t taps, stride, padding, outputs;
 } first_convolutions[] = {{3, 2, 1, 32}, {7, 2, 3, 20}, {4, 4, 0, 24}, {8, 8, 0, 520}};
@@ -103,4 +116,5 @@ END_TEST
 TEST_MAIN(TIMES(large_kernels_walk_backwards, 2),
           TIMES(a_product_with_large_weights_walks_in_bands, 2),
           TIMES(a_few_large_planes_are_shared_out_more_finely, 2),
+          ONCE(a_rows_result_decides_what_is_loaded),
           FOR_EACH(an_image_of_three_planes_is_summed_along_its_rows, first_convolutions))
