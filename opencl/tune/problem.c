@@ -55,11 +55,15 @@ static bool are_few(double products, clf_data_type operand_type)
     return products <= (operand_type == CLF_TYPE_FLOAT16 ? most_halves : most_floats);
 }
 
+double problem_products(const Problem *problem)
+{
+    return (double)problem->batch * (double)problem->rows * (double)problem->columns *
+           (double)problem->depth;
+}
+
 bool problem_is_short(const Problem *problem)
 {
-    return are_few((double)problem->batch * (double)problem->rows * (double)problem->columns *
-                       (double)problem->depth,
-                   problem->operand_type);
+    return are_few(problem_products(problem), problem->operand_type);
 }
 
 bool attention_is_short(ExprPool *pool, const Kernel *kernel)

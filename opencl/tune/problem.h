@@ -19,6 +19,8 @@ typedef struct {
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);
 
+double problem_products(const Problem *problem);
+
 // Whether a large GPU takes about as little time for it as the host does to launch it.
 bool problem_is_short(const Problem *problem);
 bool attention_is_short(ExprPool *pool, const Kernel *kernel);

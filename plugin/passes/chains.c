@@ -39,14 +39,25 @@ static Launch join(Table *texts, const Target *target, const Plan *plan, const L
     return (Launch){chain_code(texts, target, links, count)};
 }
 
-// After how many kernels the same ones come again, or 0. A launch costs a CPU so much that it takes
-// short blocks several at a time, and compiles them again if they repeat only a few times.
+// Whether a block would be done before the host could launch the next.
+static bool is_too_short(const Target *target, const Launch *kernels, size_t length)
+{
+    enum { ENOUGH_ON_CPU = 7, ENOUGH_ON_GPU = 5 };
+    const double enough_products = 1e8;
+    if (target_is_cpu(target)) return length < ENOUGH_ON_CPU;
+    double products = 0;
+    for (size_t i = 0; i < length; i++)
+        if (kernels[i].is_contraction) products += problem_products(&kernels[i].problem);
+    return length < ENOUGH_ON_GPU && products < enough_products;
+}
+
+// After how many kernels the same ones come again, or 0. Short blocks are taken several at a time,
+// and compiled again if they repeat only a few times.
 static int period(const Target *target, const Launch *kernels, size_t available)
 {
-    enum { SHORTEST_ON_CPU = 7 };
-    bool is_cpu = target_is_cpu(target);
-    size_t shortest = is_cpu ? SHORTEST_ON_CPU : 2, longest = is_cpu ? MAX_LINKS : MAX_GPU_LINKS;
-    for (size_t length = shortest; length <= longest && 2 * length <= available; length++) {
+    size_t longest = target_is_cpu(target) ? MAX_LINKS : MAX_GPU_LINKS;
+    for (size_t length = 2; length <= longest && 2 * length <= available; length++) {
+        if (is_too_short(target, kernels, length)) continue;
         size_t same = 0;
         while (same < length &&
                strcmp(kernels[same].code.name, kernels[length + same].code.name) == 0)

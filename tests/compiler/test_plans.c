@@ -25,6 +25,12 @@ static const Target pocl = {SCHEDULE_CACHE,
                             .max_argument_bytes = 1024,
                             .max_allocation_bytes = 1 << 30};
 
+static const Target hopper = {SCHEDULE_WGMMA,           PRECISION_FP16,
+                              .fusion = true,           .chaining = true,
+                              .compute_units = 132,     .vector_width = 1,
+                              .max_group_size = 1024,   .max_argument_bytes = 4096,
+                              .local_bytes = 226 << 10, .max_allocation_bytes = 1 << 30};
+
 static Network network;
 
 static uint32_t input(clf_tensor_info info) { return network_input(&network, (Tensor){info}); }
@@ -161,24 +167,63 @@ START_TEST(a_load_that_the_product_decides_is_not_prefetched)
 }
 END_TEST
 
+static uint32_t attention(int64_t heads, int64_t queries, int64_t keys, int64_t width)
+{
+    uint32_t scores = network_matmul(&network, input(FLOATS(heads, queries, width)),
+                                     input(FLOATS(heads, width, keys)));
+    uint32_t weights = LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, -1), scores);
+    return network_matmul(&network, weights, input(FLOATS(heads, keys, width)));
+}
+
+static const struct {
+    int64_t heads, queries, keys, width;
+    bool takes_wgmma;
+} attentions[] = {{12, 128, 128, 64, false},
+                  {384, 128, 128, 64, true},
+                  {12, 197, 197, 64, true},
+                  {384, 16, 512, 64, false},
+                  {384, 512, 512, 80, false}};
+
+START_TEST(plenty_of_narrow_attention_takes_wgmma)
+{
+    network = network_start();
+    network_output(&network, attention(attentions[_i].heads, attentions[_i].queries,
+                                       attentions[_i].keys, attentions[_i].width));
+    const Code *code = &plan_for(&hopper)->kernels.items[0].code;
+    ck_assert_ptr_nonnull(
+        strstr(code->schedule, attentions[_i].takes_wgmma ? "attention, wgmma" : "attention, mma"));
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(only_short_attention_is_chained)
 {
-    static const Target hopper = {SCHEDULE_WGMMA,           PRECISION_FP16,
-                                  .fusion = true,           .chaining = true,
-                                  .compute_units = 132,     .vector_width = 1,
-                                  .max_group_size = 1024,   .max_argument_bytes = 4096,
-                                  .local_bytes = 226 << 10, .max_allocation_bytes = 1 << 30};
     bool is_long = _i;
     int64_t length = is_long ? 1500 : 128;
     network = network_start();
-    uint32_t scores =
-        network_matmul(&network, input(FLOATS(6, length, 64)), input(FLOATS(6, 64, length)));
-    uint32_t weights = LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, -1), scores);
-    uint32_t x = network_matmul(&network, weights, input(FLOATS(6, length, 64)));
+    uint32_t x = attention(6, length, length, 64);
     network_output(&network, network_matmul(&network, x, filled(FLOATS(64, 64), 1)));
     const Plan *plan = plan_for(&hopper);
     ck_assert_uint_eq(plan->kernels.count, 2);
     ck_assert_uint_eq(plan->launches.count, 1 + is_long);
+    network_release(&network);
+}
+END_TEST
+
+// Twelve blocks of two products.
+START_TEST(a_gpu_takes_light_blocks_several_at_a_time)
+{
+    bool is_light = _i;
+    int64_t rows = is_light ? 64 : 512;
+    network = network_start();
+    uint32_t x = network_input(&network, (Tensor){INFO(CLF_TYPE_FLOAT16, rows, 256)});
+    for (int i = 0; i < 24; i++)
+        x = network_matmul(&network, x,
+                           filled(INFO(CLF_TYPE_FLOAT16, 256 << i % 2, 512 >> i % 2), i));
+    network_output(&network, x);
+    const Plan *plan = plan_for(&hopper);
+    ck_assert_uint_eq(plan->kernels.count, 24);
+    ck_assert_uint_eq(plan->launches.count, is_light ? 4 : 12);
     network_release(&network);
 }
 END_TEST
@@ -322,6 +367,8 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
+          FOR_EACH(plenty_of_narrow_attention_takes_wgmma, attentions),
+          TIMES(a_gpu_takes_light_blocks_several_at_a_time, 2),
           TIMES(only_short_attention_is_chained, 2),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),
