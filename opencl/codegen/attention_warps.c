@@ -132,7 +132,7 @@ static void write_results(const Warps *w)
     Writer *writer = w->writer;
     ExprPool *pool = w->pool;
     Lines lines = query_lines(w, w->channel_blocks);
-    if (w->products->is_wgmma) write_barrier(writer); // Another warp's may still read the queries.
+    if (w->products->is_wgmma) write_barrier(writer); // Other warps may still read the queries.
     Expr query = open_rows(w), lane = writer_lane(writer, 2);
     write_line(writer, "float total = totals[row];");
     for (int bits = 1; bits <= 2; bits++)

@@ -43,7 +43,7 @@ extern const Products mma_products, wgmma_products;
 
 enum {
     WGMMA_QUERIES = 64,
-    WGMMA_WIDEST_HEAD = 64, // The hardware swizzles no longer lines.
+    WGMMA_WIDEST_HEAD = 64, // The hardware swizzles lines of up to 128 bytes.
 };
 
 // The queries' lines, which at the end hold the results.

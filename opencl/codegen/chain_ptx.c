@@ -12,7 +12,8 @@ enum {
     USUAL_REGISTERS = 96,
 };
 
-// What the chain's work-groups must have: the most that any link needs.
+// What the chain's work-groups must have: the most that any link needs. Registers are left to
+// the assembler, since asking for more made no chain faster.
 static Code greatest_needs(const Code *const *codes, int count)
 {
     Code chain = {.global_size = {0, 1, 1}, .local_size = {0, 1, 1}};

@@ -304,8 +304,8 @@ static bool can_load_early(const Kernel *kernel, Expr load)
     return load->type == TYPE_FLOAT && !load->operands[0]->has_data && !load->operands[1]->has_data;
 }
 
-// Starts the loads of the row and of its stores, such as a scale, before the reductions, if the
-// registers can hold them all.
+// Starts the loads of the row and of its stores, such as a scale, before the reductions, unless
+// they are too many for the registers.
 static void load_early(const Row *row)
 {
     ExprPool *pool = row->writer->pool;

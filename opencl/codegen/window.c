@@ -220,12 +220,14 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
     write_close(writer);
 }
 
-// A GPU with too little work for neighbours is bound by latency, so it starts all its loads at
-// once.
+// Without neighbours a GPU is bound by latency, so it starts all its loads at once. Mobile ones
+// lack the registers.
 static int most_unrolled_taps(const Window *window)
 {
     enum { LATENCY_BOUND_TAPS = 64 };
-    bool waits = !target_is_cpu(window->writer->target) && window->count == 1;
+    const Target *target = window->writer->target;
+    bool waits =
+        window->count == 1 && !target_is_cpu(target) && target->schedule != SCHEDULE_REGISTERS;
     return waits ? LATENCY_BOUND_TAPS : SMALL_WINDOW_TAPS;
 }
 

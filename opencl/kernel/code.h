@@ -35,7 +35,7 @@ typedef struct {
     int64_t local_bytes;
     int local_alignment;
     int hidden_sums; // PTX registers of the wgmma atom, which the kernel declares
-    int registers;   // that a work-item may take, or 0 to leave that to NVIDIA's assembler
+    int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
 } LinkCode;
 
@@ -44,7 +44,7 @@ typedef struct {
     const char *text;     // the kernel function
     const char *schedule; // its configuration, in words
     uint32_t libraries;   // which fixed OpenCL C it calls; code_program adds that
-    bool needs_editing;   // of its PTX, by runtime/ptx.h; until then it does nothing
+    bool needs_editing;   // The kernel does nothing until runtime/ptx.h has edited its PTX.
     ARRAY(Argument) arguments;
     size_t global_size[3], local_size[3]; // never 0; the first is a multiple of the second
     int64_t workspace_bytes;

@@ -2,7 +2,7 @@
 // in comments of its inline assembly, what OpenCL C and the build options cannot:
 //
 //   //@text   is uncommented. With wgmma among them, the target sm_90 becomes sm_90a.
-//   //^text   is moved before the function's body, where directives go.
+//   //^text   is copied before the function's body, where directives go. A function may have one.
 #ifndef CLFUSE_OPENCL_RUNTIME_PTX_H
 #define CLFUSE_OPENCL_RUNTIME_PTX_H
 

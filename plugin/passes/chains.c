@@ -39,7 +39,8 @@ static Launch join(Table *texts, const Target *target, const Plan *plan, const L
     return (Launch){chain_code(texts, target, links, count)};
 }
 
-// Whether a block would be done before the host could launch the next.
+// Whether a block would be done before the host could launch the next. On a GPU, the other links
+// of a chain are light beside its products.
 static bool is_too_short(const Target *target, const Launch *kernels, size_t length)
 {
     enum { ENOUGH_ON_CPU = 7, ENOUGH_ON_GPU = 5 };

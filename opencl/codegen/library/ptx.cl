@@ -15,7 +15,7 @@ static inline uint shared_address(local const void *pointer)
     return address;
 }
 
-// True for the last of `count` arrivals, which then sees the others' stores. It leaves the counter 0.
+// True for the last of `count` arrivals, which sees the others' stores and leaves the counter 0.
 static inline int count_arrival(global int *counter, int count)
 {
     int earlier;
