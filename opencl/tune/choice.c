@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     const Target *target;
     const Problem *problem;
+    bool ignores_times;
     Tiling chosen; // all zeros if none is
     struct Leader {
         bool exists;
@@ -37,7 +38,7 @@ static void enter_by_merit(void *context, const Tiling *tiling)
     int64_t time = target->results ? results_find(target->results, &wanted) : NOT_MEASURED;
     if (time != REJECTED && tilings_equal(tiling, &contest->chosen))
         enter(contest, STANDING_CHOSEN, 0, tiling);
-    else if (time >= 0)
+    else if (time >= 0 && !contest->ignores_times)
         enter(contest, STANDING_MEASURED, (double)time, tiling);
     else
         enter(contest, time == REJECTED ? STANDING_REJECTED : STANDING_UNTRIED,
@@ -73,7 +74,7 @@ Tiling best_tiling(const Target *target, const Problem *problem)
 {
     for (size_t i = 0; i < target->trial_count; i++)
         if (problems_equal(&target->trial[i].problem, problem)) return target->trial[i].tiling;
-    Contest contest = {target, problem};
+    Contest contest = {target, problem, .ignores_times = true};
     if (target->results)
         results_find_choice(target->results, &(Measurement){target->schedule, *problem},
                             &contest.chosen);

@@ -7,7 +7,8 @@
 
 // The fastest that was measured, else the cost model's; unless the target has a seed.
 Tiling fastest_tiling(const Target *target, const Problem *problem);
-// The same, unless the target has a trial for the problem, or a search has chosen another.
+// The target's trial for the problem, else what a search has chosen, else the cost model's. A time
+// alone changes nothing, since the fastest kernel may make the whole run slower.
 Tiling best_tiling(const Target *target, const Problem *problem);
 
 // The most promising of those that have not been measured. False if there is none.

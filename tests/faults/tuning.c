@@ -67,7 +67,8 @@ START_TEST(only_the_culprit_is_rejected)
     EXPECT_OK(job_check(&job, &why));
 }
 
-// Says that every tiling but the first of each problem took no time. Returns how many are chosen.
+// Says that every tiling but the first of each problem took no time. Returns how many problems
+// have one of those as their choice.
 static int flatter_challengers(void)
 {
     char lines[16][512];
@@ -76,8 +77,11 @@ static int flatter_challengers(void)
     while (fgets(lines[count], sizeof *lines, file)) ck_assert_int_lt(++count, COUNT_OF(lines));
     for (int i = 3; i < count; i++) {
         char *time = strrchr(lines[i], '=') + 1;
-        chosen += *time == 'c';
-        if (isdigit(*time)) fprintf(file, "%.*s0\n", (int)(time - lines[i]), lines[i]);
+        size_t length = (size_t)(time - lines[i]);
+        bool is_first =
+            !strncmp(lines[i], lines[1], length) || !strncmp(lines[i], lines[2], length);
+        if (*time == 'c') chosen += is_first ? -1 : 1;
+        if (isdigit(*time)) fprintf(file, "%.*s0\n", (int)length, lines[i]);
     }
     fclose(file);
     return chosen;
@@ -92,7 +96,7 @@ START_TEST(the_fastest_kernels_must_also_pass_as_a_whole)
     flatter_challengers();
     layer.faults = (Faults){.idle_builds = 100};
     EXPECT_OK(one_round(&summary));
-    ck_assert_int_eq(flatter_challengers(), 2);
+    ck_assert_int_eq(flatter_challengers(), 0);
 }
 
 START_TEST(a_lost_device_is_no_fault_of_a_candidate)

@@ -38,7 +38,7 @@ def kernels(host, *options):
     return [kernel["name"] for kernel in host.json("plan", *MODEL, *options)["kernels"]]
 
 
-def test_a_search_resumes_and_later_runs_take_the_fastest(host):
+def test_a_search_resumes_and_later_runs_take_its_choice(host):
     untuned = kernels(host)
     report = host.json(*ONE_ROUND)
     assert [report[key] for key in ("problems", "rounds", "tried", "rejected")] == [1, 1, 1, 0]
@@ -48,10 +48,11 @@ def test_a_search_resumes_and_later_runs_take_the_fastest(host):
     first, second = measurements()
     assert first | {"nanoseconds": 0} != second | {"nanoseconds": 0}
 
-    store([first | {"nanoseconds": 1}, second | {"nanoseconds": 2}])
-    assert kernels(host) == untuned
     rows = [first | {"nanoseconds": 2}, second | {"nanoseconds": 1}]
-    store(rows)
+    choices = [row | {"nanoseconds": "chosen"} for row in rows]
+    store(rows)  # as a search leaves them that is killed before its finals
+    assert kernels(host) == untuned
+    store([*rows, choices[1]])
     tuned = kernels(host)
     assert tuned != untuned
     assert kernels(host, "--option", "tuning_file=off") == untuned
@@ -59,21 +60,20 @@ def test_a_search_resumes_and_later_runs_take_the_fastest(host):
     host("run", *MODEL, "--input", "a=a.npy", "--input", "b=b.npy", "--output-dir", "out")
     assert_outputs_are_right("model.onnx", "out", **inputs)
 
-    choices = [row | {"nanoseconds": "chosen"} for row in rows]
-    store([choices[0], *rows])
+    store([choices[1], choices[0], *rows])
     assert kernels(host) == untuned
     store([*rows, *choices])
     assert kernels(host) == tuned
     store([*choices, rows[1] | {"nanoseconds": "rejected"}])
     assert kernels(host) == untuned
 
-    store(rows, header="\ufeffclfuse-tuning 1\r\n", ending="\r\n")
+    store(choices, header="\ufeffclfuse-tuning 1\r\n", ending="\r\n")
     assert kernels(host) == tuned
-    store([rows[0], rows[1] | {"nanoseconds": "soon"}, rows[1]])
+    store([rows[0], rows[1] | {"nanoseconds": "soon"}, choices[1]])
     assert kernels(host) == tuned
     assert "tuning.txt, first line 3: 'soon'" in host("plan", *MODEL).stderr
     for change in ({"device": "Another GPU"}, {"flavour": "mint"}, {"nanoseconds": "rejected"}):
-        store([rows[0], rows[1] | change])
+        store([rows[0], choices[1] | change])
         assert kernels(host) == untuned
         assert host("plan", *MODEL).stderr == ""
 

@@ -147,7 +147,7 @@ static Tiling measure_next(const Target *target, TuningResults *results, int64_t
     return measurement.tiling;
 }
 
-START_TEST(measurements_overrule_the_cost_model)
+START_TEST(only_choices_and_rejections_overrule_the_cost_model)
 {
     char path[] = "tuning-XXXXXX";
     close(mkstemp(path));
@@ -166,6 +166,10 @@ START_TEST(measurements_overrule_the_cost_model)
     measure_next(&target, results, 200);
     Measurement not_offered = {target.schedule, problem, {.rows = 7}, 1};
     ASSERT_OK(results_add(results, &not_offered, 1, &error));
+    ASSERT_TILING(fastest_tiling(&target, &problem), fastest);
+    ASSERT_TILING(best_tiling(&target, &problem), runner_up);
+    ASSERT_OK(
+        results_add(results, &(Measurement){target.schedule, problem, fastest, CHOSEN}, 1, &error));
     ASSERT_TILING(best_tiling(&target, &problem), fastest);
 
     TuningResults *later = results_create(path, "a\tname\nwith controls");
@@ -193,4 +197,5 @@ START_TEST(seeds_reach_many_tilings_and_repeat)
 
 TEST_MAIN(ONCE(a_file_of_version_1_opens_whole), FOR_EACH(an_unusable_line_is_told_apart, unusable),
           ONCE(a_mangled_line_is_refused_or_read_consistently),
-          ONCE(measurements_overrule_the_cost_model), ONCE(seeds_reach_many_tilings_and_repeat))
+          ONCE(only_choices_and_rejections_overrule_the_cost_model),
+          ONCE(seeds_reach_many_tilings_and_repeat))
