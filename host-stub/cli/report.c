@@ -90,8 +90,8 @@ clf_status json_placement(Json *json, const Placement *placement, clf_error *err
         json_begin_object(json, NULL);
         json_string(json, "backend", step->backend->api->id);
         json_integer(json, "layers", step->layer_count);
-        json_integer(json, "kernels", launches_of(report));
-        json_integer(json, "unchained_kernels", report->kernel_count);
+        json_integer(json, "launches", launches_of(report));
+        json_integer(json, "kernels", report->kernel_count);
         json_integer(json, "scratch_bytes", (int64_t)report->scratch_bytes);
         json_integer(json, "peak_live_bytes", (int64_t)report->peak_live_bytes);
         json_integer(json, "weight_bytes", (int64_t)report->weight_bytes);

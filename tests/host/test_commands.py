@@ -84,7 +84,7 @@ def test_plan_shows_the_fused_kernels(host):
     report = host.json("plan", *ONE_DIGIT)
     [workload] = report["workloads"]
     assert workload["backend"] == "ClFuse"
-    assert 0 < workload["kernels"] <= workload["unchained_kernels"] == len(report["kernels"]) <= 8
+    assert 0 < workload["launches"] <= workload["kernels"] == len(report["kernels"]) <= 8
     assert report["scratch_bytes"] > 0
     [residual] = [kernel for kernel in report["kernels"] if "/0/Add" in kernel["layers"]]
     assert {"/0/second/second.0/Conv", "/0/Relu_2"} <= set(residual["layers"])
@@ -122,7 +122,7 @@ def test_profile_and_trace_cover_every_kernel(host):
     options = ["--profile", "--trace", "trace.json", "--ceilings", "100,2", *QUICKLY]
     report = host.json("bench", *ONE_DIGIT, "--option", "disable_layers=Softmax", *options)
     *kernels, fallback = report["profile"]
-    assert len(kernels) == report["workloads"][0]["unchained_kernels"]
+    assert len(kernels) == report["workloads"][0]["kernels"]
     assert (fallback["name"], fallback["layers"]) == ("CpuRef", ["/1/Softmax"])
     for kernel in kernels:
         seconds = kernel["ms"] / 1e3

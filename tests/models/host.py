@@ -54,11 +54,11 @@ class Host:
 
 
 def launches(report: Any) -> int:
-    return sum(workload["kernels"] for workload in report["workloads"])
+    return sum(workload["launches"] for workload in report["workloads"])
 
 
 def kernels(report: Any) -> int:
-    return sum(workload["unchained_kernels"] for workload in report["workloads"])
+    return sum(workload["kernels"] for workload in report["workloads"])
 
 
 def add_host_arguments(parser: ArgumentParser) -> None:
