@@ -17,7 +17,7 @@ from tests.models.process import ROOT
 from .contestants import CONTESTANTS
 from .race import Race
 from .report import report
-from .results import Results, load, save
+from .results import Results, add, load, save
 from .rows import ROWS
 
 DEFAULT_PEERS = "clfuse-fp16,torch-fp16-compiled,clfuse-fp32,torch-fp32"
@@ -52,7 +52,7 @@ def measure(arguments: Namespace, results: Results, file: Path) -> bool:
     sound = True
     for first in range(0, len(rows), arguments.jobs):
         for result in race.results(rows[first : first + arguments.jobs]):
-            results[result.row, result.peer] = result
+            add(results, result)
             save(results, file)
             outcome = result.problem or f"{result.milliseconds:.3f} ms"
             print(f"{result.row:28} {result.peer:22} {outcome}", file=sys.stderr)
@@ -66,7 +66,8 @@ def main() -> int:
     file = arguments.output / "results.json"
     results = load(file) if file.exists() else {}
     for other in arguments.merge:
-        results |= load(other)
+        for result in load(other).values():
+            add(results, result)
     save(results, file)
     sound = arguments.report_only or measure(arguments, results, file)
     text = report(results)

@@ -25,7 +25,9 @@ def plot(results: Results, file: Path) -> None:
     lines = math.ceil(len(panels) / COLUMNS)
     height = 0.6 + 0.22 * max(map(len, panels.values()))
     figure = Figure(figsize=(10, 0.4 + lines * height), layout="constrained")
-    figure.suptitle("Milliseconds for one inference (shorter is better)")
+    ours = (each for each in results.values() if each.peer.startswith("clfuse") and each.device)
+    where = "".join({f", {each.device}": None for each in ours})
+    figure.suptitle(f"Milliseconds for one inference (shorter is better){where}")
     for index, (name, times) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(lines, COLUMNS, index)
         colours = [OURS if peer.startswith("clfuse") else THEIRS for peer in times]

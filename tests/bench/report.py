@@ -46,8 +46,10 @@ def comparison(each: Comparison, results: Results) -> str:
     if not ratios:
         return ""
     rows = [[row, f"{ratio.value:.2f}{ratio.mark}"] for row, ratio in ratios.items()]
-    rows.append(["geometric mean", f"{geometric_mean(one.value for one in ratios.values()):.2f}"])
-    notes = [MARKS] if any(ratio.mark for ratio in ratios.values()) else []
+    marks = "".join(sorted({ratio.mark for ratio in ratios.values()}))
+    mean = geometric_mean(ratio.value for ratio in ratios.values())
+    rows.append(["geometric mean", f"{mean:.2f}{marks}"])
+    notes = [MARKS] if marks else []
     if each.target and (verdict := each.verdict(results)) != "no target":
         notes.append(f"Required {each.target.required}; goal {each.target.goal}: **{verdict}**.")
     title = f"{each.subject} over {' or '.join(each.peers)}"

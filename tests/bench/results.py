@@ -41,3 +41,16 @@ def save(results: Results, file: Path) -> None:
 def timed(results: Results, row: str, peer: str) -> Result | None:
     result = results.get((row, peer))
     return result if result and result.milliseconds is not None else None
+
+
+def add(results: Results, result: Result) -> None:
+    """A time gives way to a later outcome, but not to a peer's absence or to another device."""
+    known = timed(results, result.row, result.peer)
+    if known and (result.problem or "").startswith("absent"):
+        return
+    if known and result.device and result.device != known.device:
+        raise SystemExit(
+            f"{result.peer} has a time for {result.row} on {known.device}; "
+            f"give the results of {result.device} another --output"
+        )
+    results[result.row, result.peer] = result

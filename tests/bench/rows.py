@@ -1,4 +1,4 @@
-"""What is timed: the main models, others that nothing was tuned for, and single kernels."""
+"""What is timed: the main models, others that the cost model has not seen, and single kernels."""
 
 from dataclasses import dataclass
 

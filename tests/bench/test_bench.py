@@ -10,7 +10,7 @@ from tests.models.process import call
 
 from .race import Race
 from .report import report
-from .results import Result, load
+from .results import Result, add, load
 from .rows import MAIN, ROWS
 from .targets import COMPARISONS, Ratio
 
@@ -36,6 +36,18 @@ def test_pieces_merge_into_one_report(host, tmp_path):
     assert set(results) == {(TINY, "onnxruntime"), (TINY, "clfuse-fp32")}
     assert all(each.milliseconds > 0 and each.error < 1e-4 for each in results.values())
     assert printed.count("TFLOP/s") == 2
+
+
+def test_a_time_is_not_lost_to_an_absent_peer_or_another_device():
+    first = on_h100(TINY, "torch-fp32", 1)
+    results = gather(first)
+    add(results, Result(TINY, "torch-fp32", "second", problem="absent: no CUDA device"))
+    with pytest.raises(SystemExit, match="another --output"):
+        add(results, on_h100(TINY, "torch-fp32", 2, device="a CPU"))
+    assert results == gather(first)
+    wrong = Result(TINY, "torch-fp32", "third", problem="wrong: NaN")
+    add(results, wrong)
+    assert results == gather(wrong)
 
 
 def test_a_wrong_output_gets_no_time(tmp_path):
