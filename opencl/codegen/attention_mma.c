@@ -18,7 +18,7 @@ static void share_queries(Warps *w)
                    head_groups(head, 2 * tile) >= 2 * (int64_t)target->compute_units;
     w->blocks = doubles ? 2 : 1;
     w->warps = 2 * head_groups(head, tile) <= target->compute_units ? most_warps / 2 : most_warps;
-    while (w->warps > 1 && w->warps * w->blocks * BLOCK / 2 >= head->queries->high) w->warps /= 2;
+    while (w->warps > 1 && tile_queries(w) / 2 >= head->queries->high) w->warps /= 2;
 }
 
 // For ldmatrix, which reads 16 lines of two chunks as four 8 x 8 matrices; each member gives the

@@ -10,8 +10,6 @@ enum {
     MOST_LOCAL_BYTES = 100 * 1024, // so that two work-groups share a multiprocessor
 };
 
-static int tile_queries(const Warps *w) { return w->warps * w->blocks * BLOCK; }
-
 static int64_t local_chunks(const Warps *w)
 {
     return (int64_t)(tile_queries(w) + STAGES * 2 * w->keys) * w->pitch;

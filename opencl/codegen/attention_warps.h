@@ -46,6 +46,8 @@ enum {
     WGMMA_WIDEST_HEAD = 64, // The hardware swizzles lines of up to 128 bytes.
 };
 
+static inline int tile_queries(const Warps *w) { return w->warps * w->blocks * BLOCK; }
+
 // The queries' lines, which at the end hold the results.
 Lines query_lines(const Warps *w, int blocks);
 Lines step_lines(const Warps *w, AttentionOperand operand, Expr step);

@@ -18,11 +18,11 @@ static void share_queries(Warps *w)
     w->warps = WGMMA_QUERIES / BLOCK;
     w->blocks = 1;
     w->writer->code->link.registers = REGISTERS;
+    w->writer->code->libraries |= LIBRARY_MATRIX;
 }
 
 static const char *descriptor(const Warps *w, const Lines *lines, int line, int chunk)
 {
-    w->writer->code->libraries |= LIBRARY_MATRIX;
     Expr start = index_offset(w->pool, lines->start, (int64_t)line * w->pitch + chunk);
     return writer_format(w->writer, "matrix_descriptor(tiles_address, %s, %d)",
                          emit_scalar(w->writer, start), w->pitch);

@@ -40,8 +40,7 @@ bool ptx_chain_pays(const Target *target, const Code *const *codes, int count)
         arguments += codes[i]->arguments.count;
     }
     Code chain = greatest_needs(codes, count);
-    int64_t resident = min_of(target->local_bytes / (chain.link.local_bytes + RESERVED_LOCAL_BYTES),
-                              UNIT_REGISTERS / USUAL_REGISTERS / (int64_t)chain.local_size[0]);
+    int64_t resident = resident_groups(target, &chain, USUAL_REGISTERS);
     // The next link should be waiting in place, and no link should need many waves.
     return count <= MAX_GPU_LINKS && arguments <= MAX_ARGUMENTS && resident >= 2 &&
            2 * chain.link.typical_groups <= 3 * resident * target->compute_units;
@@ -111,7 +110,6 @@ void write_ptx_chain(Chain *chain, const Link *links, int count)
     *code = greatest_needs(codes, count);
     code->global_size[0] = (size_t)groups * code->local_size[0];
     code->libraries = LIBRARY_CHAIN;
-    code->needs_editing = true;
     code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
     code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
     text_print(&chain->body, "%s    int group = get_group_id(0);\n",

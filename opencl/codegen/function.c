@@ -25,14 +25,17 @@ static void declare_buffers(Writer *writer)
     }
 }
 
-// How many of its work-groups a compute unit is to hold.
-static int64_t resident_groups(const Target *target, const Code *code)
+int64_t resident_groups(const Target *target, const Code *code, int registers)
 {
-    const LinkCode *link = &code->link;
-    int64_t by_registers = UNIT_REGISTERS / link->registers / (int64_t)code->local_size[0];
-    int64_t by_memory = target->local_bytes / (link->local_bytes + RESERVED_LOCAL_BYTES);
-    int64_t needed = ceil_divide(link->typical_groups, target->compute_units);
-    return max_of(min_of(min_of(by_registers, by_memory), needed), 1);
+    return min_of(target->local_bytes / (code->link.local_bytes + RESERVED_LOCAL_BYTES),
+                  UNIT_REGISTERS / registers / (int64_t)code->local_size[0]);
+}
+
+// No more than the launch has for each unit, so that the others' registers are not held back.
+static int64_t groups_to_share_unit(const Target *target, const Code *code)
+{
+    int64_t needed = ceil_divide(code->link.typical_groups, target->compute_units);
+    return max_of(min_of(resident_groups(target, code, code->link.registers), needed), 1);
 }
 
 const char *kernel_opening(Arena *arena, const Target *target, const Code *code)
@@ -44,7 +47,8 @@ const char *kernel_opening(Arena *arena, const Target *target, const Code *code)
                    link->local_bytes, link->local_alignment);
     if (!target_has_ptx(target)) return text_string(&text);
     if (link->registers)
-        text_print(&text, "    SHARE_UNIT_AMONG(%" PRId64 ");\n", resident_groups(target, code));
+        text_print(&text, "    SHARE_UNIT_AMONG(%" PRId64 ");\n",
+                   groups_to_share_unit(target, code));
     if (link->hidden_sums) text_print(&text, "    DECLARE_SUMS(%d);\n", link->hidden_sums);
     text_add(&text, "    BEGIN_KERNEL();\n");
     return text_string(&text);
@@ -108,7 +112,6 @@ static void write_for_gpu(Writer *writer, const char *head, const char *paramete
                body);
     if (!target_has_ptx(writer->target)) return;
     code->libraries |= LIBRARY_PTX;
-    code->needs_editing = true;
     write_link(writer,
                writer_format(writer,
                              "static inline __attribute__((always_inline))\n"

@@ -7,6 +7,9 @@
 // Puts the signature before the body, and fills the code's name and text.
 void write_function(Writer *writer, const char *skeleton);
 
+// How many of its work-groups a compute unit holds, if a work-item takes that many registers.
+int64_t resident_groups(const Target *target, const Code *code, int registers);
+
 // What only a kernel function can hold: the pool of local memory, and words to NVIDIA's assembler.
 const char *kernel_opening(Arena *arena, const Target *target, const Code *code);
 

@@ -7,18 +7,6 @@
 #include "opencl/kernel/kernel.h"
 #include "opencl/kernel/target.h"
 
-// The files of library/, as bits of Code.libraries.
-enum {
-    LIBRARY_MATH = 1,
-    LIBRARY_PTX = 2,
-    LIBRARY_MATRIX = 4,
-    LIBRARY_CPU = 8,
-    LIBRARY_WARP = 16,
-    LIBRARY_ATTENTION = 32,
-    LIBRARY_CHAIN = 64,
-    LIBRARY_TEAM = 128
-};
-
 enum { LANE_VARIABLE = MAX_VARIABLES - 1, MAX_LANES = 16, MAX_SCOPES = 16 };
 
 typedef struct {

@@ -34,17 +34,28 @@ typedef struct {
     size_t length;
     int64_t local_bytes;
     int local_alignment;
-    int hidden_sums; // PTX registers of the wgmma atom, which the kernel declares
+    int hidden_sums; // PTX registers for wgmma, which the kernel declares
     int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
 } LinkCode;
+
+// The files of library/, as bits of Code.libraries.
+enum {
+    LIBRARY_MATH = 1,
+    LIBRARY_PTX = 2, // Such a kernel does nothing until runtime/ptx.h has edited its PTX.
+    LIBRARY_MATRIX = 4,
+    LIBRARY_CPU = 8,
+    LIBRARY_WARP = 16,
+    LIBRARY_ATTENTION = 32,
+    LIBRARY_CHAIN = 64,
+    LIBRARY_TEAM = 128
+};
 
 typedef struct {
     const char *name;     // holds a hash of the text, so equal kernels have equal names
     const char *text;     // the kernel function
     const char *schedule; // its configuration, in words
     uint32_t libraries;   // which fixed OpenCL C it calls; code_program adds that
-    bool needs_editing;   // The kernel does nothing until runtime/ptx.h has edited its PTX.
     ARRAY(Argument) arguments;
     size_t global_size[3], local_size[3]; // never 0; the first is a multiple of the second
     int64_t workspace_bytes;

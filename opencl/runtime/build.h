@@ -7,7 +7,7 @@
 // The caller sets the first two fields, and leaves the rest zero.
 typedef struct {
     const char *source;
-    bool needs_editing; // see Code
+    bool needs_editing; // of its PTX, by ptx.h
 
     cl_program program;
     bool from_source;

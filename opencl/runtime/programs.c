@@ -100,7 +100,7 @@ static size_t add_build(Request *request, size_t first, int64_t source_bytes)
     while (source_bytes > 0 && first + codes.count < request->missing.count) {
         Distinct *kernel = request->missing.items[first + codes.count];
         kernel->build = build;
-        build->needs_editing |= kernel->code->needs_editing;
+        build->needs_editing |= (kernel->code->libraries & LIBRARY_PTX) != 0;
         source_bytes -= (int64_t)strlen(kernel->code->text);
         ARRAY_PUSH(&request->arena, &codes, kernel->code);
     }
