@@ -36,6 +36,7 @@ opencl_codegen = declare_dependency(
       'codegen/function.c',
       'codegen/generate.c',
       'codegen/hidden_sums.c',
+      'codegen/indices.c',
       'codegen/items.c',
       'codegen/map.c',
       'codegen/row.c',

@@ -16,35 +16,62 @@ Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane)
     return is_aligned ? ACCESS_ALIGNED : ACCESS_CONTIGUOUS;
 }
 
-// A constant stays outside the index, where it becomes the instruction's own offset. On a CPU so
-// does the innermost loop's term: the rest is then a pointer that is widened to 64 bits outside
-// that loop.
-const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane)
-{
-    address = at_lane(writer->pool, address, lane, 0);
+// The parts in which an address is added to a buffer's start.
+typedef struct {
+    int count;
     Expr terms[3];
-    int count = 0;
+} Offsets;
+
+// A constant stays outside the index, where it becomes the instruction's own offset. On a CPU so
+// does the innermost loop's term: the rest is then widened to 64 bits outside that loop.
+static Offsets offsets_of(Writer *writer, Expr address, Expr lane)
+{
+    Expr constant = NULL, innermost = NULL;
+    address = at_lane(writer->pool, address, lane, 0);
     if (address->op == OP_ADD && expr_is_constant(address->operands[1])) {
-        terms[count++] = address->operands[1];
+        constant = address->operands[1];
         address = address->operands[0];
     }
     if (address->op == OP_ADD && target_is_cpu(writer->target)) {
-        terms[count++] = address->operands[1];
+        innermost = address->operands[1];
         address = address->operands[0];
     }
-    terms[count++] = address;
-    const char *pointer = buffer->name;
-    while (count)
-        pointer = writer_format(writer, "%s + %s", pointer, emit_scalar(writer, terms[--count]));
-    return pointer;
+    Offsets offsets = {1, {address}};
+    if (innermost) offsets.terms[offsets.count++] = innermost;
+    if (constant) offsets.terms[offsets.count++] = constant;
+    return offsets;
+}
+
+// C leaves a pointer outside its buffer undefined, even on the way to one inside. That can happen
+// only if a term is negative, and then the terms are added up first.
+const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane)
+{
+    Offsets offsets = offsets_of(writer, address, lane);
+    const char *sum = emit_scalar(writer, offsets.terms[0]);
+    bool only_rises = offsets.terms[0]->low >= 0;
+    for (int i = 1; i < offsets.count; i++) {
+        sum = writer_format(writer, "%s + %s", sum, emit_scalar(writer, offsets.terms[i]));
+        only_rises &= offsets.terms[i]->low >= 0;
+    }
+    bool is_in_steps = only_rises || offsets.count == 1;
+    return writer_format(writer, is_in_steps ? "%s + %s" : "%s + ((long)%s)", buffer->name, sum);
+}
+
+const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type storage, Expr address)
+{
+    const char *name = writer_buffer(writer, buffer, storage, false)->name;
+    const char *sum = writer_format(writer, "(ulong)%s", name);
+    Offsets offsets = offsets_of(writer, address, writer_lane(writer, MAX_LANES));
+    for (int i = 0; i < offsets.count; i++)
+        sum = writer_format(writer, "%s + %zuUL * %s", sum, clf_data_type_size(storage),
+                            emit_scalar(writer, offsets.terms[i]));
+    return sum;
 }
 
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
                Expr address)
 {
-    WriterBuffer known = *writer_buffer(writer, buffer, storage, false);
-    const char *pointer = emit_pointer(writer, &known, address, writer_lane(writer, MAX_LANES));
-    write_line(writer, "%s(%s);", hint, pointer);
+    write_line(writer, "%s(%s);", hint, emit_byte_address(writer, buffer, storage, address));
 }
 
 // How a vector is moved.

@@ -65,10 +65,15 @@ static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *
     Expr place = index_flatten(pool, (Expr[]){*row, *column}, c->tile_counts + 1, 2);
     Expr area = index_scale(pool, c->tile_counts[1], width);
     Expr first = index_scale(pool, expr_divide(pool, place, area), width);
-    Expr own_width = tile_extent(pool, c->tile_counts[2], first, width);
     Expr within = expr_remainder(pool, place, area);
-    *row = expr_divide(pool, within, own_width);
-    *column = expr_add(pool, first, expr_remainder(pool, within, own_width));
+    Expr is_narrow = expr_less(pool, c->tile_counts[2], index_offset(pool, first, width));
+    Expr narrow =
+        expr_maximum(pool, index_remainder(pool, c->tile_counts[2], width), expr_index(pool, 1));
+    *row = expr_select(pool, is_narrow, expr_divide(pool, within, narrow),
+                       index_divide(pool, within, width));
+    *column = expr_add(pool, first,
+                       expr_select(pool, is_narrow, expr_remainder(pool, within, narrow),
+                                   index_remainder(pool, within, width)));
 }
 
 // Neighbouring work-groups share their rows, which then come from the cache.

@@ -138,7 +138,9 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
         Expr first =
             expr_replace(pool, destination(copies, copy, stage), copy->lane, expr_index(pool, 0));
         WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
-        const char *from = emit_pointer(writer, &buffer, address, copy->lane);
+        const char *from = expr_is(mask, true)
+                               ? emit_pointer(writer, &buffer, address, copy->lane)
+                               : emit_byte_address(writer, load->id, load->storage, address);
         const char *to = emit_scalar(
             writer, index_scale(pool, first, (int64_t)clf_data_type_size(load->storage)));
 

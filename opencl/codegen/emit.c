@@ -2,6 +2,7 @@
 #include "opencl/codegen/emit.h"
 
 #include "base/numbers.h"
+#include "opencl/codegen/indices.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -42,7 +43,8 @@ static const char *new_argument(Writer *writer, Expr a)
     const char *type = a->type == TYPE_FLOAT ? "float" : index_type_name(a);
     Argument value = {ARGUMENT_FLOAT, .value = a->value};
     if (a->type == TYPE_INDEX)
-        value = (Argument){*type == 'l' ? ARGUMENT_LONG : ARGUMENT_INT, .value = index_value(a)};
+        value =
+            (Argument){index_is_long(a) ? ARGUMENT_LONG : ARGUMENT_INT, .value = index_value(a)};
     const char *name = writer_format(writer, "size%zu", writer->parameters.count);
     writer_argument(writer, writer_format(writer, "%s %s", type, name), value);
     return name;
@@ -67,58 +69,17 @@ static const char *constant(Writer *writer, Expr a)
     return new_argument(writer, a);
 }
 
-static bool is_host_computable(Expr a)
-{
-    if (a->variables || a->has_data || a->op == OP_CONVERT || a->op == OP_XOR) return false;
-    if (a->type != TYPE_INDEX) return a->op == OP_PARAMETER;
-    for (int i = 0; i < a->operand_count; i++)
-        if (!is_host_computable(a->operands[i])) return false;
-    return true;
-}
-
 static const char *const operators[] = {
     [OP_ADD] = "+",  [OP_SUBTRACT] = "-",    [OP_MULTIPLY] = "*", [OP_DIVIDE] = "/",
-    [OP_LESS] = "<", [OP_LESS_EQUAL] = "<=", [OP_EQUAL] = "==",   [OP_REMAINDER] = "%",
-    [OP_AND] = "&",  [OP_OR] = "|",          [OP_XOR] = "^",
+    [OP_LESS] = "<", [OP_LESS_EQUAL] = "<=", [OP_EQUAL] = "==",   [OP_AND] = "&",
+    [OP_OR] = "|",   [OP_XOR] = "^",
 };
-
-// Sums of products are written out in one line. Only their atoms get names.
-static const char *index_operation(Writer *writer, Expr a)
-{
-    Expr left = a->operands[0], right = a->operands[1];
-    const char *type = index_type_name(a);
-    bool is_long = *type == 'l' || *index_type_name(left) == 'l' || *index_type_name(right) == 'l';
-    bool inlines = a->op == OP_ADD && !is_long;
-    const char *sides[2];
-    for (int i = 0; i < 2; i++) {
-        Expr side = a->operands[i];
-        bool is_term = inlines && side->op == OP_MULTIPLY && !is_host_computable(side);
-        sides[i] = is_term ? index_operation(writer, side) : emit_scalar(writer, side);
-    }
-    switch (a->op) {
-    case OP_DIVIDE:
-    case OP_REMAINDER: // unsigned, which is cheaper
-        return writer_format(writer, "(%s)%s %s %s", is_long ? "ulong" : "uint", sides[0],
-                             operators[a->op], sides[1]);
-    case OP_MINIMUM:
-    case OP_MAXIMUM:
-        if (target_is_cpu(
-                writer->target)) // whose compiler sees through this sooner than through a call
-            return writer_format(writer, "%s %c %s ? %s : %s", sides[0],
-                                 a->op == OP_MINIMUM ? '<' : '>', sides[1], sides[0], sides[1]);
-        return writer_format(writer, is_long ? "%s((long)%s, (long)%s)" : "%s(%s, %s)",
-                             a->op == OP_MINIMUM ? "min" : "max", sides[0], sides[1]);
-    default:
-        return writer_format(writer, "%s%s %s %s", is_long ? "(long)" : "", sides[0],
-                             operators[a->op], sides[1]);
-    }
-}
 
 // An integer of any type as a long. Rusticl 22.3 gives the wrong result when it compares a constant
 // with what it knows to be a widened int, so that is put together from two halves.
 static const char *as_long(Writer *writer, Expr a, const char *value, int width)
 {
-    bool is_long = a->type == TYPE_LONG || (a->type == TYPE_INDEX && *index_type_name(a) == 'l');
+    bool is_long = a->type == TYPE_LONG || (a->type == TYPE_INDEX && index_is_long(a));
     if (is_long) return value;
     const char *type = type_name(writer, TYPE_INT, width);
     return writer_format(writer, "upsample((%s)%s >> 31, as_u%s((%s)%s))", type, value, type, type,
@@ -188,8 +149,9 @@ static const char *function_call(Writer *writer, Expr a, Expr lane)
     if (target_is_cpu(writer->target) &&
         (!strcmp(a->name, "exp") || (is_circular(a) && width_of(a, lane) > 1)))
         return library_call(writer, a->name, a, lane);
-    // Other vendors promise no precision for native_exp. NVIDIA's is ex2.approx, good to 2 ulp.
-    bool is_native = target_has_ptx(writer->target) && !strcmp(a->name, "exp");
+    // NVIDIA's native_exp(x) is off by up to 2 + 1.2 |x| ulp, which only halves can ignore. Other
+    // vendors promise nothing of theirs.
+    bool is_native = is_coarse && !strcmp(a->name, "exp");
     return call(writer, is_native ? "native_exp" : a->name, a, lane);
 }
 

@@ -224,7 +224,4 @@ const char *type_name(Writer *writer, ExprType type, int width)
     return width == 1 ? name : writer_format(writer, "%s%d", name, width);
 }
 
-const char *index_type_name(Expr a)
-{
-    return a->low >= INT32_MIN && a->high <= INT32_MAX ? "int" : "long";
-}
+const char *index_type_name(Expr a) { return index_is_long(a) ? "long" : "int"; }

@@ -92,6 +92,8 @@ static Interval index_bounds(const struct ExprNode *node)
     }
 }
 
+bool index_is_unbounded(Expr a) { return a->low == -UNBOUNDED || a->high == UNBOUNDED; }
+
 static void derive(struct ExprNode *node)
 {
     ExprOp op = node->op;

@@ -31,8 +31,8 @@ typedef enum {
     OP_ADD,
     OP_SUBTRACT,
     OP_MULTIPLY,
-    // On indices these two need a >= 0 and b > 0 wherever the result is used. On integers they
-    // truncate, and give 0 for b = 0.
+    // On indices these two need a >= 0 and b > 0 wherever the result is used, and in a kernel b
+    // holds only constants and parameters. On integers they truncate, and give 0 for b = 0.
     OP_DIVIDE,
     OP_REMAINDER,
     OP_MINIMUM, // NaN passes through these two
@@ -179,6 +179,9 @@ static inline bool expr_is(Expr a, int64_t value)
     return expr_is_constant(a) && a->value == value;
 }
 static inline bool expr_uses(Expr a, Expr variable) { return a->variables & variable->variables; }
+static inline bool index_is_long(Expr a) { return a->low < INT32_MIN || a->high > INT32_MAX; }
+// Its bounds have saturated, so its value may lie outside them.
+bool index_is_unbounded(Expr a);
 float expr_float_value(Expr constant_or_parameter);
 // An index or bool of constants and parameters only: its value in this plan, and a value that is
 // typical of all the plans that share its source. Choices that shape the source use the second.

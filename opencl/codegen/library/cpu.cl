@@ -22,7 +22,8 @@ LOOSE_VECTORS(4)
 LOOSE_VECTORS(8)
 LOOSE_VECTORS(16)
 
-// Hints, for compilers that know them. PoCL ignores prefetch(). The address need not be valid.
+// Hints, for compilers that know them. PoCL ignores prefetch(). The address is a number, and
+// need not be valid.
 #if defined(__x86_64__) || defined(__aarch64__)
 #define FETCH(address, writes, nearness) \
     __builtin_prefetch((const void *)(size_t)(address), writes, nearness)

@@ -58,6 +58,17 @@ FLOAT_FUNCTIONS(float16, 16)
 INTEGER_FUNCTIONS(int)
 INTEGER_FUNCTIONS(long)
 
+// index / divisor, for an index that is not negative, by the multiplier that indices.c computes.
+// This is Granlund and Montgomery's method.
+#define INDEX_QUOTIENT(type, bits)                                                                 \
+    static inline type index_quotient_##type(u##type index, u##type divisor, u##type multiplier)   \
+    {                                                                                              \
+        return mul_hi(index + index, multiplier) >> (bits - clz(divisor - 1));                     \
+    }
+
+INDEX_QUOTIENT(int, 32)
+INDEX_QUOTIENT(long, 64)
+
 static inline long check_index(int is_used, long index, long extent, global int *fault, int origin)
 {
     if (index < 0) index += extent;

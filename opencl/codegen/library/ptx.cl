@@ -119,7 +119,8 @@ static inline void copy_chunk(uint to, global const void *from)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
 }
 
-static inline void copy_chunk_or_zeros(uint to, global const void *from, int is_real)
+// `from` is a number, since it lies outside the buffer where the chunk is not real.
+static inline void copy_chunk_or_zeros(uint to, ulong from, int is_real)
 {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                  "r"(is_real ? 16 : 0));
