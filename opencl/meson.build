@@ -92,6 +92,7 @@ opencl_runtime = declare_dependency(
       'runtime/dispatch.c',
       'runtime/driver.c',
       'runtime/hardware.c',
+    'runtime/hardware_list.c',
       'runtime/log.c',
       'runtime/probe.c',
       'runtime/programs.c',

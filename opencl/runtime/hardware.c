@@ -1,15 +1,15 @@
+// Asks a driver about one device, and corrects the answers that mean something else on that driver.
 #include "opencl/runtime/hardware.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "base/numbers.h"
 
-enum { VENDOR_ARM = 0x13B5, VENDOR_QUALCOMM = 0x5143 };
+#include <string.h>
 
 // Queries about one device, of which the first failure is kept.
 typedef struct {
     Arena *arena;
     cl_device_id id;
+    const char *extensions;
     clf_status status;
     clf_error *error;
 } Queries;
@@ -35,6 +35,11 @@ static void *query_whole(Queries *queries, cl_device_info what)
     return queries->status ? NULL : value;
 }
 
+static bool has_extension(const Queries *queries, const char *name)
+{
+    return queries->extensions && strstr(queries->extensions, name);
+}
+
 static clf_status platform_text(Arena *arena, cl_platform_id platform, cl_platform_info what,
                                 const char **out_text, clf_error *error)
 {
@@ -44,6 +49,51 @@ static clf_status platform_text(Arena *arena, cl_platform_id platform, cl_platfo
     if (!text) return FAIL_OUT_OF_MEMORY(error);
     *out_text = text;
     return DRIVER(error, clGetPlatformInfo, platform, what, size, text, NULL);
+}
+
+// Of a text such as "OpenCL C 1.1 Mesa". False after a failure.
+static bool is_before_1_2(Queries *queries, cl_device_info what)
+{
+    const char *version = query_whole(queries, what);
+    const char *number = version ? strpbrk(version, "0123456789") : NULL;
+    return number && strncmp(number, "1.2", 3) < 0;
+}
+
+// What the kernels need and the device lacks, or NULL. The embedded profile makes much optional.
+static const char *find_shortcoming(Queries *queries)
+{
+    cl_bool available = CL_FALSE, compiles = CL_FALSE, little_endian = CL_FALSE;
+    cl_device_fp_config floats = 0;
+    QUERY(queries, CL_DEVICE_AVAILABLE, available);
+    if (!available) return "is not available";
+    QUERY(queries, CL_DEVICE_COMPILER_AVAILABLE, compiles);
+    if (!compiles) return "has no OpenCL C compiler";
+    if (is_before_1_2(queries, CL_DEVICE_VERSION) ||
+        is_before_1_2(queries, CL_DEVICE_OPENCL_C_VERSION))
+        return "is older than OpenCL 1.2";
+    QUERY(queries, CL_DEVICE_ENDIAN_LITTLE, little_endian);
+    if (!little_endian) return "is big-endian";
+    QUERY(queries, CL_DEVICE_SINGLE_FP_CONFIG, floats);
+    if (!(floats & CL_FP_INF_NAN)) return "has no infinities or NaN";
+    if (!(floats & CL_FP_ROUND_TO_NEAREST)) return "does not round floats to the nearest";
+
+    const char *profile = query_whole(queries, CL_DEVICE_PROFILE);
+    if (!profile || !strstr(profile, "EMBEDDED")) return NULL;
+    if (!has_extension(queries, "cles_khr_int64")) return "has no 64-bit integers";
+    if (!has_extension(queries, "cl_khr_global_int32_base_atomics")) return "has no atomics";
+    return NULL;
+}
+
+static clf_status query_platform(Queries *queries, Hardware *hardware)
+{
+    QUERY(queries, CL_DEVICE_PLATFORM, hardware->platform);
+    TRY(queries->status);
+    TRY(platform_text(queries->arena, hardware->platform, CL_PLATFORM_NAME,
+                      &hardware->platform_name, queries->error));
+    hardware->is_pocl = strstr(hardware->platform_name, "Portable Computing Language");
+    hardware->is_rusticl = strcasestr(hardware->platform_name, "rusticl");
+    return platform_text(queries->arena, hardware->platform, CL_PLATFORM_VERSION,
+                         &hardware->platform_version, queries->error);
 }
 
 static void query_limits(Queries *queries, Hardware *hardware)
@@ -62,6 +112,18 @@ static void query_limits(Queries *queries, Hardware *hardware)
         hardware->max_group_size = item_sizes[0];
 }
 
+static bool has_fast_local_memory(const Hardware *hardware, cl_device_local_mem_type reported)
+{
+    cl_uint vendor = hardware->vendor_id;
+    // Rusticl answers CL_GLOBAL for every device.
+    if (hardware->is_rusticl)
+        return vendor == VENDOR_AMD || vendor == VENDOR_INTEL || vendor == VENDOR_NVIDIA ||
+               strstr(hardware->name, "Apple");
+    bool mobile = vendor == VENDOR_ARM || vendor == VENDOR_QUALCOMM ||
+                  strcasestr(hardware->name, "Mali") || strcasestr(hardware->name, "Adreno");
+    return reported == CL_LOCAL && !mobile;
+}
+
 static void query_character(Queries *queries, Hardware *hardware)
 {
     cl_device_type type = 0;
@@ -76,18 +138,31 @@ static void query_character(Queries *queries, Hardware *hardware)
                      : type & CL_DEVICE_TYPE_GPU ? HARDWARE_GPU
                                                  : HARDWARE_ACCELERATOR;
     hardware->shares_host_memory = unified;
+    hardware->has_fast_local_memory = has_fast_local_memory(hardware, local_type);
+    hardware->is_llvmpipe = strcasestr(hardware->name, "llvmpipe");
+}
 
-    const char *extensions = query_whole(queries, CL_DEVICE_EXTENSIONS);
-    if (!extensions) return;
-    bool mobile = hardware->vendor_id == VENDOR_ARM || hardware->vendor_id == VENDOR_QUALCOMM ||
-                  strcasestr(hardware->name, "Mali") || strcasestr(hardware->name, "Adreno");
-    hardware->has_fast_local_memory = local_type == CL_LOCAL && !mobile;
-    if (strstr(extensions, "cl_nv_compiler_options")) {
-        cl_uint major = 0, minor = 0;
-        QUERY(queries, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major);
-        QUERY(queries, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
-        hardware->nvidia_architecture = (int)(10 * major + minor);
-    }
+static void query_nvidia(Queries *queries, Hardware *hardware)
+{
+    // The driver puts a few bytes of its own into each kernel's local memory, and the kernel's
+    // arrays then start at their alignment, which is at most this.
+    enum { DRIVERS_LOCAL_BYTES = 1024 };
+    cl_uint major = 0, minor = 0;
+    QUERY(queries, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major);
+    QUERY(queries, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
+    hardware->nvidia_architecture = (int)(10 * major + minor);
+    hardware->local_bytes -= DRIVERS_LOCAL_BYTES;
+}
+
+// Intel's driver counts execution units as compute units. What runs a work-group and has its local
+// memory is a subslice of them (an Xe-core), and that is what Mesa counts.
+static void query_intel_gpu(Queries *queries, Hardware *hardware)
+{
+    cl_uint per_subslice = 8; // up to Gen11, which a driver without the query is likely to run
+    if (has_extension(queries, "cl_intel_device_attribute_query"))
+        QUERY(queries, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, per_subslice);
+    hardware->compute_units =
+        (cl_uint)ceil_divide(hardware->compute_units, max_of(per_subslice, 1));
 }
 
 clf_status hardware_describe(Arena *arena, cl_device_id id, Hardware *out_hardware,
@@ -95,124 +170,21 @@ clf_status hardware_describe(Arena *arena, cl_device_id id, Hardware *out_hardwa
 {
     Queries queries = {.arena = arena, .id = id, .error = error};
     Hardware hardware = {.id = id, .index = UINT32_MAX};
-    cl_bool available = CL_FALSE, compiles = CL_FALSE;
     hardware.name = query_whole(&queries, CL_DEVICE_NAME);
     hardware.vendor = query_whole(&queries, CL_DEVICE_VENDOR);
     hardware.driver_version = query_whole(&queries, CL_DRIVER_VERSION);
-    QUERY(&queries, CL_DEVICE_PLATFORM, hardware.platform);
-    QUERY(&queries, CL_DEVICE_AVAILABLE, available);
-    QUERY(&queries, CL_DEVICE_COMPILER_AVAILABLE, compiles);
+    queries.extensions = query_whole(&queries, CL_DEVICE_EXTENSIONS);
+    const char *shortcoming = find_shortcoming(&queries);
+    TRY(queries.status);
+    if (shortcoming) return FAIL(error, CLF_NO_DEVICE, "%s %s", hardware.name, shortcoming);
+
+    TRY(query_platform(&queries, &hardware));
     query_limits(&queries, &hardware);
     query_character(&queries, &hardware);
+    if (has_extension(&queries, "cl_nv_compiler_options")) query_nvidia(&queries, &hardware);
+    if (hardware.vendor_id == VENDOR_INTEL && hardware.kind == HARDWARE_GPU && !hardware.is_rusticl)
+        query_intel_gpu(&queries, &hardware);
     TRY(queries.status);
-    if (!available || !compiles)
-        return FAIL(error, CLF_NO_DEVICE, "%s %s", hardware.name,
-                    available ? "has no OpenCL C compiler" : "is not available");
-    TRY(platform_text(arena, hardware.platform, CL_PLATFORM_NAME, &hardware.platform_name, error));
-    TRY(platform_text(arena, hardware.platform, CL_PLATFORM_VERSION, &hardware.platform_version,
-                      error));
-    hardware.is_pocl = strstr(hardware.platform_name, "Portable Computing Language");
-    hardware.is_rusticl = strcasestr(hardware.platform_name, "rusticl");
-    hardware.is_llvmpipe = strcasestr(hardware.name, "llvmpipe");
     *out_hardware = hardware;
     return CLF_OK;
-}
-
-// GPUs first, those with memory of their own before integrated ones, then by arithmetic rate.
-static bool is_better(const Hardware *a, const Hardware *b)
-{
-    if (a->kind != b->kind) return a->kind > b->kind;
-    if (a->shares_host_memory != b->shares_host_memory) return b->shares_host_memory;
-    return (uint64_t)a->compute_units * a->megahertz > (uint64_t)b->compute_units * b->megahertz;
-}
-
-typedef struct {
-    Arena *arena;
-    const Log *log;
-    HardwareList list;
-    clf_error reason; // of the last failure
-} Search;
-
-// One broken driver must not hide the others, so only a lack of memory ends the search.
-static clf_status tolerate(Search *search, clf_status status)
-{
-    if (status == CLF_OK || status == CLF_OUT_OF_MEMORY) return status;
-    log_print(search->log, LOG_WARNING, "skipping an OpenCL device: %s", search->reason.message);
-    return CLF_OK;
-}
-
-static clf_status add_device(Search *search, cl_device_id id)
-{
-    Hardware hardware;
-    TRY(hardware_describe(search->arena, id, &hardware, &search->reason));
-    if (!ARRAY_PUSH(search->arena, &search->list, hardware))
-        return FAIL_OUT_OF_MEMORY(&search->reason);
-    Hardware *items = search->list.items;
-    size_t at = search->list.count - 1;
-    for (; at && is_better(&hardware, &items[at - 1]); at--) items[at] = items[at - 1];
-    items[at] = hardware;
-    return CLF_OK;
-}
-
-static clf_status add_platform(Search *search, cl_platform_id platform)
-{
-    cl_uint count = 0;
-    cl_int code = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count);
-    if (code == CL_DEVICE_NOT_FOUND) return CLF_OK;
-    TRY(driver_status(code, "clGetDeviceIDs", &search->reason));
-    cl_device_id *ids = ARENA_NEW(search->arena, cl_device_id, count);
-    if (!ids) return FAIL_OUT_OF_MEMORY(&search->reason);
-    TRY(DRIVER(&search->reason, clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count, ids, NULL));
-    for (cl_uint i = 0; i < count; i++) TRY(tolerate(search, add_device(search, ids[i])));
-    return CLF_OK;
-}
-
-static clf_status add_platforms(Search *search)
-{
-    cl_uint count = 0;
-    cl_int code = clGetPlatformIDs(0, NULL, &count);
-    if (code == CL_PLATFORM_NOT_FOUND_KHR || (code == CL_SUCCESS && !count))
-        return FAIL(&search->reason, CLF_NO_DEVICE,
-                    "no OpenCL driver is installed; install your GPU vendor's, or PoCL "
-                    "(pocl-opencl-icd) for the CPU");
-    TRY(driver_status(code, "clGetPlatformIDs", &search->reason));
-    cl_platform_id *platforms = ARENA_NEW(search->arena, cl_platform_id, count);
-    if (!platforms) return FAIL_OUT_OF_MEMORY(&search->reason);
-    TRY(DRIVER(&search->reason, clGetPlatformIDs, count, platforms, NULL));
-    for (cl_uint i = 0; i < count; i++) TRY(tolerate(search, add_platform(search, platforms[i])));
-    if (search->list.count) return CLF_OK;
-    error_prefix(&search->reason, "no usable OpenCL device");
-    return CLF_NO_DEVICE;
-}
-
-clf_status hardware_list(Arena *arena, const Log *log, HardwareList *out_list, clf_error *error)
-{
-    Search search = {.arena = arena, .log = log, .reason = {"the installed drivers list none"}};
-    clf_status status = add_platforms(&search);
-    if (status) return FAIL(error, status, "%s", search.reason.message);
-    for (size_t i = 0; i < search.list.count; i++) search.list.items[i].index = (uint32_t)i;
-    *out_list = search.list;
-    return CLF_OK;
-}
-
-static bool matches(const Hardware *hardware, const char *choice)
-{
-    if (!choice || !*choice) return true;
-    if (!choice[strspn(choice, "0123456789")]) return strtoull(choice, NULL, 10) == hardware->index;
-    return strcasestr(hardware->name, choice) || strcasestr(hardware->platform_name, choice);
-}
-
-clf_status hardware_choose(const HardwareList *list, const char *choice,
-                           const Hardware **out_hardware, clf_error *error)
-{
-    char names[sizeof error->message] = "";
-    for (size_t i = 0; i < list->count; i++) {
-        *out_hardware = &list->items[i];
-        if (matches(*out_hardware, choice)) return CLF_OK;
-        size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%zu (%s)", i ? ", " : "", i,
-                 list->items[i].name);
-    }
-    return FAIL(error, CLF_NO_DEVICE, "no OpenCL device matches '%.100s'; the devices are %s",
-                choice, names);
 }

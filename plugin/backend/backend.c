@@ -90,9 +90,11 @@ static clf_status set_target(clf_backend *backend, clf_error *error)
         TRY(target_force(device, options->schedule, &backend->target, error));
     else
         target_choose(device, &backend->target);
-    log_print(&device->log, LOG_INFO, "using %s (%s), schedule %s, %d KiB of local memory",
+    log_print(&device->log, LOG_INFO,
+              "using %s (%s), schedule %s, %d KiB of local memory, %d compute units",
               device->hardware.name, device->hardware.platform_name,
-              schedule_name(backend->target.schedule), (int)(backend->target.local_bytes / 1024));
+              schedule_name(backend->target.schedule), (int)(backend->target.local_bytes / 1024),
+              backend->target.compute_units);
     return CLF_OK;
 }
 

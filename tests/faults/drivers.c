@@ -17,8 +17,6 @@ static void tear_down(void)
     sample_release(&sample);
 }
 
-#define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words), "'%s' lacks '%s'", text, words)
-
 // PoCL offers two devices here, and each takes a turn as the GPU.
 START_TEST(a_gpu_comes_before_a_cpu)
 {

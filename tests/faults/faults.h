@@ -9,6 +9,8 @@
 #include "tests/plugin/expect.h"
 #include "tests/plugin/session.h"
 
+#define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words), "'%s' lacks '%s'", text, words)
+
 // Opens a session that must open, and checks that the layer is at work.
 void open_session(Session *session, const clf_option *options);
 
@@ -22,5 +24,6 @@ TCase *driver_tests(void);
 TCase *small_device_tests(void);
 TCase *economy_tests(void);
 TCase *tuning_tests(void);
+TCase *vendor_tests(void);
 
 #endif

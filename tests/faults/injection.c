@@ -213,6 +213,7 @@ START_TEST(each_opencl_call_fails_in_turn)
 
 START_TEST(a_device_that_is_lost_at_any_call_ends_in_an_error)
 {
+    ck_assert_int_eq(live(warm_life), CLF_OK); // the first one also filled the cache
     long total = layer.calls;
     // The last few calls only wait for the queues, as they are destroyed.
     for (long at = 1; at < total - 8; at += 5) {

@@ -33,6 +33,7 @@ faults = executable(
     'strictness.c',
     'system.c',
     'tuning.c',
+    'vendors.c',
   ),
   c_args: [
     '-DLAYER_PATH="@0@"'.format(fault_layer.full_path()),
@@ -42,7 +43,16 @@ faults = executable(
   link_with: [plugin_backend, fault_layer],
   dependencies: [plugin_test_host, plugin_compiler, opencl_runtime, unpooled_arena],
 )
-foreach case : ['drivers', 'economy', 'injection', 'planning', 'small devices', 'strictness', 'tuning']
+foreach case : [
+  'drivers',
+  'economy',
+  'injection',
+  'planning',
+  'small devices',
+  'strictness',
+  'tuning',
+  'vendors',
+]
   test(
     'faults in ' + case,
     faults,

@@ -1,4 +1,4 @@
-// Passes the device off as another: smaller, faultier, or NVIDIA's. It never has fp64.
+// Passes the device off as another: smaller, faultier, or a vendor's. It never has fp64.
 #include "tests/faults/layer/internal.h"
 
 #include <stdio.h>
@@ -7,41 +7,83 @@
 
 extern const char cl_probe_twin[];
 
+enum { UNKNOWN_VENDOR = 1 };
+
 static const Disguise *const disguise = &layer.disguise;
 
 #define ANSWER(Type, value) answer(&(Type){value}, sizeof(Type), room, out_value, out_size)
 #define ANSWER_TEXT(text) answer(text, strlen(text) + 1, room, out_value, out_size)
 
-static bool is_gpu(cl_device_id device)
+static bool is_named(cl_device_id device, const char *part)
 {
     char name[256] = "";
     driver.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL);
-    return strstr(name, disguise->gpu);
+    return strstr(name, part);
+}
+
+// These three give 0 or NULL for what the disguise leaves to the driver.
+static const char *text_of(const Disguise *as, cl_device_info what)
+{
+    switch (what) {
+    case CL_DEVICE_NAME: return as->name;
+    case CL_DRIVER_VERSION: return as->driver_version;
+    case CL_DEVICE_VERSION: return as->version;
+    case CL_DEVICE_OPENCL_C_VERSION: return as->language_version;
+    case CL_DEVICE_PROFILE: return as->profile;
+    case CL_DEVICE_EXTENSIONS:
+        if (as->nvidia_architecture) return "cl_nv_compiler_options";
+        if (as->intel_subslice_units) return "cl_intel_device_attribute_query";
+        return as->extensions ? as->extensions : "";
+    default: return NULL;
+    }
+}
+
+static cl_uint uint_of(const Disguise *as, cl_device_info what)
+{
+    bool is_rusticl = as->platform_name && !strcmp(as->platform_name, "rusticl");
+    switch (what) {
+    case CL_DEVICE_VENDOR_ID: // PoCL gives the CPU's maker, which must not pass for the GPU's
+        return as->vendor_id || !as->gpu ? as->vendor_id : UNKNOWN_VENDOR;
+    case CL_DEVICE_MAX_COMPUTE_UNITS: return as->compute_units;
+    case CL_DEVICE_MAX_CLOCK_FREQUENCY: return as->megahertz;
+    case CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL: return as->intel_subslice_units;
+    case CL_DEVICE_LOCAL_MEM_TYPE: return !as->gpu ? 0 : is_rusticl ? CL_GLOBAL : CL_LOCAL;
+    default: return 0;
+    }
+}
+
+static cl_ulong ulong_of(const Disguise *as, cl_device_info what)
+{
+    switch (what) {
+    case CL_DEVICE_LOCAL_MEM_SIZE: return as->local_bytes;
+    case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return as->allocation_bytes;
+    case CL_DEVICE_GLOBAL_MEM_SIZE: return as->memory_bytes;
+    case CL_DEVICE_SINGLE_FP_CONFIG: return as->floats;
+    default: return 0;
+    }
 }
 
 static cl_int device_info(cl_device_id device, cl_device_info what, size_t room, void *out_value,
                           size_t *out_size)
 {
-    cl_uint nvidia = disguise->nvidia_architecture;
-    if (what == CL_DEVICE_TYPE && disguise->gpu)
-        return ANSWER(cl_device_type, is_gpu(device) ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
-    if (what == CL_DEVICE_LOCAL_MEM_TYPE && disguise->gpu) return ANSWER(cl_uint, CL_LOCAL);
-    if (what == CL_DEVICE_NAME && disguise->name) return ANSWER_TEXT(disguise->name);
-    if (what == CL_DRIVER_VERSION && disguise->driver_version)
-        return ANSWER_TEXT(disguise->driver_version);
-    if (what == CL_DEVICE_MAX_WORK_GROUP_SIZE && disguise->group_size)
-        return ANSWER(size_t, disguise->group_size);
-    if (what == CL_DEVICE_MAX_PARAMETER_SIZE && disguise->argument_bytes)
-        return ANSWER(size_t, disguise->argument_bytes);
-    if (what == CL_DEVICE_LOCAL_MEM_SIZE && disguise->local_bytes)
-        return ANSWER(cl_ulong, disguise->local_bytes);
-    if (what == CL_DEVICE_MAX_MEM_ALLOC_SIZE && disguise->allocation_bytes)
-        return ANSWER(cl_ulong, disguise->allocation_bytes);
-    if (what == CL_DEVICE_GLOBAL_MEM_SIZE && disguise->memory_bytes)
-        return ANSWER(cl_ulong, disguise->memory_bytes);
-    if (what == CL_DEVICE_EXTENSIONS) return ANSWER_TEXT(nvidia ? "cl_nv_compiler_options" : "");
-    if (what == CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) return ANSWER(cl_uint, nvidia / 10);
-    if (what == CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV) return ANSWER(cl_uint, nvidia % 10);
+    const Disguise *as =
+        disguise->second && is_named(device, "basic") ? disguise->second : disguise;
+    const char *text = text_of(as, what);
+    if (text) return ANSWER_TEXT(text);
+    if (uint_of(as, what)) return ANSWER(cl_uint, uint_of(as, what));
+    if (ulong_of(as, what)) return ANSWER(cl_ulong, ulong_of(as, what));
+    if (what == as->denied) return ANSWER(cl_bool, CL_FALSE);
+    if (what == CL_DEVICE_TYPE && as->gpu)
+        return ANSWER(cl_device_type,
+                      is_named(device, as->gpu) ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
+    if (what == CL_DEVICE_MAX_WORK_GROUP_SIZE && as->group_size)
+        return ANSWER(size_t, as->group_size);
+    if (what == CL_DEVICE_MAX_PARAMETER_SIZE && as->argument_bytes)
+        return ANSWER(size_t, as->argument_bytes);
+    if (what == CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)
+        return ANSWER(cl_uint, as->nvidia_architecture / 10);
+    if (what == CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)
+        return ANSWER(cl_uint, as->nvidia_architecture % 10);
     return driver.clGetDeviceInfo(device, what, room, out_value, out_size);
 }
 
@@ -58,7 +100,10 @@ static cl_int kernel_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_
 {
     size_t limit = disguise->kernel_group_size ? disguise->kernel_group_size : disguise->group_size;
     if (what == CL_KERNEL_WORK_GROUP_SIZE && limit) return ANSWER(size_t, limit);
-    return driver.clGetKernelWorkGroupInfo(kernel, device, what, room, out_value, out_size);
+    cl_int code = driver.clGetKernelWorkGroupInfo(kernel, device, what, room, out_value, out_size);
+    if (what == CL_KERNEL_LOCAL_MEM_SIZE && disguise->nvidia_architecture && !code && out_value)
+        *(cl_ulong *)out_value += 4;
+    return code;
 }
 
 // Probes are built one at a time. This says how the latest is to behave.

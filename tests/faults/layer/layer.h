@@ -10,13 +10,20 @@
 #include <stdbool.h>
 
 // Zero leaves a thing as the driver has it.
-typedef struct {
-    const char
-        *gpu; // devices with this in their names are GPUs with real local memory; others CPUs
+typedef struct Disguise {
+    // Devices with this in their names are GPUs, and others CPUs. All claim real local memory,
+    // unless the platform's name is "rusticl".
+    const char *gpu;
     const char *name, *driver_version, *platform_name;
     size_t group_size, kernel_group_size, argument_bytes;
     cl_ulong local_bytes, allocation_bytes, memory_bytes;
-    cl_uint nvidia_architecture;
+    cl_uint nvidia_architecture; // such a driver adds 4 bytes to each kernel's local memory
+    cl_uint vendor_id, compute_units, megahertz;
+    cl_uint intel_subslice_units; // as cl_intel_device_attribute_query gives them
+    const char *version, *language_version, *profile, *extensions;
+    cl_device_fp_config floats;
+    cl_device_info denied;         // a query to which the answer is CL_FALSE
+    const struct Disguise *second; // what PoCL's device "basic" says of itself instead
     // The plugin's probes are swapped for portable twins, if this is set. Those that want more
     // local memory than this give a wrong answer.
     int probe_local_bytes;
