@@ -26,6 +26,7 @@ opencl_codegen = declare_dependency(
       'codegen/cache_copies.c',
       'codegen/cache_prefetch.c',
       'codegen/cache_sums.c',
+      'codegen/carry.c',
       'codegen/chain.c',
       'codegen/chain_ptx.c',
       'codegen/chain_team.c',

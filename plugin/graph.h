@@ -66,6 +66,7 @@ struct Node {
 
     // Set by passes.
     bool must_be_stored;
+    bool decides; // its last bit may change a comparison or a whole number
     bool right_is_packed;
     Node *parent;       // the outermost concat that it is stored as a part of
     const Expr *origin; // the coordinates there of its first element

@@ -53,7 +53,8 @@ static clf_status run_passes(void *context, clf_error *error)
     lower_part(&graph, target, planning->graph, planning->part);
     graph_sort(&graph);
 
-    sharpen_quotients(&graph);
+    refine_means(&graph);
+    protect_decisions(&graph);
     if (target->fusion) match_attention(&graph, target);
     if (target->fusion) merge_siblings(&graph);
     place_concats(&graph);

@@ -152,6 +152,64 @@ Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Exp
                        head_score(head, query, existing, product), expr_float(pool, -INFINITY));
 }
 
+void running_start(const Head *head, const Running *running)
+{
+    Writer *writer = head->writer;
+    int depth = writer->depth, rows = running->rows;
+    const char *lowest = emit_scalar(writer, head_lowest_peak(head));
+    write_line(writer, "float totals[%d] = {0}, peaks[%d];", rows, rows);
+    if (running->is_carried) {
+        write_line(writer, "volatile float carried_totals[%d], carried_peaks[%d];", rows, rows);
+        write_line(writer, "volatile %s carried_sums[%d][%d];",
+                   type_name(writer, TYPE_FLOAT, running->width), rows, running->columns);
+    }
+    head_loop(head, "row", rows);
+    write_line(writer, "peaks[row] = %s;", lowest);
+    if (running->is_carried) {
+        write_line(writer, "carried_totals[row] = 0;");
+        write_line(writer, "carried_peaks[row] = %s;", lowest);
+        head_loop(head, "c", running->columns);
+        write_line(writer, "carried_sums[row][c] = 0;");
+    }
+    write_close_to(writer, depth);
+}
+
+// Opens a loop over the rows, in which `fade` takes what was carried to the present peak.
+static void open_fading_rows(const Head *head, const Running *running)
+{
+    head_loop(head, "row", running->rows);
+    write_line(head->writer, "float fade = %s;",
+               head_weight(head, "float", "carried_peaks[row]", "peaks[row]"));
+}
+
+void running_carry(const Head *head, const Running *running, const KeyStep *step)
+{
+    if (!running->is_carried) return;
+    Writer *writer = head->writer;
+    int depth = writer->depth;
+    emit_if_period_ends(writer, step->number, KEYS_BETWEEN_CARRIES / step->keys);
+    open_fading_rows(head, running);
+    write_line(writer, "carried_peaks[row] = peaks[row];");
+    write_line(writer, "carried_totals[row] *= fade;");
+    write_carry(writer, 1, "carried_totals[row]", "totals[row]");
+    head_loop(head, "c", running->columns);
+    write_line(writer, "carried_sums[row][c] *= fade;");
+    write_carry(writer, running->width, "carried_sums[row][c]", running->sum);
+    write_close_to(writer, depth);
+}
+
+void running_finish(const Head *head, const Running *running)
+{
+    if (!running->is_carried) return;
+    Writer *writer = head->writer;
+    int depth = writer->depth;
+    open_fading_rows(head, running);
+    write_line(writer, "totals[row] += carried_totals[row] * fade;");
+    head_loop(head, "c", running->columns);
+    write_line(writer, "%s += carried_sums[row][c] * fade;", running->sum);
+    write_close_to(writer, depth);
+}
+
 uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks, int alignment)
 {
     uint32_t array =

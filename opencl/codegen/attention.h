@@ -7,7 +7,7 @@
 #ifndef CLFUSE_OPENCL_CODEGEN_ATTENTION_H
 #define CLFUSE_OPENCL_CODEGEN_ATTENTION_H
 
-#include "opencl/codegen/emit.h"
+#include "opencl/codegen/carry.h"
 
 // One head, as a work-group sees it.
 typedef struct {
@@ -42,6 +42,10 @@ Expr head_result(const Head *head, Expr sum, Expr total);
 // Runs the kernel's stores, if this query and channel exist.
 void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane);
 
+// Over more keys than this, sums and totals are carried (carry.h), once in so many keys. What has
+// been carried has a peak of its own, and fades only at the next carry.
+enum { LONGEST_PLAIN_ATTENTION = 4096, KEYS_BETWEEN_CARRIES = 512 };
+
 // The rest is for GPUs.
 
 enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64, BANK_CHUNKS = 8 };
@@ -62,6 +66,20 @@ bool open_full_steps(const Head *head, int keys, KeyStep *out_step);
 KeyStep last_step(const Head *head, int keys, int multiple);
 // For a key of the step. One that does not exist scores -inf.
 Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Expr product);
+
+// A work-item's arrays `peaks[row]` and `totals[row]`, and its sums.
+typedef struct {
+    int rows, columns;
+    int width;       // of a sum
+    const char *sum; // at `row` and `c`
+    bool is_carried;
+} Running;
+
+// Declares `peaks` and `totals`. The caller has declared the sums.
+void running_start(const Head *head, const Running *running);
+// At the end of each full step, and after the last step.
+void running_carry(const Head *head, const Running *running, const KeyStep *step);
+void running_finish(const Head *head, const Running *running);
 
 // Lines of 16-byte chunks in the local array "tiles". A pitch that is a power of two is swizzled.
 typedef struct {

@@ -27,6 +27,8 @@ typedef struct {
     Matrix keys, values;
     // These have a panel's queries in each row. All but the scores hold one panel after another.
     Matrix queries, scores, sums, peaks, totals;
+    Matrix carried_sums, carried_peaks, carried_totals; // if `is_carried`
+    bool is_carried;
     Expr own_queries, own_panels; // fewer in the last tile
     Expr first_key, own_keys;     // of the step
 } Block;
@@ -66,25 +68,34 @@ static Expr panel_column(const Block *b, int vector)
     return index_offset(b->pool, b->lane, (int64_t)vector * lane_width(b->lane));
 }
 
+static void start_sums(const Block *b, Expr panel, Matrix sums, Matrix peaks, Matrix totals)
+{
+    const Head *head = b->head;
+    Expr zero = expr_float(b->pool, 0);
+    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
+        store(b, peaks, panel, panel_column(b, j), head_lowest_peak(head), b->lane);
+        store(b, totals, panel, panel_column(b, j), zero, b->lane);
+    }
+    Expr row =
+        index_join(b->pool, panel, head->channels, open_loop(b, "channel", head->channels, NULL));
+    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+        store(b, sums, row, panel_column(b, j), zero, b->lane);
+    write_close(b->writer);
+}
+
 static void start_panels(const Block *b)
 {
     const Head *head = b->head;
     ExprPool *pool = b->pool;
-    Expr lane, zero = expr_float(pool, 0), panel = open_loop(b, "panel", b->panels, b->own_panels);
+    Expr lane, panel = open_loop(b, "panel", b->panels, b->own_panels);
     Expr query = open_loop(b, "query", b->panel, NULL);
     Expr element = open_elements(b, head->depth, &lane);
     store(b, b->queries, index_join(pool, panel, head->depth, element), query,
           head_operand(head, ATTENTION_QUERY, index_join(pool, panel, b->panel, query), element),
           lane);
     write_close_to(b->writer, 1);
-    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
-        store(b, b->peaks, panel, panel_column(b, j), head_lowest_peak(head), b->lane);
-        store(b, b->totals, panel, panel_column(b, j), zero, b->lane);
-    }
-    Expr row =
-        index_join(pool, panel, head->channels, open_loop(b, "channel", head->channels, NULL));
-    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
-        store(b, b->sums, row, panel_column(b, j), zero, b->lane);
+    start_sums(b, panel, b->sums, b->peaks, b->totals);
+    if (b->is_carried) start_sums(b, panel, b->carried_sums, b->carried_peaks, b->carried_totals);
     write_close_to(b->writer, 0);
 }
 
@@ -196,11 +207,41 @@ static void multiply_values(const Block *b, Expr panel, const Expr *fades, int s
     finish_unit(b, &atom, b->sums, first_row);
 }
 
+static void carry_vector(const Block *b, Matrix to, Matrix from, Expr row, Expr column, Expr fade)
+{
+    Writer *writer = b->writer;
+    Expr carried =
+        emit_accumulator(writer, expr_multiply(b->pool, load(b, to, row, column), fade), b->lane);
+    Expr recent = emit_accumulator(writer, load(b, from, row, column), b->lane);
+    write_carry(writer, lane_width(b->lane), carried->name, recent->name);
+    store(b, to, row, column, carried, b->lane);
+    store(b, from, row, column, recent, b->lane);
+}
+
+// The last step carries too, so the results are in the carried sums.
+static void carry_panel(const Block *b, Expr panel, Expr steps_left)
+{
+    ExprPool *pool = b->pool;
+    int channels = b->head->channels;
+    emit_if(b->writer,
+            expr_equal(pool, index_remainder(pool, steps_left, KEYS_BETWEEN_CARRIES / STEP_KEYS),
+                       expr_index(pool, 1)));
+    Expr vector = open_loop(b, "vector", VECTOR_ATOM_VECTORS, NULL);
+    Expr column = index_join(pool, vector, lane_width(b->lane), b->lane);
+    Expr peak = emit_accumulator(b->writer, load(b, b->peaks, panel, column), b->lane);
+    Expr fade = weight(b, load(b, b->carried_peaks, panel, column), peak);
+    store(b, b->carried_peaks, panel, column, peak, b->lane);
+    carry_vector(b, b->carried_totals, b->totals, panel, column, fade);
+    Expr row = index_join(pool, panel, channels, open_loop(b, "channel", channels, NULL));
+    carry_vector(b, b->carried_sums, b->sums, row, column, fade);
+}
+
 static void write_steps(Block *b)
 {
     const Head *head = b->head;
     Expr steps = index_ceil_divide(b->pool, head->keys, STEP_KEYS);
-    b->first_key = index_scale(b->pool, emit_loop(b->writer, "step", steps, steps), STEP_KEYS);
+    Expr step = emit_loop(b->writer, "step", steps, steps);
+    b->first_key = index_scale(b->pool, step, STEP_KEYS);
     b->own_keys = tile_extent(b->pool, head->keys, b->first_key, STEP_KEYS);
     copy_step(b, b->keys, ATTENTION_KEY);
     copy_step(b, b->values, ATTENTION_VALUE);
@@ -212,19 +253,20 @@ static void write_steps(Block *b)
     int rest = head->channels % b->unit;
     multiply_values(b, panel, fades, 0, head->channels / b->unit, b->unit);
     multiply_values(b, panel, fades, head->channels - rest, 1, rest);
+    if (b->is_carried) carry_panel(b, panel, expr_subtract(b->pool, steps, step));
     write_close_to(b->writer, 0);
 }
 
-static void write_results(const Block *b)
+static void write_results(const Block *b, Matrix sums, Matrix totals)
 {
     ExprPool *pool = b->pool;
     Expr lane, query = open_loop(b, "query", b->panels * b->panel, b->own_queries);
     Expr panel = index_divide(pool, query, b->panel),
          column = index_remainder(pool, query, b->panel);
     Expr channel = open_elements(b, b->head->channels, &lane);
-    Expr sum = load(b, b->sums, index_join(pool, panel, b->head->channels, channel), column);
-    head_store(b->head, query, channel,
-               head_result(b->head, sum, load(b, b->totals, panel, column)), lane);
+    Expr sum = load(b, sums, index_join(pool, panel, b->head->channels, channel), column);
+    head_store(b->head, query, channel, head_result(b->head, sum, load(b, totals, panel, column)),
+               lane);
 }
 
 void attend_in_cache(Head *head)
@@ -254,9 +296,18 @@ void attend_in_cache(Head *head)
     b.sums = declare(&b, "sums", b.panels * head->channels, b.panel);
     b.peaks = declare(&b, "peaks", b.panels, b.panel);
     b.totals = declare(&b, "totals", b.panels, b.panel);
+    b.is_carried = head->keys->high > LONGEST_PLAIN_ATTENTION;
+    if (b.is_carried) {
+        b.carried_sums = declare(&b, "carried_sums", b.panels * head->channels, b.panel);
+        b.carried_peaks = declare(&b, "carried_peaks", b.panels, b.panel);
+        b.carried_totals = declare(&b, "carried_totals", b.panels, b.panel);
+    }
     start_panels(&b);
     write_steps(&b);
-    write_results(&b);
+    if (b.is_carried)
+        write_results(&b, b.carried_sums, b.carried_totals);
+    else
+        write_results(&b, b.sums, b.totals);
     writer->code->schedule = writer_format(writer, "attention, vector, %d queries by %d keys",
                                            b.panels * b.panel, STEP_KEYS);
 }

@@ -237,18 +237,19 @@ void attend_in_local_memory(Head *head)
 
     lines_fetch(head, &u.queries, ATTENTION_QUERY, expr_index(u.pool, 0), tile_queries(&u));
     write_line(writer, "float4 sums[%d][%d] = {{(float4)0}};", u.rows, u.vectors);
-    write_line(writer, "float totals[%d] = {0}, peaks[%d];", u.rows, u.rows);
-    open_rows(&u);
-    write_line(writer, "peaks[row] = %s;", emit_scalar(writer, head_lowest_peak(head)));
-    write_close(writer);
+    Running running = {u.rows, u.vectors, WIDTH, "sums[row][c]",
+                       head->keys->high > LONGEST_PLAIN_ATTENTION};
+    running_start(head, &running);
     KeyStep step;
     if (open_full_steps(head, u.step_keys, &step)) {
         write_step(&u, &step);
+        running_carry(head, &running, &step);
         write_barrier(writer);
         write_close(writer);
     }
     step = last_step(head, u.step_keys, UNIT_WIDTH);
     write_step(&u, &step);
+    running_finish(head, &running);
     write_results(&u);
     writer->code->schedule = writer_format(writer, "attention, fma, %d queries by %d keys",
                                            tile_queries(&u), u.step_keys);

@@ -174,10 +174,9 @@ static void start(Warps *w)
     lines_fetch(head, &lines, ATTENTION_QUERY, expr_index(pool, 0), tile_queries(w));
     fetch_step(w, expr_index(pool, 0));
     write_line(writer, "float sums[%d][%d][4] = {0};", w->blocks, 2 * w->channel_blocks);
-    write_line(writer, "float totals[%d] = {0}, peaks[%d];", 2 * w->blocks, 2 * w->blocks);
-    open_rows(w);
-    write_line(writer, "peaks[row] = %s;", emit_scalar(writer, head_lowest_peak(head)));
-    write_close(writer);
+    w->running = (Running){2 * w->blocks, 4 * w->channel_blocks, 1, "ROW_AT(sums, row, c)",
+                           head->keys->high > LONGEST_TENSOR_CORE_SUM};
+    running_start(head, &w->running);
     await_fetches(head, w->products->is_wgmma);
     if (w->products->take_queries) w->products->take_queries(w);
 }
@@ -199,11 +198,13 @@ void attend_on_tensor_cores(Head *head)
     if (open_full_steps(head, w.keys, &step)) {
         fetch_step(&w, index_offset(w.pool, step.number, 1));
         write_step(&w, &step);
+        running_carry(head, &w.running, &step);
         await_fetches(head, w.products->is_wgmma);
         write_close(w.writer);
     }
     step = last_step(head, w.keys, BLOCK);
     write_step(&w, &step);
+    running_finish(head, &w.running);
     write_results(&w);
     w.writer->code->schedule =
         writer_format(w.writer, "attention, %s, %d queries by %d keys in %d warps",

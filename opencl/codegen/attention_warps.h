@@ -22,6 +22,7 @@ typedef struct {
     int depth_blocks, channel_blocks, pitch;
     uint32_t array;
     Expr member, first_row;
+    Running running;
 } Warps;
 
 typedef struct Products {

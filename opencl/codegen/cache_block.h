@@ -8,8 +8,9 @@
 typedef struct {
     const Contraction *c;
     VectorAtom atom;
-    uint32_t sums, copies[2]; // a copy is 0 for an operand that is read in place
-    int units;                // of a whole tile
+    uint32_t sums, residues; // what the sums have rounded away; 0 unless the steps are many
+    uint32_t copies[2];      // 0 for an operand that is read in place
+    int units;               // of a whole tile
     Expr first_column, own_columns;
     Expr step, is_last_step, start, own_depth;
     Expr unit;
@@ -35,8 +36,9 @@ void copy_right(const Block *block);
 Expr block_staged(const Block *block, Side side, Expr index, Expr inner);
 
 void declare_sums(Block *block);
-// In `sums`, of a row of the unit and a column of the tile.
-Expr block_sum_address(const Block *block, Expr row, Expr column);
+// For the unit's sums at a panel of the tile: the atom with which a step starts, and its end.
+VectorAtom start_sums(const Block *block, Expr panel);
+void keep_sums(const Block *block, Expr panel, const VectorAtom *atom);
 // After the last step, runs the kernel's stores on the unit.
 void store_unit(const Block *block);
 

@@ -10,16 +10,65 @@ static int units_with_sums(const Block *block)
 
 void declare_sums(Block *block)
 {
+    enum { MOST_PLAIN_STEPS = 64 };
     const Contraction *c = block->c;
-    block->sums = private_array(
-        c->writer, "sums", (int64_t)units_with_sums(block) * block->atom.rows, c->tiling->columns);
+    int64_t rows = (int64_t)units_with_sums(block) * block->atom.rows;
+    block->sums = private_array(c->writer, "sums", rows, c->tiling->columns);
+    if (c->steps->high > MOST_PLAIN_STEPS)
+        block->residues = private_array(c->writer, "residues", rows, c->tiling->columns);
 }
 
-Expr block_sum_address(const Block *block, Expr row, Expr column)
+// Of a row of the unit and a column of the tile.
+static Expr sum_address(const Block *block, Expr row, Expr column)
 {
     ExprPool *pool = block->c->pool;
     if (units_with_sums(block) > 1) row = index_join(pool, block->unit, block->atom.rows, row);
     return index_join(pool, row, block->c->tiling->columns, column);
+}
+
+static Expr vector_address(const Block *block, Expr panel, int row, int vector)
+{
+    ExprPool *pool = block->c->pool;
+    return sum_address(block, expr_index(pool, row),
+                       expr_add(pool, panel, vector_atom_column(&block->atom, vector)));
+}
+
+static Expr from_earlier_steps(const Block *block, uint32_t array, Expr address)
+{
+    ExprPool *pool = block->c->pool;
+    if (!array) return expr_float(pool, 0);
+    return expr_guard(pool, expr_less(pool, expr_index(pool, 0), block->step),
+                      array_load(pool, array, address));
+}
+
+// A step's products are added up on their own, which keeps a long sum accurate (carry.h).
+VectorAtom start_sums(const Block *block, Expr panel)
+{
+    VectorAtom atom = block->atom;
+    for (int i = 0; i < atom.rows; i++)
+        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+            atom.sums[i][j] =
+                from_earlier_steps(block, block->residues, vector_address(block, panel, i, j));
+    vector_atom_declare(&atom);
+    return atom;
+}
+
+void keep_sums(const Block *block, Expr panel, const VectorAtom *atom)
+{
+    Writer *writer = block->c->writer;
+    for (int i = 0; i < atom->rows; i++)
+        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
+            Expr address = vector_address(block, panel, i, j), recent = atom->sums[i][j];
+            Expr sum = from_earlier_steps(block, block->sums, address);
+            if (block->residues) {
+                sum = emit_accumulator(writer, sum, atom->lane);
+                write_carry(writer, lane_width(atom->lane), sum->name, recent->name);
+                array_store(writer, block->residues, address, recent, atom->lane);
+            } else {
+                sum = expr_is_constant(sum) ? recent : expr_add(writer->pool, sum, recent);
+            }
+            array_store(writer, block->sums, address, sum, atom->lane);
+        }
 }
 
 static Point sum_at(const Block *block, Expr row, Expr column)
@@ -27,7 +76,7 @@ static Point sum_at(const Block *block, Expr row, Expr column)
     const Contraction *c = block->c;
     Point point = {block_point(block, row, column), expr_bool(c->pool, true)};
     bind_variable(&point.bindings, c->kernel->results[0].variable,
-                  array_load(c->pool, block->sums, block_sum_address(block, row, column)));
+                  array_load(c->pool, block->sums, sum_address(block, row, column)));
     return point;
 }
 

@@ -103,6 +103,20 @@ Expr step_start(const Contraction *c, Expr step)
     return index_scale(c->pool, among_all, c->tiling->depth);
 }
 
+static int terms_in_step(const Contraction *c) { return c->tiling->depth / c->tiling->slices; }
+
+bool carries_sums(const Contraction *c)
+{
+    enum { LONGEST_PLAIN_SUM = 5120 }; // off by 5e-5 at worst
+    return c->steps->high > LONGEST_PLAIN_SUM / terms_in_step(c);
+}
+
+void carry_after_step(const Contraction *c, const Carry *carry, Expr step)
+{
+    enum { TERMS_BETWEEN_CARRIES = 512 };
+    carry_periodically(carry, step, TERMS_BETWEEN_CARRIES / terms_in_step(c));
+}
+
 static Expr row_at(const Contraction *c, Expr row)
 {
     return tile_position(c->pool, c->row_tile, c->tiling->rows, row, c->rows);

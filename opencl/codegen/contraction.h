@@ -3,7 +3,7 @@
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_H
 
-#include "opencl/codegen/emit.h"
+#include "opencl/codegen/carry.h"
 #include "opencl/kernel/tiling.h"
 
 typedef enum { LEFT, RIGHT } Side;
@@ -38,6 +38,11 @@ Expr operand_at(const Contraction *contraction, Side side, Expr index, Expr inne
 bool runs_along_inner(const Contraction *contraction, Side side);
 // Where on the inner axis this work-group's step begins.
 Expr step_start(const Contraction *contraction, Expr step);
+
+// Whether a GPU's work-item adds up so many products that it carries its sums; and the end of each
+// of its steps.
+bool carries_sums(const Contraction *contraction);
+void carry_after_step(const Contraction *contraction, const Carry *carry, Expr step);
 
 // Finished sums: a vector of neighbouring columns, at a place in the tile.
 typedef struct {

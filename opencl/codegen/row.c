@@ -1,11 +1,13 @@
 // The row skeleton: softmax, normalisations, reductions and global pooling.
 //
-// Several work-items, the row's parts, share its inner axes. Each result takes one pass over them,
-// and so do the stores. Where a part's share is short the passes are unrolled, and since equal
-// loads are one expression, the row is read once and held in registers.
+// Several work-items, the row's parts, share its inner axes. Results that do not need each other
+// take one pass over them together, and the stores take the last. Where a part's share is short the
+// passes are unrolled, and since equal loads are one expression, the row is read once and held in
+// registers.
 //
 // Vectors and neighbouring work-items run along whichever axes are contiguous in memory: along the
 // row, or across neighbouring rows.
+#include "opencl/codegen/carry.h"
 #include "opencl/codegen/items.h"
 #include "opencl/codegen/skeletons.h"
 
@@ -162,23 +164,31 @@ static Expr term_at(const Row *row, const Result *result, Expr step)
                        result->identity);
 }
 
-static Expr combine_steps(const Row *row, const Result *result)
+static Expr combine_unrolled(const Row *row, const Result *result)
 {
-    Writer *writer = row->writer;
-    ExprPool *pool = writer->pool;
-    if (row->unrolled) {
-        Expr total = term_at(row, result, expr_index(pool, 0));
-        for (int64_t step = 1; step < row->steps->high; step++)
-            total = reduction_combine(pool, result->reduction, total,
-                                      term_at(row, result, expr_index(pool, step)));
-        return total;
-    }
-    Expr total = emit_accumulator(writer, result->identity, row->lane);
-    Expr term = term_at(row, result, emit_loop(writer, "step", row->steps, row->steps));
-    emit_assignment(writer, total, reduction_combine(pool, result->reduction, total, term),
-                    row->lane);
-    write_close(writer);
+    ExprPool *pool = row->writer->pool;
+    Expr total = term_at(row, result, expr_index(pool, 0));
+    for (int64_t step = 1; step < row->steps->high; step++)
+        total = reduction_combine(pool, result->reduction, total,
+                                  term_at(row, result, expr_index(pool, step)));
     return total;
+}
+
+static void combine_steps(const Row *row, const Result *results, int count, Expr *out_totals)
+{
+    if (row->unrolled) {
+        for (int i = 0; i < count; i++) out_totals[i] = combine_unrolled(row, &results[i]);
+        return;
+    }
+    Fold fold = fold_start(row->writer, row->lane);
+    for (int i = 0; i < count; i++) out_totals[i] = fold_accumulator(&fold, &results[i]);
+    Expr step = fold_open(&fold, "step", row->steps, 1);
+    for (int i = 0; i < count; i++) {
+        Expr next = reduction_combine(row->writer->pool, results[i].reduction, out_totals[i],
+                                      term_at(row, &results[i], step));
+        emit_assignment(row->writer, out_totals[i], next, row->lane);
+    }
+    fold_close(&fold);
 }
 
 static Expr combine_lanes(const Row *row, const Result *result, Expr vector)
@@ -255,6 +265,23 @@ static Expr combine_parts(const Row *row, const Result *result, Expr value, Expr
         value =
             exchange(row, result, value, stride, (int)min_of(EXCHANGE_RADIX, end / stride), lane);
     return emit_accumulator(writer, value, lane);
+}
+
+// Computes as many of the results as need none of each other, and returns how many.
+static int write_pass(Row *row, const Result *results, int available, Expr result_lane)
+{
+    int count = 0;
+    for (uint64_t unknown = 0; count < available && !(results[count].body->variables & unknown);)
+        unknown |= results[count++].variable->variables;
+    Expr totals[MAX_RESULTS];
+    combine_steps(row, results, count, totals);
+    for (int i = 0; i < count; i++) {
+        Expr value = row->across ? totals[i] : combine_lanes(row, &results[i], totals[i]);
+        if (row->ragged) value = combine_tail(row, &results[i], value);
+        bind_variable(&row->bindings, results[i].variable,
+                      combine_parts(row, &results[i], value, result_lane));
+    }
+    return count;
 }
 
 // Opens a loop whose last vector overlaps the one before it.
@@ -349,14 +376,8 @@ void write_row(Writer *writer, const Kernel *kernel)
     if (row.unrolled && row.parts > 1) load_early(&row);
 
     Expr result_lane = row.across ? row.lane : expr_index(pool, 0);
-    for (int i = 0; i < kernel->result_count; i++) {
-        const Result *result = &kernel->results[i];
-        Expr value = combine_steps(&row, result);
-        if (!row.across) value = combine_lanes(&row, result, value);
-        if (row.ragged) value = combine_tail(&row, result, value);
-        bind_variable(&row.bindings, result->variable,
-                      combine_parts(&row, result, value, result_lane));
-    }
+    for (int done = 0; done < kernel->result_count;)
+        done += write_pass(&row, kernel->results + done, kernel->result_count - done, result_lane);
     write_stores(&row, result_lane);
     writer->code->schedule =
         writer_format(writer, "row, %d wide %s, %d work-item%s each", row.width,

@@ -20,8 +20,7 @@ static int places_in_turn(const Block *block)
 
 // Unless it knows that this loop is the hot one, a compiler may give the sums' registers to the
 // constants of the epilogue.
-static void write_products(const Block *block, const VectorAtom *atom, Expr panel,
-                           const Expr *columns)
+static void write_products(const Block *block, const VectorAtom *atom, Expr panel)
 {
     Writer *writer = block->c->writer;
     ExprPool *pool = writer->pool;
@@ -39,7 +38,8 @@ static void write_products(const Block *block, const VectorAtom *atom, Expr pane
         for (int i = 0; i < atom->rows; i++)
             left[i] = block_staged(block, LEFT, expr_index(pool, i), inner);
         for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
-            right[j] = block_staged(block, RIGHT, columns[j], inner);
+            right[j] = block_staged(block, RIGHT,
+                                    expr_add(pool, panel, vector_atom_column(atom, j)), inner);
         vector_atom_multiply(atom, left, right);
     }
     write_close(writer);
@@ -48,27 +48,12 @@ static void write_products(const Block *block, const VectorAtom *atom, Expr pane
 static void multiply_unit(const Block *block)
 {
     const Contraction *c = block->c;
-    ExprPool *pool = c->pool;
-    VectorAtom atom = block->atom;
     Expr panel =
         block_loop(block, "panel", c->tiling->columns, block->own_columns, c->tiling->unit_columns);
     prefetch_results(block, panel);
-    Expr continues = expr_less(pool, expr_index(pool, 0), block->step);
-    Expr columns[VECTOR_ATOM_VECTORS], places[VECTOR_ATOM_MAX_ROWS][VECTOR_ATOM_VECTORS] = {0};
-    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
-        columns[j] = expr_add(pool, panel, vector_atom_column(&atom, j));
-        for (int i = 0; i < atom.rows; i++) {
-            places[i][j] = block_sum_address(block, expr_index(pool, i), columns[j]);
-            atom.sums[i][j] =
-                expr_guard(pool, continues, array_load(pool, block->sums, places[i][j]));
-        }
-    }
-    vector_atom_declare(&atom);
-
-    write_products(block, &atom, panel, columns);
-    for (int i = 0; i < atom.rows; i++)
-        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
-            array_store(c->writer, block->sums, places[i][j], atom.sums[i][j], atom.lane);
+    VectorAtom atom = start_sums(block, panel);
+    write_products(block, &atom, panel);
+    keep_sums(block, panel, &atom);
     write_close(c->writer);
 }
 

@@ -45,7 +45,7 @@ static void fetch_later_step(const Copies *copies, Expr step)
     write_line(c->writer, "commit_copies();");
 }
 
-static void write_steps(const Copies *copies, int ahead)
+static void write_steps(const Copies *copies, const Carry *carry, int ahead)
 {
     const Tiles *tiles = copies->tiles;
     const Contraction *c = tiles->contraction;
@@ -76,6 +76,7 @@ static void write_steps(const Copies *copies, int ahead)
     if (fetches) copy_synchronously(copies, loaded, stage_of(c, later));
     if (runs_on)
         write_line(writer, "WAIT_FOR_WGMMA(%d);", !fetches || ahead < c->tiling->stages - 1);
+    carry_after_step(c, carry, step);
     write_close(writer);
 }
 
@@ -101,7 +102,11 @@ void stage_in_local_memory(const Contraction *c)
     fetch_first_steps(&copies, ahead);
     prefetch_for_epilogue(c);
     tiles.atom->declare(&tiles);
-    write_steps(&copies, ahead);
+    Carry carry = {0};
+    if (tiles.atom->list_sums && carries_sums(c)) carry = tiles.atom->list_sums(&tiles);
+    carry_declare(&carry);
+    write_steps(&copies, &carry, ahead);
+    carry_finish(&carry);
     Fragments fragments = tiles.atom->finish(&tiles);
     write_epilogue(c, &fragments);
 }

@@ -34,9 +34,15 @@ void stage_in_registers(const Contraction *c)
     for (int i = 0; i < atom.rows; i++)
         for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) atom.sums[i][j] = expr_float(pool, 0);
     vector_atom_declare(&atom);
-    write_step(c, &atom, row, column,
-               step_start(c, emit_loop(c->writer, "step", c->steps, c->steps)));
+    Carry carry = {c->writer, lane_width(atom.lane)};
+    for (int i = 0; i < atom.rows && carries_sums(c); i++)
+        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) carry_add(&carry, atom.sums[i][j]->name);
+    carry_declare(&carry);
+    Expr step = emit_loop(c->writer, "step", c->steps, c->steps);
+    write_step(c, &atom, row, column, step_start(c, step));
+    carry_after_step(c, &carry, step);
     write_close(c->writer);
+    carry_finish(&carry);
 
     Fragments fragments = {atom.lane};
     for (int i = 0; i < atom.rows; i++)

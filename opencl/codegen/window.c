@@ -3,6 +3,7 @@
 // A work-item computes a vector along the last outer axis, at several neighbouring positions of the
 // axis before it. Their windows overlap, and since equal loads are one expression, each is done
 // once.
+#include "opencl/codegen/carry.h"
 #include "opencl/codegen/items.h"
 #include "opencl/codegen/skeletons.h"
 
@@ -209,15 +210,16 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
 {
     Writer *writer = window->writer;
     Expr count = axes_extent(writer->pool, looped), sums[MAX_NEIGHBOURS] = {0};
+    Fold fold = fold_start(writer, window->lane);
     for (int i = 0; i < window->count; i++)
-        sums[i] = totals[i] = emit_accumulator(writer, window->result->identity, window->lane);
-    Expr tap = emit_loop(writer, "tap", count, count);
+        sums[i] = totals[i] = fold_accumulator(&fold, window->result);
+    Expr tap = fold_open(&fold, "tap", count, (int)axes_extent(writer->pool, unrolled)->value);
     for (int i = 0; i < window->count; i++)
         axes_bind(writer->pool, looped, tap, &window->points[i].bindings);
     add_taps(window, unrolled, sums);
     for (int i = 0; i < window->count; i++)
         emit_assignment(writer, totals[i], sums[i], window->lane);
-    write_close(writer);
+    fold_close(&fold);
 }
 
 // Without neighbours a GPU is bound by latency, so it starts all its loads at once. Mobile ones

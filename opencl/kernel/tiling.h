@@ -27,6 +27,10 @@ typedef struct {
 
 enum { PRODUCER_COUNT = 128 };
 
+// Tensor cores truncate their sums. Up to this many terms, that costs no more than rounding the
+// operands does.
+enum { LONGEST_TENSOR_CORE_SUM = 65536 };
+
 enum { CHUNK_BYTES = 16 }; // local memory is filled and read in pieces of this size
 
 const char *atom_name(AtomKind atom);

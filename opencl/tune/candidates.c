@@ -160,7 +160,8 @@ static void offer_tilings(Search *search)
     Schedule schedule = target->schedule;
     if (target_is_cpu(target)) {
         offer_cache_tilings(search);
-    } else if (uses_tensor_cores(target, search->problem->operand_type)) {
+    } else if (uses_tensor_cores(target, search->problem->operand_type) &&
+               search->problem->longest_depth <= LONGEST_TENSOR_CORE_SUM) {
         if (is_half && (schedule == SCHEDULE_WGMMA || schedule == SCHEDULE_WGMMA_EMULATED))
             offer_local_tilings(search, ATOM_WGMMA, wgmma_shapes, COUNT_OF(wgmma_shapes));
         // The emulation is there to test wgmma, so it does not leave it to the cost model.

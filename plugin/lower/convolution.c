@@ -195,8 +195,8 @@ Node *lower_convolution(const Layer *layer)
 
 // A transposed convolution sends input i through tap k to the uncropped output i stride + k.
 // Writing that output as (cell, phase), with phase < stride, it gathers the taps phase + t stride
-// from the inputs cell - t. So each phase is a plain convolution, and the phases are more columns
-// of one contraction, which multiplies by no stuffed zeros.
+// from the inputs cell - t. So each phase is a plain convolution, and all are one contraction,
+// which multiplies by no stuffed zeros. Phases with the same taps are more columns of it.
 typedef struct {
     int64_t stride, dilation, pad;
     int64_t phases; // 1 with a dilation, which mixes the phases up
@@ -241,8 +241,11 @@ static void spread_taps(Convolution *convolution, int axis, const Spread *spread
         expr_and(pool, convolution->input_mask,
                  index_within(pool, position, input_extent(convolution, axis)));
     convolution->at_weights[axis] = index_join(pool, tap, spread->phases, phase);
-    convolution->weights_mask = expr_and(pool, convolution->weights_mask,
-                                         expr_less(pool, convolution->at_weights[axis], window));
+    // If the window is no multiple of the stride, the later phases lack the last tap. They must not
+    // read its input either, since an infinite one times a weight of 0 is NaN.
+    Expr has_tap = expr_less(pool, convolution->at_weights[axis], window);
+    convolution->weights_mask = expr_and(pool, convolution->weights_mask, has_tap);
+    convolution->input_mask = expr_and(pool, convolution->input_mask, has_tap);
 }
 
 // From [batch, cells..., group, phases..., channel] to the layer's output.

@@ -27,32 +27,53 @@ Node *lower_softmax(const Layer *layer)
     return output_map(layer, shape, expr_multiply(pool, power, float_reciprocal(pool, sum)));
 }
 
-static const Node *subtract_mean(const Rows *rows, const Node *input)
+// For each element of the shape, the mean of this term over its row.
+static Expr mean_of(const Rows *rows, const Shape *shape, Expr term)
 {
-    Graph *graph = rows->graph;
-    Node *sums = rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, rows_element(rows, input));
-    Expr mean = rows_mean(rows, graph_read_broadcast(graph, sums, &input->shape));
-    Expr x = graph_read_broadcast(graph, input, &input->shape);
-    return graph_map(graph, CLF_TYPE_FLOAT32, &input->shape, expr_subtract(graph->pool, x, mean));
+    Node *sums = rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, term);
+    return rows_mean(rows, graph_read_broadcast(rows->graph, sums, shape));
 }
 
-// The variance takes a second pass: mean(x^2) - mean(x)^2 cancels when the mean is large.
-Node *lower_normalization(const Layer *layer)
+// The same, where equal terms that add up exactly have just that mean.
+static Expr exact_mean_of(const Rows *rows, const Node *node)
+{
+    Node *sums = rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, rows_element(rows, node));
+    Expr mean = expr_exact_if_quotient(rows->graph->pool, rows_mean(rows, rows_result(rows, sums)));
+    return graph_read_broadcast(
+        rows->graph, graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, mean), &node->shape);
+}
+
+static Node *scale_to_unit(const Layer *layer, Expr value, Expr mean_square)
 {
     ExprPool *pool = layer->pool;
-    const clf_normalization_descriptor *descriptor = &layer->descriptor.normalization;
-    const Node *values = layer->inputs[0];
-    const Shape *shape = &values->shape;
-    Rows rows = rows_split(layer->graph, shape, descriptor->axes, true);
-    if (descriptor->method == CLF_NORMALIZATION_MEAN_VARIANCE)
-        values = subtract_mean(&rows, values);
+    Expr padded = float_offset(pool, mean_square, layer->descriptor.normalization.epsilon);
+    return output_map(layer, &layer->inputs[0]->shape,
+                      expr_multiply(pool, value, float_call(pool, "rsqrt", padded)));
+}
 
-    Expr square = value_square(pool, rows_element(&rows, values));
-    Node *sums = rows_reduce(&rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, square);
-    Expr variance = rows_mean(&rows, graph_read_broadcast(layer->graph, sums, shape));
-    Expr factor = float_call(pool, "rsqrt", float_offset(pool, variance, descriptor->epsilon));
-    Expr value = graph_read_broadcast(layer->graph, values, shape);
-    return output_map(layer, shape, expr_multiply(pool, value, factor));
+// The variance takes a second pass: mean(x^2) - mean(x)^2 cancels when the mean is large. That pass
+// also finds the mean's own error, which in a row of equal values is all that there is to scale up.
+Node *lower_normalization(const Layer *layer)
+{
+    Graph *graph = layer->graph;
+    ExprPool *pool = layer->pool;
+    const clf_normalization_descriptor *descriptor = &layer->descriptor.normalization;
+    const Node *input = layer->inputs[0];
+    const Shape *shape = &input->shape;
+    Rows rows = rows_split(graph, shape, descriptor->axes, true);
+    Expr x = graph_read_broadcast(graph, input, shape);
+    if (descriptor->method != CLF_NORMALIZATION_MEAN_VARIANCE)
+        return scale_to_unit(layer, x,
+                             mean_of(&rows, shape, value_square(pool, rows_element(&rows, input))));
+
+    Node *deviations = graph_map(graph, CLF_TYPE_FLOAT32, shape,
+                                 expr_subtract(pool, x, exact_mean_of(&rows, input)));
+    Expr error = exact_mean_of(&rows, deviations);
+    Expr mean_square = mean_of(&rows, shape, value_square(pool, rows_element(&rows, deviations)));
+    Expr variance = expr_subtract(pool, mean_square, value_square(pool, error));
+    Expr deviation = graph_read_broadcast(graph, deviations, shape);
+    return scale_to_unit(layer, expr_subtract(pool, deviation, error),
+                         expr_maximum(pool, variance, expr_float(pool, 0)));
 }
 
 // One multiply-add an element. With constant statistics, its two vectors are computed only once.

@@ -6,11 +6,11 @@ static Expr pooled_term(const Layer *layer, Expr x)
     return layer->descriptor.pooling.type == CLF_POOLING_L2 ? value_square(layer->pool, x) : x;
 }
 
-// Average or L2, from the sum of the terms. A window with nothing in it gives 0.
+// Average or L2, from the sum of the terms.
 static Node *divide_sums(const Layer *layer, const Node *sums, Expr count)
 {
     ExprPool *pool = layer->pool;
-    Expr divisor = expr_convert(pool, TYPE_FLOAT, expr_maximum(pool, count, expr_index(pool, 1)));
+    Expr divisor = expr_convert(pool, TYPE_FLOAT, count);
     Expr mean = expr_divide(pool, graph_read_broadcast(layer->graph, sums, &sums->shape), divisor);
     bool is_l2 = layer->descriptor.pooling.type == CLF_POOLING_L2;
     return output_map(layer, &sums->shape, is_l2 ? float_call(pool, "sqrt", mean) : mean);
@@ -107,7 +107,8 @@ static Node *pool_windows(const Layer *layer, Image image)
     Expr term = pooled_term(layer, graph_read(graph, input, at, mask));
     if (descriptor->type != CLF_POOLING_MAX) {
         Node *sums = graph_window(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM, term);
-        return divide_sums(layer, sums, count);
+        // A window with nothing in it gives 0.
+        return divide_sums(layer, sums, expr_maximum(pool, count, expr_index(pool, 1)));
     }
     clf_data_type type = layer->output->type;
     term = expr_select(pool, mask, term, reduction_identity(pool, REDUCTION_MAX, type));

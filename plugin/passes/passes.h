@@ -9,7 +9,8 @@
 
 // These rewrite the graph, and leave it sorted.
 
-void sharpen_quotients(Graph *graph);
+void refine_means(Graph *graph);
+void protect_decisions(Graph *graph);
 void match_attention(Graph *graph, const Target *target);
 void merge_siblings(Graph *graph);
 void place_concats(Graph *graph);

@@ -11,3 +11,11 @@ foreach name : ['examples', 'values']
     timeout: 600,
   )
 endforeach
+
+test(
+  'layers_accuracy',
+  executable('test_accuracy', 'test_accuracy.c', dependencies: [test_support, check]),
+  depends: plugins,
+  suite: 'layers',
+  timeout: 600,
+)

@@ -43,6 +43,8 @@ struct Atom {
     void (*declare)(const Tiles *tiles);
     void (*multiply)(const Tiles *tiles, Expr stage, Expr step);
     Fragments (*finish)(const Tiles *tiles);
+    // Its sums, to be carried. NULL for tensor cores, which are not given such long ones.
+    Carry (*list_sums)(const Tiles *tiles);
 };
 
 extern const Atom fma_atom, mma_atom, wgmma_atom;

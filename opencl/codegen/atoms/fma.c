@@ -46,6 +46,15 @@ static void declare(const Tiles *tiles)
             write_line(writer, "float4 sum%d_%d = 0;", i, j);
 }
 
+static Carry list_sums(const Tiles *tiles)
+{
+    Carry carry = {tiles->contraction->writer, WIDTH};
+    for (int i = 0; i < share_of(tiles, LEFT).count * WIDTH; i++)
+        for (int j = 0; j < share_of(tiles, RIGHT).count; j++)
+            carry_add(&carry, writer_format(carry.writer, "sum%d_%d", i, j));
+    return carry;
+}
+
 // It goes back and forth over the shorter side, so that each multiply-add shares an operand with
 // the one before, and needs only two from the banks of registers.
 static void add_product(const Tiles *tiles)
@@ -143,4 +152,4 @@ static Fragments finish(const Tiles *tiles)
 }
 
 const Atom fma_atom = {
-    UNIT_HEIGHT * UNIT_WIDTH, LINES_SIDE_BY_SIDE, false, declare, multiply, finish};
+    UNIT_HEIGHT * UNIT_WIDTH, LINES_SIDE_BY_SIDE, false, declare, multiply, finish, list_sums};

@@ -39,6 +39,14 @@ FLOAT_FUNCTIONS(float8, 8)
 FLOAT_FUNCTIONS(float16, 16)
 #endif
 
+// Moves `recent` into `carried`, and leaves in it what that sum rounded away. See carry.h.
+#define CARRY(type, carried, recent)                                                               \
+    do {                                                                                           \
+        type before = carried, after = before + recent;                                            \
+        recent = fabs(after) < INFINITY ? recent - (after - before) : (type)0;                     \
+        carried = after;                                                                           \
+    } while (0)
+
 // Division by 0, and of the lowest number by -1, traps on some devices.
 #define INTEGER_FUNCTIONS(type)                                                                    \
     static inline type divide_##type(type a, type b)                                               \
