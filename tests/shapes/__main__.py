@@ -29,6 +29,7 @@ def parse_arguments() -> Namespace:
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="models at once")
     add("--join", type=int, default=1, metavar="N", help="graphs side by side in one model")
     add("--hosts", nargs="+", choices=list(HOSTS), default=list(HOSTS))
+    add("--alternate", action="store_true", help="each model goes through one host, by turns")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="of the plugin")
     add("--seconds", type=float, default=float("inf"), help="start no model after this long")
     add("--timeout", type=float, default=Sweep.timeout, help="seconds that count as a hang")
@@ -76,7 +77,9 @@ def report_failure(outcome: Outcome, arguments: Namespace) -> None:
 def run(arguments: Namespace, graphs: range) -> bool:
     build = Path(os.environ.get("CLFUSE_BUILD_DIR", ROOT / "build")).resolve()
     options = dict(option.split("=", 1) for option in arguments.option)
-    sweep = Sweep(Backend(build, options), arguments.seed, arguments.hosts, arguments.timeout)
+    backend = Backend(build, options)
+    sweep = Sweep(backend, arguments.seed, arguments.hosts, arguments.timeout, arguments.alternate)
+    hosts = (" or " if arguments.alternate else " and ").join(arguments.hosts)
     start = time.monotonic()
     right = failed = 0
     largest = 0.0
@@ -92,7 +95,7 @@ def run(arguments: Namespace, graphs: range) -> bool:
     print(f"largest error of the right ones: {largest:.1e}, of {TOLERANCE:.0e} allowed")
     print(
         f"{right} graphs right, {failed} failed, {len(graphs) - right - failed} not started; "
-        f"through {' and '.join(arguments.hosts)}, in {time.monotonic() - start:.0f} s"
+        f"through {hosts}, in {time.monotonic() - start:.0f} s"
     )
     return right > 0 and failed == 0
 

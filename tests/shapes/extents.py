@@ -44,11 +44,24 @@ def draw_run(random: np.random.Generator, bounds: Bounds) -> list[int]:
             return extents
 
 
+def draw_neighbour(random: np.random.Generator, extents: list[int], bounds: Bounds) -> list[int]:
+    """Derived extents are then likely to stay in their classes, so that kernels are used again."""
+    moved = extents + random.integers(-3, 4, len(extents))
+    return [int(np.clip(extent, *each)) for extent, each in zip(moved, bounds, strict=True)]
+
+
 def draw_sequence(random: np.random.Generator, axes: int) -> list[list[int]]:
     """For each run, the batch and then the other extents."""
-    pair = [draw_classes(random, axes) for _ in range(2)]
+    runs = []
+    for _ in range(2):
+        bounds = draw_classes(random, axes)
+        extents = draw_run(random, bounds)
+        near = random.random() < 0.5
+        runs += [
+            extents,
+            draw_neighbour(random, extents, bounds) if near else draw_run(random, bounds),
+        ]
     # The first run is built with fixed extents, so classes of its own cost nothing more.
-    order = [draw_classes(random, axes), *(pair[i] for i in random.permutation([0, 0, 1, 1]))]
-    runs = [draw_run(random, bounds) for bounds in order]
+    runs = [draw_run(random, draw_classes(random, axes)), *random.permutation(runs).tolist()]
     # Going back to a shape finds its plan again, or one that has been dropped.
     return [*runs, runs[random.integers(RUNS - 2)]]

@@ -27,6 +27,7 @@ class Sweep:
     seed: int
     hosts: Sequence[str]
     timeout: float = 120
+    alternate: bool = False  # each model goes through one host, by turns
 
     def run(
         self, graphs: range, jobs: int, join: int = 1, seconds: float = float("inf")
@@ -38,16 +39,18 @@ class Sweep:
         for worker in workers:
             idle.put(worker)
 
-        def task(group: range) -> list[Outcome]:
+        def task(first: int) -> list[Outcome]:
+            group = graphs[first : first + join]
+            hosts = [self.hosts[first // join % len(self.hosts)]] if self.alternate else self.hosts
             worker = idle.get()
             try:
-                return self._judge(worker, group) if time.monotonic() < deadline else []
+                return self._judge(worker, group, hosts) if time.monotonic() < deadline else []
             finally:
                 idle.put(worker)
 
         pool = ThreadPoolExecutor(jobs)
         try:
-            tasks = [pool.submit(task, graphs[i : i + join]) for i in range(0, len(graphs), join)]
+            tasks = [pool.submit(task, first) for first in range(0, len(graphs), join)]
             for finished in as_completed(tasks):
                 yield from finished.result()
         finally:
@@ -55,10 +58,10 @@ class Sweep:
             for worker in workers:
                 worker.close()
 
-    def _judge(self, worker: Worker, graphs: range) -> list[Outcome]:
+    def _judge(self, worker: Worker, graphs: range, hosts: Sequence[str]) -> list[Outcome]:
         case = draw_model(self.seed, graphs)
-        together = Outcome(graphs, {host: worker.judge(host, case) for host in self.hosts})
+        together = Outcome(graphs, {host: worker.judge(host, case) for host in hosts})
         if len(graphs) == 1 or not together.faults:
             return [together]
-        alone = [each for i in graphs for each in self._judge(worker, range(i, i + 1))]
+        alone = [each for i in graphs for each in self._judge(worker, range(i, i + 1), hosts)]
         return alone if any(each.faults for each in alone) else [together]
