@@ -138,6 +138,7 @@ static clf_status copy_graph(void *context, clf_error *error)
         .inner = copy_tensors(arena, graph->inner),
         .nodes = nodes,
         .node_count = graph->node_count,
+        .as_runtime = graph->as_runtime,
     };
     *copying->out_copy = arena_copy(arena, &copy, 1, sizeof copy);
     return CLF_OK;

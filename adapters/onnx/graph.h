@@ -60,6 +60,7 @@ typedef struct {
         const char *string;
         const OnnxTensor *tensor;
     };
+    bool is_list; // it was declared as a list, which only a writer needs to know
 } OnnxAttribute;
 
 // Values that a node's subgraphs read from outside count among its inputs, if the filler knows
@@ -86,6 +87,8 @@ typedef struct {
     OnnxTensors inner;     // any other values of which something is known; it sharpens checks
     const OnnxNode *nodes; // in any order
     size_t node_count;
+    // Where ONNX Runtime's CPU kernels differ from ONNX's reference, lower as they compute.
+    bool as_runtime;
 } OnnxGraph;
 
 // The size of a constant's data, or false if an extent is negative or the size overflows.

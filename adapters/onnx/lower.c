@@ -67,6 +67,14 @@ static clf_status check_input(const Lowering *lowering, size_t index, clf_error 
     return CLF_OK;
 }
 
+static Value *add_constant(Lowering *lowering, const Slot *slot, const OnnxTensor *tensor)
+{
+    Node node = {.values = &lowering->values, .name = tensor->name};
+    Value *value = add_model_constant(&node, tensor);
+    value->constant_id = lowering->model->first_constant_id + slot->index;
+    return value;
+}
+
 static clf_status add_inputs(Lowering *lowering, clf_error *error)
 {
     const OnnxModel *model = lowering->model;
@@ -79,7 +87,12 @@ static clf_status add_inputs(Lowering *lowering, clf_error *error)
         }
         const OnnxInput *input = &lowering->inputs[i];
         const void *data = !model->inputs[i]->on_host ? NULL : input->data ? input->data : "";
-        lowering->slots[model->inputs[i]->index] = add_input(&node, &input->info, data);
+        Value *value = add_input(&node, &input->info, data);
+        if (input->is_constant)
+            value = add_constant(lowering, model->inputs[i],
+                                 &(OnnxTensor){node.name, value->type, (int32_t)input->info.rank,
+                                               input->info.shape, .data = input->data});
+        lowering->slots[model->inputs[i]->index] = value;
     }
     return CLF_OK;
 }
@@ -87,11 +100,7 @@ static clf_status add_inputs(Lowering *lowering, clf_error *error)
 static Value *value_in(Lowering *lowering, const Slot *slot)
 {
     Value **value = &lowering->slots[slot->index];
-    if (slot->constant && !*value) {
-        Node node = {.values = &lowering->values, .name = slot->constant->name};
-        *value = add_model_constant(&node, slot->constant);
-        (*value)->constant_id = lowering->model->first_constant_id + slot->index;
-    }
+    if (slot->constant && !*value) *value = add_constant(lowering, slot, slot->constant);
     return *value;
 }
 
@@ -109,6 +118,7 @@ static clf_status lower_step(void *context, clf_error *reason)
         .inputs = ARENA_NEW(lowering->values.arena, Value *, source->input_count),
         .outputs = ARENA_NEW(lowering->values.arena, Value *, source->output_count),
         .on_host = step->on_host,
+        .as_runtime = lowering->model->graph->as_runtime,
     };
     OperandFacts facts = {.rank = ONNX_UNKNOWN_RANK};
     for (size_t i = 0; i < source->input_count; i++) {

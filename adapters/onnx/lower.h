@@ -13,6 +13,9 @@ typedef struct {
     clf_tensor_info info;
     // In host memory, and read only during the call. It may be NULL unless onnx_model_reads_input.
     const void *data;
+    // It is lowered as one of the model's constants. Its data then lasts as long as the result, and
+    // is the same in every lowering that says so.
+    bool is_constant;
 } OnnxInput;
 
 typedef struct {

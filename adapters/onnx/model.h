@@ -37,7 +37,7 @@ const char *onnx_node_label(const OnnxNode *node);
 //
 // Where the graph states the type and rank of every value, any set of the nodes that pass can be
 // made a graph of its own, provided that no float64 value crosses its edge. That graph lowers for
-// all valid inputs, but for the few refusals that docs/onnx.md lists as depending on them.
+// all valid inputs, but for the refusals that docs/onnx.md lists as depending on them.
 clf_status onnx_model_check(const OnnxModel *model, OnnxListener listener, clf_error *error);
 
 #endif

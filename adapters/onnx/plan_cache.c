@@ -16,7 +16,7 @@ typedef struct Entry {
     size_t holders; // the list is one
     OnnxLowered lowered;
     Arena arena;
-    OnnxInput *inputs; // with a copy of the data that lowering reads, and no other
+    OnnxInput *inputs; // with a copy of the data that lowering reads, or a constant's own
 } Entry;
 
 struct OnnxPlanCache {
@@ -94,9 +94,9 @@ static uint32_t differing_extents(const clf_tensor_info *a, const clf_tensor_inf
 static bool same_input(const OnnxInput *kept, const OnnxInput *given)
 {
     if (kept->info.type != given->info.type || kept->info.rank != given->info.rank ||
-        differing_extents(&kept->info, &given->info))
+        differing_extents(&kept->info, &given->info) || kept->is_constant != given->is_constant)
         return false;
-    return !kept->data ||
+    return !kept->data || kept->is_constant ||
            (given->data && !memcmp(kept->data, given->data, clf_tensor_bytes(&kept->info)));
 }
 
@@ -143,11 +143,10 @@ static clf_status keep_inputs(const OnnxPlanCache *cache, Entry *entry, const On
         // Lowering says what is wrong with a bad one.
         if (clf_check_tensor_info(&input->info, NULL) != CLF_OK) continue;
         size_t bytes = clf_tensor_bytes(&input->info);
-        if (input->data && bytes && onnx_model_reads_input(cache->model, i)) {
-            input->data = arena_copy(&entry->arena, input->data, bytes, 1);
-            if (!input->data) return FAIL_OUT_OF_MEMORY(error);
-        } else {
-            input->data = NULL;
+        if (!input->is_constant) {
+            bool is_read = input->data && bytes && onnx_model_reads_input(cache->model, i);
+            input->data = is_read ? arena_copy(&entry->arena, input->data, bytes, 1) : NULL;
+            if (is_read && !input->data) return FAIL_OUT_OF_MEMORY(error);
         }
         if (cache->latest) mark_what_varies(input, &cache->latest->inputs[i]);
     }

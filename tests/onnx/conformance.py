@@ -54,7 +54,9 @@ def difference(actual: NDArray[Any], expected: NDArray[Any]) -> str:
 def run_case(case: Path, command: list[str]) -> Outcome:
     graph = onnx.load(case / "model.onnx").graph
     data = case / "test_data_set_0"
-    inputs = [f"--input={value.name}={data}/input_{i}.pb" for i, value in enumerate(graph.input)]
+    defaults = {tensor.name for tensor in graph.initializer}
+    fed = [value.name for value in graph.input if value.name not in defaults]
+    inputs = [f"--input={name}={data}/input_{i}.pb" for i, name in enumerate(fed)]
     with tempfile.TemporaryDirectory() as directory:
         result = subprocess.run(
             [*command, case / "model.onnx", *inputs, "--output-dir", directory],

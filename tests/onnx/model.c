@@ -110,7 +110,7 @@ START_TEST(the_check_needs_only_types_and_ranks)
         "MatMul product: it is not supported on int32\n"
         "Conv conv: it is not supported on rank 2\n"
         "Reshape late: \"index\" must be known before the run, but the run computes it, or it "
-        "comes from a constant of more than 65536 elements\n"
+        "comes from a constant of more than 16777216 elements\n"
         "NonZero found: this operator is not supported\n");
     arena_release(&arena);
     onnx_model_destroy(model);

@@ -19,6 +19,14 @@ def test_the_counts_are_as_documented(host, backend):
     assert f"{passed:,} pass" in (ROOT / "docs/onnx.md").read_text()
 
 
+def test_old_exports_pass_unless_they_are_float64(host):
+    """PyTorch wrote these at opset 6."""
+    cases = sorted(conformance.CASES.parent.glob("pytorch-*/test_*"))
+    outcomes = conformance.run_cases(cases, host.path, "CpuRef", os.cpu_count())
+    assert sum(outcome.verdict == "passed" for outcome in outcomes) > 100
+    assert [each for each in outcomes if each.reason and "is float64" not in each.reason] == []
+
+
 def test_a_wrong_result_is_counted_as_wrong(host, tmp_path):
     case = tmp_path / "test_swapped"
     case.mkdir()

@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.onnx.support import draw, parse, single_node
+from tests.onnx.support import assert_same, draw, parse, single_node
 
 HALF, BYTE, INT, LONG = np.float16, np.uint8, np.int32, np.int64
 END = np.iinfo(LONG).max
 IMAGE = draw(2, 4, 7, 6)
+CROP = {"coordinate_transformation_mode": "tf_crop_and_resize"}
 
 
 def case(operator, *inputs, **attributes):
@@ -80,6 +81,11 @@ def old_opsets():
     yield case("Unsqueeze", draw(3, 2), axes=[3, 0], opset=11)
     yield case("ReduceSum", IMAGE, axes=[-1, 1], keepdims=0, opset=11)
     yield case("ReduceMean", IMAGE, axes=[2, 3], opset=17)
+    yield case("Upsample", draw(1, 1, 5, 5), scales=[1.0, 1.0, 2.0, 1.5], opset=7)
+    yield case("Upsample", IMAGE, scales=[1.0, 1.0, 2.0, 1.5], mode="linear", opset=8)
+    yield case("OneHot", np.array([0, 2, 5]), 3, [1.0, 2.0], opset=9)
+    statistics = [np.abs(draw(3, 2, seed=seed)) for seed in range(4)]
+    yield case("BatchNormalization", draw(2, 3, 2), *statistics, spatial=0, opset=7)
     yield case("Dropout", IMAGE, ratio=0.3, opset=11)
     yield case("GroupNormalization", IMAGE, draw(4), draw(4, seed=1), num_groups=2, opset=21)
     for operator in ["Softmax", "LogSoftmax", "Hardmax"]:
@@ -126,6 +132,28 @@ def edges():
     yield case("DequantizeLinear", draw(4, dtype=INT) * 9999, scales, axis=0)
 
 
+def beyond_the_specification():
+    """ONNX leaves these invalid or undefined, and ONNX Runtime gives a result."""
+    row = draw(2, 1, 3)
+    for ceil_mode, kernel in itertools.product([0, 1], [4, 7]):
+        pool = {"kernel_shape": [kernel], "strides": [4], "ceil_mode": ceil_mode}
+        yield case("MaxPool", row, **pool)
+        yield case("LpPool", row, **pool)
+        for opset, counts in [(11, 1), (19, 0), (19, 1)]:
+            yield case("AveragePool", row, count_include_pad=counts, opset=opset, **pool)
+    yield case("AveragePool", IMAGE, kernel_shape=[2, 4], dilations=[1, 2], strides=[1, 2])
+    yield case("MaxPool", draw(1, 2, 2), kernel_shape=[2], dilations=[3], pads=[1, 1])
+    yield case("Conv", IMAGE, draw(2, 4, 2, 2), pads=[-1, 1, 2, -2])
+    yield case("Pad", draw(2, 3), [0, -4, 1, 3], 7.0)
+    yield case("Pad", draw(2, 3), np.array([[1, 3, 0, -4]]))
+    yield case("Concat", draw(0, 5), draw(2, 3), axis=0)
+    yield case("Hardmax", draw(2, 0))
+    yield case("ReduceSum", draw(), np.array([0]))
+    yield case("MeanVarianceNormalization", draw(4, 3))
+    yield case("Einsum", draw(2, 1), draw(5, 3), equation="ij,jk->ik")
+    yield case("Resize", IMAGE, None, None, [2, 4, 5, 9], mode="linear", **CROP)
+
+
 def einsums():
     for equation, *shapes in [
         ("bhqd,bhkd->bhqk", (2, 3, 4, 5), (2, 3, 6, 5)),
@@ -150,6 +178,15 @@ def einsums():
 )
 def test_an_operator_matches_onnx_runtime(importer, operator, inputs, attributes):
     importer.compare(*single_node(operator, inputs, **attributes))
+
+
+@pytest.mark.parametrize(("operator", "inputs", "attributes"), list(beyond_the_specification()))
+def test_what_only_onnx_runtime_accepts(importer, operator, inputs, attributes):
+    """Its kernels accept more than its shape inference, so the shapes are left out."""
+    model, feeds = single_node(operator, inputs, **attributes)
+    for value in model.graph.input:
+        value.type.tensor_type.ClearField("shape")
+    importer.compare(model, feeds)
 
 
 @pytest.mark.parametrize("kind", ["bool", "float"])
@@ -221,6 +258,45 @@ def test_shape_arithmetic_keeps_double_precision(importer):
         start=[0],
     )
     importer.compare(model, {"x": draw(100)})
+
+
+def test_a_shape_from_a_large_input(importer):
+    model = parse(
+        """(float[n, m] x, int64[n, m] mask) => (float[n, k] y) {
+            lengths = ReduceSum<keepdims=0>(mask, one)
+            longest = ReduceMax(lengths)
+            y = Slice(x, zero, longest, one)
+        }""",
+        zero=[0],
+        one=[1],
+    )
+    importer.compare(model, {"x": draw(129, 512), "mask": draw(129, 512, dtype=bool).astype(LONG)})
+
+
+SMALL, COLUMN = draw(2, 3, 4), np.abs(draw(3))
+ALONG = {"broadcast": 1, "axis": 1}
+
+
+@pytest.mark.parametrize(
+    ("operator", "inputs", "attributes", "expected"),
+    [
+        ("Sub", [SMALL, COLUMN], ALONG | {"opset": 6}, SMALL - COLUMN[:, None]),
+        ("Less", [SMALL, draw(4)], {"broadcast": 1}, np.less(SMALL, draw(4))),
+        ("Pow", [np.abs(SMALL), COLUMN], ALONG, np.abs(SMALL) ** COLUMN[:, None]),
+        ("PRelu", [SMALL, COLUMN], {}, np.where(SMALL < 0, SMALL * COLUMN[:, None], SMALL)),
+        ("Relu", [SMALL], {"consumed_inputs": [0]}, np.maximum(SMALL, 0)),
+        ("Reshape", [SMALL], {"shape": [0, -1]}, SMALL.reshape(2, 12)),
+        ("Cast", [SMALL * 9], {"to": "INT32"}, (SMALL * 9).astype(INT)),
+        ("Concat", [SMALL, -SMALL], {}, np.concatenate([SMALL, -SMALL], 1)),
+        ("Pad", [COLUMN], {"paddings": [1, 2]}, np.pad(COLUMN, (1, 2))),
+        ("Tile", [SMALL, 2.0, 1.0], {}, np.tile(SMALL, (1, 2, 1))),
+        ("GlobalLpPool", [SMALL], {"p": 1.0}, np.abs(SMALL).sum(2, keepdims=True)),
+        ("Upsample", [IMAGE], {"height_scale": 2.0, "width_scale": 1.0}, IMAGE.repeat(2, 2)),
+    ],
+)
+def test_a_form_too_old_for_onnx_runtime(importer, operator, inputs, attributes, expected):
+    model, feeds = single_node(operator, inputs, **{"opset": 1} | attributes)
+    assert_same(importer.run(importer.save(model), feeds), [expected])
 
 
 def test_all_unsupported_nodes_are_listed_at_once(importer):

@@ -14,7 +14,7 @@ static int64_t highest_integer(OnnxType type)
     }
 }
 
-static int64_t lowest_integer(OnnxType type)
+int64_t lowest_integer(OnnxType type)
 {
     return type == ONNX_BOOL || type == ONNX_UINT8 ? 0 : -highest_integer(type) - 1;
 }

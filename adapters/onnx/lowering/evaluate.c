@@ -1,5 +1,5 @@
-// Each layer here is a function from an output position to the element there. Nothing that is
-// evaluated is large, so plainness counts for more than speed.
+// Each layer here is a function from an output position to the element there. What is evaluated
+// is seldom large, so plainness counts for more than speed.
 #include "adapters/onnx/lowering/evaluate.h"
 
 #include "adapters/onnx/lowering/arithmetic.h"

@@ -192,6 +192,14 @@ Value *slice(Node *node, Value *x, uint32_t axis, Extent begin, Extent count, in
     return add_layer(node, layer);
 }
 
+Value *crop(Node *node, Value *x, uint32_t axis, Extent front, Extent back)
+{
+    Extent extent = extent_of(x, axis), taken = extent_sum(node, front, back);
+    REQUIRE(node, taken.value <= extent.value, "it crops more than the axis holds");
+    return slice(node, x, axis, front,
+                 (Extent){extent.value - taken.value, extent.varying || taken.varying}, 1);
+}
+
 Value *concat(Node *node, uint32_t axis, Value *x, Value *y)
 {
     return add_layer(

@@ -63,6 +63,8 @@ Value *transpose(Node *node, Value *x, const char *permutation);
 Value *broadcast(Node *node, Value *x, Shape shape);
 Value *tile(Node *node, Value *x, Shape shape);
 Value *slice(Node *node, Value *x, uint32_t axis, Extent begin, Extent count, int64_t step);
+// Takes that many elements off the start and the end of an axis.
+Value *crop(Node *node, Value *x, uint32_t axis, Extent front, Extent back);
 Value *concat(Node *node, uint32_t axis, Value *x, Value *y);
 Value *gather(Node *node, Value *x, Value *indices, uint32_t axis);
 

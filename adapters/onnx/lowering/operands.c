@@ -83,8 +83,10 @@ List input_list(Node *node, size_t index)
 {
     const Value *value = known_input(node, index);
     if (!value) return (List){0};
-    REQUIRE(node, !is_float(value->type) && value->info.rank <= 1,
-            "\"%s\" must be a list of integers", node->source->inputs[index]);
+    // ONNX Runtime takes a matrix of one row too.
+    bool is_row = value->info.rank <= 1 || (value->info.rank == 2 && value->info.shape[0] == 1);
+    REQUIRE(node, !is_float(value->type) && is_row, "\"%s\" must be a list of integers",
+            node->source->inputs[index]);
     List list = new_list(node, (size_t)clf_tensor_elements(&value->info));
     for (size_t i = 0; i < list.count; i++) {
         Number number = element_of(value, (int64_t)i);

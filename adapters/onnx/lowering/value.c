@@ -10,6 +10,8 @@
 
 // Up to this size, evaluating a layer is cheaper than building a kernel for it.
 enum { SMALL_ELEMENTS = 256 };
+// Equal constants become one value up to this size. The key that finds them is a copy.
+enum { MAX_MERGED_ELEMENTS = 1 << 20 };
 // Any product of one value's extents stays below this, even if another of them is 0.
 #define MAX_EXTENT_PRODUCT (INT64_C(1) << 48)
 
@@ -144,9 +146,9 @@ Value *start_constant(Node *node, OnnxType type, const clf_tensor_info *shape)
 {
     Value *value = new_value(node, CLF_LAYER_CONSTANT, type, shape);
     size_t count = (size_t)clf_tensor_elements(shape);
-    if (count > MAX_TABLE_ELEMENTS)
+    if (count > MAX_HOST_ELEMENTS)
         REFUSE(node, "it needs a table of %zu elements, and the limit is %d", count,
-               MAX_TABLE_ELEMENTS);
+               MAX_HOST_ELEMENTS);
     value->data = arena_allocate(node->values->arena, count, onnx_type_size(type));
     value->varies = ARENA_NEW(node->values->arena, bool, count);
     if (shape->varying) value->info.flags = CLF_TENSOR_VARYING_VALUES;
@@ -157,7 +159,8 @@ Value *finish_constant(Node *node, Value *constant)
 {
     // Varying constants that are equal now may differ in the next graph, whose structure must not.
     size_t count = (size_t)clf_tensor_elements(&constant->info);
-    if (constant->info.flags || constant->type == ONNX_FLOAT64) return record(node, constant);
+    if (constant->info.flags || constant->type == ONNX_FLOAT64 || count > MAX_MERGED_ELEMENTS)
+        return record(node, constant);
     struct {
         uint64_t layer_type;
         clf_tensor_info info;

@@ -12,10 +12,8 @@
 
 #include <clfuse/layers.h>
 
-enum {
-    MAX_HOST_ELEMENTS = 1 << 16, // in a value that a shape depends on
-    MAX_TABLE_ELEMENTS = 1 << 24 // in a table that the host fills, such as Range's
-};
+// In a value that a shape depends on, or a table that the host fills, such as Range's.
+enum { MAX_HOST_ELEMENTS = 1 << 24 };
 
 typedef struct Value Value;
 
@@ -66,6 +64,7 @@ typedef struct {
     const char *name;
     Value **inputs, **outputs; // as many as the source has; NULL where absent
     bool on_host;              // a shape depends on its elements
+    bool as_runtime;           // see OnnxGraph
 } Node;
 
 #define REFUSE(node, ...) arena_escape((node)->values->arena, CLF_UNSUPPORTED, __VA_ARGS__)

@@ -57,7 +57,7 @@ static Value *lower_clip(Node *node)
 
 static const char *clip_refusal(const OnnxNode *node, const OperandFacts *facts)
 {
-    bool bounds_are_reals = node->attribute_count;
+    bool bounds_are_reals = onnx_find_attribute(node, "min") || onnx_find_attribute(node, "max");
     return bounds_are_reals && type_in(facts->types[0], INTEGERS) ? "its bounds must be inputs"
                                                                   : NULL;
 }
@@ -76,7 +76,7 @@ const Operator activation_operators[] = {
     ACTIVATION("HardSwish", HARD_SWISH),
     ACTIVATION("LeakyRelu", LEAKY_RELU, .attributes = "alpha", .a = {"alpha", 0.01f}),
     ACTIVATION("Mish", MISH),
-    ACTIVATION("Selu", SELU, .attributes = "alpha gamma", .first_opset = 6,
+    ACTIVATION("Selu", SELU, .attributes = "alpha gamma",
                .a = {"alpha", 1.67326319f}, .b = {"gamma", 1.05070102f}),
     ACTIVATION("Shrink", SHRINK, .attributes = "bias lambd",
                .a = {"lambd", 0.5f}, .b = {"bias", 0}),

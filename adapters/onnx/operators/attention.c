@@ -73,6 +73,10 @@ static Value *position_mask(Node *node, Extent queries, Extent keys)
                         ? 0
                         : integer_attribute(node, "right_window_size", -1);
     Value *lengths = input(node, KEY_LENGTHS), *past = input(node, PAST_KEY), *allowed = NULL;
+    // ONNX Runtime lets a single query that follows a past see all keys, even several new ones.
+    if (node->as_runtime && integer_attribute(node, "is_causal", 0) && queries.value == 1 && past &&
+        past->info.shape[2] && keys.value > past->info.shape[2] + 1)
+        right = -1;
     if (left < 0 && right < 0 && !lengths) return NULL;
 
     Value *key = count_up(node, keys), *query = along_axis(node, count_up(node, queries), 0, 2);

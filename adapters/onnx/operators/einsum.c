@@ -136,10 +136,15 @@ static Term contract(Node *node, const Term *x, const Term *y, Labels needed)
 {
     Labels common = x->labels & y->labels, batch = common & needed, shared = common & ~needed;
     Labels rows = x->labels & ~common & needed, columns = y->labels & ~common & needed;
-    for (uint32_t axis = 0; axis < x->rank; axis++)
-        if (shared & bit(x->axes[axis]) &&
-            x->value->info.shape[axis] != y->value->info.shape[axis_of(y, x->axes[axis])])
-            REFUSE(node, "the extents of an axis that it sums over differ");
+    for (uint32_t axis = 0; axis < x->rank; axis++) {
+        uint32_t label = x->axes[axis];
+        if (!(shared & bit(label))) continue;
+        int64_t ours = x->value->info.shape[axis], theirs = y->value->info.shape[axis_of(y, label)];
+        if (ours == theirs) continue;
+        REQUIRE(node, ours == 1 || theirs == 1, "the extents of an axis that it sums over differ");
+        // The factor that is broadcast comes out of the sum, so each operand is summed by itself.
+        shared &= ~bit(label);
+    }
     Shape own = {0}, shape = {0};
     Value *left = as_matrices(node, x, batch, rows, shared, &own);
     Value *right = as_matrices(node, y, batch, columns, shared, &own);

@@ -6,13 +6,33 @@
 
 static Value *lower_unary(Node *node) { return unary(node, node->op->code, input(node, 0)); }
 
+// Before opset 7, the second operand lined up with the first from `axis` on, if there was one.
+static Value *aligned_operand(Node *node, size_t index)
+{
+    Value *y = input(node, index);
+    if (!has_attribute(node, "axis") || clf_tensor_elements(&y->info) == 1) return y;
+    uint32_t rank = input(node, 0)->info.rank;
+    uint32_t axis = checked_axis(node, required_attribute(node, "axis"), rank);
+    REQUIRE(node, y->info.rank <= rank - axis, "its second input does not fit from axis %u", axis);
+    return unsqueeze(node, y, axis_range(y->info.rank, rank - axis));
+}
+
 // Two inputs or, for Max, Min and Sum, any number.
 static Value *lower_binary(Node *node)
 {
     Value *result = input(node, 0);
     for (size_t i = 1; i < node->source->input_count; i++)
-        result = binary(node, node->op->code, result, input(node, i));
+        result = binary(node, node->op->code, result, aligned_operand(node, i));
     return result;
+}
+
+static Value *lower_prelu(Node *node)
+{
+    Value *x = input(node, 0), *slope = input(node, 1);
+    // Before opset 7, a vector held one slope for each channel.
+    if (node->source->opset < 7 && slope->info.rank == 1 && x->info.rank > 1)
+        slope = along_axis(node, slope, 1, x->info.rank);
+    return binary(node, CLF_BINARY_PRELU, x, slope);
 }
 
 static Value *lower_mean(Node *node)
@@ -23,7 +43,7 @@ static Value *lower_mean(Node *node)
 
 static Value *lower_power(Node *node)
 {
-    Value *base = input(node, 0), *exponent = input(node, 1);
+    Value *base = input(node, 0), *exponent = aligned_operand(node, 1);
     Value *wide = base->type == exponent->type ? base : widen(node, base);
     return cast(node, binary(node, CLF_BINARY_POWER, wide, cast(node, exponent, wide->type)),
                 base->type);
@@ -66,15 +86,30 @@ static Value *lower_where(Node *node)
     return choose(node, input(node, 0), input(node, 1), input(node, 2));
 }
 
-static Value *lower_cast(Node *node)
+// A float that no byte holds is undefined in ONNX. Layers saturate it, and ONNX Runtime wraps it.
+static Value *cast_input(Node *node, OnnxType type)
 {
-    return cast(node, input(node, 0), (OnnxType)required_attribute(node, "to"));
+    Value *x = input(node, 0);
+    if (node->as_runtime && is_float(x->type) && (type == ONNX_INT8 || type == ONNX_UINT8))
+        x = cast(node, x, ONNX_INT32);
+    return cast(node, x, type);
 }
 
-static Value *lower_cast_like(Node *node)
+static Value *lower_cast(Node *node)
 {
-    return cast(node, input(node, 0), input(node, 1)->type);
+    if (node->source->opset >= 6) return cast_input(node, (OnnxType)required_attribute(node, "to"));
+    // Before opset 6 the type was given by name.
+    static const char *const names[] = {
+        [ONNX_FLOAT32] = "FLOAT",   [ONNX_UINT8] = "UINT8",   [ONNX_INT8] = "INT8",
+        [ONNX_INT32] = "INT32",     [ONNX_INT64] = "INT64",   [ONNX_BOOL] = "BOOL",
+        [ONNX_FLOAT16] = "FLOAT16", [ONNX_FLOAT64] = "DOUBLE"};
+    for (size_t type = 0; type < COUNT_OF(names); type++)
+        if (names[type] && attribute_is(node, "to", "", names[type]))
+            return cast_input(node, (OnnxType)type);
+    REFUSE(node, "it names no supported type");
 }
+
+static Value *lower_cast_like(Node *node) { return cast_input(node, input(node, 1)->type); }
 
 static Value *lower_identity(Node *node) { return input(node, 0); }
 
@@ -93,9 +128,10 @@ static Value *lower_dropout(Node *node)
     {                                                                  \
         name, lower_unary, "x", types, .code = CLF_UNARY_##__VA_ARGS__ \
     }
-#define BINARY(name, operands, types, operation)                                             \
-    {                                                                                        \
-        name, lower_binary, operands, types, .code = CLF_BINARY_##operation, .on_host = true \
+#define BINARY(name, operands, types, operation)                                              \
+    {                                                                                         \
+        name, lower_binary, operands, types, .code = CLF_BINARY_##operation, .on_host = true, \
+                                             .attributes = "axis broadcast"                   \
     }
 
 // clang-format off
@@ -146,8 +182,9 @@ const Operator elementwise_operators[] = {
     BINARY("Xor", "xx", BOOLS, XOR),
 
     // Saturation and rounding apply only to 8-bit floats.
-    {"Cast", lower_cast, "x", ANY_TYPE, .attributes = "round_mode saturate to=1|2|3|6|7|9|10|11",
-     .on_host = true},
+    {"Cast", lower_cast, "x", ANY_TYPE, .on_host = true,
+     .attributes = "round_mode saturate "
+                   "to=1|2|3|6|7|9|10|11|FLOAT|UINT8|INT8|INT32|INT64|BOOL|FLOAT16|DOUBLE"},
     {"CastLike", lower_cast_like, "xs", ANY_TYPE, .attributes = "round_mode saturate",
      .on_host = true},
     {"Dropout", lower_dropout, "x?kk", FLOATS, .attributes = "is_test=1 ratio seed",
@@ -156,8 +193,9 @@ const Operator elementwise_operators[] = {
     {"IsInf", lower_is_infinite, "x", FLOATS, .attributes = "detect_negative detect_positive"},
     {"Mean", lower_mean, "x*", FLOATS, .code = CLF_BINARY_ADD, .on_host = true},
     {"Mod", lower_mod, "xx", NUMBERS, .attributes = "fmod", .on_host = true},
-    {"Pow", lower_power, "xx", NUMBERS, .on_host = true, .refusal = power_refusal},
-    {"PRelu", lower_binary, "xx", NUMBERS, .code = CLF_BINARY_PRELU, .first_opset = 7},
+    {"Pow", lower_power, "xx", NUMBERS, .attributes = "axis broadcast", .on_host = true,
+     .refusal = power_refusal},
+    {"PRelu", lower_prelu, "xx", NUMBERS},
     {"Where", lower_where, "xxx", BOOLS, .on_host = true},
     {0},
 };

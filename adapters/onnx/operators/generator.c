@@ -79,19 +79,23 @@ static Value *lower_range(Node *node)
     Number start = input_scalar(node, 0), limit = input_scalar(node, 1),
            delta = input_scalar(node, 2);
     REQUIRE(node, delta.integer || delta.real != 0, "its step is 0");
+    // ONNX Runtime subtracts in float32, and then adds step to step, so that it drifts.
+    bool drifts = node->as_runtime && type == ONNX_FLOAT32;
+    double distance = drifts ? (float)(limit.real - start.real) : limit.real - start.real;
     double steps = is_float(type)
-                       ? ceil((limit.real - start.real) / delta.real)
+                       ? ceil(distance / delta.real)
                        : (double)integer_steps(start.integer, limit.integer, delta.integer);
-    if (!(steps <= MAX_TABLE_ELEMENTS))
-        REFUSE(node, "it has more than %d elements", MAX_TABLE_ELEMENTS);
+    if (!(steps <= MAX_HOST_ELEMENTS))
+        REFUSE(node, "it has more than %d elements", MAX_HOST_ELEMENTS);
 
     bool varying = start.varying || limit.varying || delta.varying;
     Shape shape = SHAPE(node, (Extent){(int64_t)fmax(steps, 0), varying});
     Value *range = start_constant(node, type, &shape);
+    double real = start.real;
     for (int64_t i = 0; i < shape.shape[0]; i++) {
         uint64_t integer = (uint64_t)start.integer + (uint64_t)i * (uint64_t)delta.integer;
-        set_element(range, i,
-                    (Number){(int64_t)integer, start.real + (double)i * delta.real, varying});
+        set_element(range, i, (Number){(int64_t)integer, real, varying});
+        real = drifts ? (float)(real + delta.real) : start.real + (double)(i + 1) * delta.real;
     }
     return finish_constant(node, range);
 }
@@ -106,7 +110,9 @@ static Value *lower_one_hot(Node *node)
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", -1), rank);
 
     Value *from_end = binary(node, CLF_BINARY_ADD, indices, extent_scalar(node, classes));
-    indices = choose(node, binary_scalar(node, CLF_BINARY_LESS, indices, 0), from_end, indices);
+    // A negative index counted as out of range until opset 11, but never in ONNX Runtime.
+    if (node->source->opset >= 11 || node->as_runtime)
+        indices = choose(node, binary_scalar(node, CLF_BINARY_LESS, indices, 0), from_end, indices);
     indices = unsqueeze(node, indices, 1u << axis);
     Value *hot = binary(node, CLF_BINARY_EQUAL, indices,
                         along_axis(node, count_up(node, classes), axis, rank));
@@ -120,7 +126,7 @@ const Operator generator_operators[] = {
      .attributes = "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", lower_constant_of_shape, "k", INTEGERS, .attributes = "value",
      .on_host = true, .refusal = value_refusal},
-    {"OneHot", lower_one_hot, "xkx", NUMBERS, .attributes = "axis", .first_opset = 11},
+    {"OneHot", lower_one_hot, "xkx", NUMBERS, .attributes = "axis"},
     {"Range", lower_range, "kkk", NUMBERS, .attributes = "stash_type", .on_host = true},
     {"Shape", lower_shape, "s", ANY_TYPE, .attributes = "end start", .on_host = true},
     {"Size", lower_size, "s", ANY_TYPE, .on_host = true},

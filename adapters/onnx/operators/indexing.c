@@ -22,6 +22,9 @@ static Value *slice_between(Node *node, Value *x, uint32_t axis, Extent start, E
     int64_t highest = step > 0 ? extent.value : extent.value - 1;
     Bound first = resolve_bound(start.value, extent.value, 0, highest);
     Bound last = resolve_bound(end.value, extent.value, step > 0 ? 0 : -1, highest);
+    // ONNX Runtime reads these two as "to the end", whichever way the slice runs.
+    if (node->as_runtime && (end.value == INT32_MAX || end.value == INT64_MAX))
+        last = step > 0 ? (Bound){extent.value, true} : (Bound){-1, false};
     // A longer step reaches no second element either, and could overflow.
     step = max_of(-(INT64_C(1) << 48), min_of(step, INT64_C(1) << 48));
     int64_t stride = step > 0 ? step : -step;
@@ -76,14 +79,37 @@ static Value *lower_split(Node *node)
     return node->outputs[0];
 }
 
-static Value *lower_along_axis(Node *node)
+// An input that adds nothing to the axis, and whose other extents do not fit `model`'s. ONNX
+// Runtime passes over it, and exports start a growing list with one.
+static bool is_misfit(const Value *x, const Value *model, uint32_t axis)
 {
-    int64_t axis = node->op->code == CLF_LAYER_CONCAT ? required_attribute(node, "axis")
-                                                      : integer_attribute(node, "axis", 0);
-    axis = checked_axis(node, axis, input(node, 0)->info.rank);
+    if (x->info.rank != model->info.rank || x->info.shape[axis]) return false;
+    for (uint32_t other = 0; other < x->info.rank; other++)
+        if (other != axis && x->info.shape[other] != model->info.shape[other]) return true;
+    return false;
+}
+
+static Value *lower_concat(Node *node)
+{
+    size_t count = node->source->input_count, first = 0;
+    while (first < count && !clf_tensor_elements(&input(node, first)->info)) first++;
+    const Value *model = input(node, first < count ? first : 0);
+    int64_t named = node->source->opset < 4 ? integer_attribute(node, "axis", 1)
+                                            : required_attribute(node, "axis");
+    uint32_t axis = checked_axis(node, named, model->info.rank), kept = 0;
+    Value **pieces = ARENA_NEW(node->values->arena, Value *, count);
+    for (size_t i = 0; i < count; i++)
+        if (!is_misfit(input(node, i), model, axis)) pieces[kept++] = input(node, i);
+    return add_layer(node, (Layer){CLF_LAYER_CONCAT, DESCRIPTOR(axis, .axis = (int32_t)axis),
+                                   .inputs = pieces, .input_count = kept});
+}
+
+static Value *lower_gather(Node *node)
+{
+    Value *x = input(node, 0);
+    uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
     return add_layer(node, (Layer){node->op->code, DESCRIPTOR(axis, .axis = (int32_t)axis),
-                                   .inputs = node->inputs,
-                                   .input_count = (uint32_t)node->source->input_count});
+                                   INPUTS(x, input(node, 1))});
 }
 
 static Value *lower_gather_nd(Node *node)
@@ -104,23 +130,26 @@ static Value *pad_value(Node *node, OnnxType type)
     return value && clf_tensor_elements(&value->info) ? value : NULL;
 }
 
-// A negative amount crops, before anything is added.
-static Value *crop(Node *node, Value *x, uint32_t axis, Extent before, Extent after)
+// A negative amount crops, before anything is added. The amounts become what is left to add.
+static Value *crop_for_pad(Node *node, Value *x, uint32_t axis, Extent *before, Extent *after)
 {
-    if (before.value >= 0 && after.value >= 0) return x;
+    if (before->value >= 0 && after->value >= 0) return x;
     Extent extent = extent_of(x, axis);
-    Extent front = {min_of(before.value, 0), before.varying},
-           back = {min_of(after.value, 0), after.varying};
-    Extent count = extent_sum(node, extent_sum(node, extent, front), back);
-    if (count.value < 0) REFUSE(node, "it crops more than the axis holds");
-    return slice(node, x, axis, (Extent){-front.value, front.varying}, count, 1);
+    int64_t total = extent_sum(node, extent_sum(node, extent, *before), *after).value;
+    REQUIRE(node, total >= 0, "it crops more than the padded axis holds");
+    // A crop that goes past the input takes the rest from the other side's padding.
+    Extent front = {-max_of(min_of(before->value, 0), -extent.value), before->varying};
+    Extent back = {-max_of(min_of(after->value, 0), -extent.value), after->varying};
+    before->value = min_of(max_of(before->value, 0), total);
+    after->value = min_of(max_of(after->value, 0), total);
+    return crop(node, x, axis, front, back);
 }
 
 static Value *lower_pad(Node *node)
 {
     Value *x = input(node, 0);
     List axes = axes_or_first(node, input_list(node, 3), x->info.rank, x->info.rank);
-    List amounts = operand_list(node, 1, "pads");
+    List amounts = operand_list(node, 1, node->source->opset < 2 ? "paddings" : "pads");
     REQUIRE(node, amounts.count == 2 * axes.count, "it needs two amounts for each of %zu axes",
             axes.count);
     static const char *const modes[] = {[CLF_PAD_CONSTANT] = "constant",
@@ -132,9 +161,9 @@ static Value *lower_pad(Node *node)
     for (size_t i = 0; i < axes.count; i++) {
         uint32_t axis = (uint32_t)axes.items[i].value;
         Extent before = amounts.items[i], after = amounts.items[axes.count + i];
-        x = crop(node, x, axis, before, after);
-        pad.before[axis] = max_of(before.value, 0);
-        pad.after[axis] = max_of(after.value, 0);
+        x = crop_for_pad(node, x, axis, &before, &after);
+        pad.before[axis] = before.value;
+        pad.after[axis] = after.value;
         pad.varying |= (uint32_t)before.varying << axis;
         varying |= (uint32_t)(before.varying || after.varying) << axis;
     }
@@ -157,15 +186,14 @@ static Value *lower_trilu(Node *node)
 
 // clang-format off
 const Operator indexing_operators[] = {
-    {"Concat", lower_along_axis, "x*", ANY_TYPE, .attributes = "axis", .code = CLF_LAYER_CONCAT,
+    {"Concat", lower_concat, "x*", ANY_TYPE, .attributes = "axis", .on_host = true},
+    {"Gather", lower_gather, "xx", ANY_TYPE, .attributes = "axis", .code = CLF_LAYER_GATHER,
      .on_host = true},
-    {"Gather", lower_along_axis, "xx", ANY_TYPE, .attributes = "axis", .code = CLF_LAYER_GATHER,
-     .on_host = true},
-    {"GatherElements", lower_along_axis, "xx", ANY_TYPE, .attributes = "axis",
+    {"GatherElements", lower_gather, "xx", ANY_TYPE, .attributes = "axis",
      .code = CLF_LAYER_GATHER_ELEMENTS},
     {"GatherND", lower_gather_nd, "xx", ANY_TYPE, .attributes = "batch_dims"},
     {"Pad", lower_pad, "x?kxk", ANY_TYPE,
-     .attributes = "mode=constant|reflect|edge|wrap pads value"},
+     .attributes = "mode=constant|reflect|edge|wrap paddings pads value"},
     {"Slice", lower_slice, "x?kkkk", ANY_TYPE, .attributes = "axes ends starts", .on_host = true},
     {"Split", lower_split, "x?k", ANY_TYPE, .attributes = "axis num_outputs split",
      .further_outputs = SIZE_MAX, .on_host = true},

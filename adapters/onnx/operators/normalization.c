@@ -28,12 +28,25 @@ static Value *scale_channels(Node *node, Value *x)
     return scale_and_shift(node, x, scale, along_axis(node, bias, 1, x->info.rank));
 }
 
-static Value *lower_batch(Node *node)
+static Value *normalize_channels(Node *node, Value *const *inputs)
 {
     return add_layer(node,
                      (Layer){CLF_LAYER_BATCH_NORMALIZATION,
                              DESCRIPTOR(batch_normalization, .axis = 1, .epsilon = epsilon(node)),
-                             .inputs = node->inputs, .input_count = 5});
+                             .inputs = inputs, .input_count = 5});
+}
+
+static Value *lower_batch(Node *node)
+{
+    Value *x = input(node, 0), *inputs[5];
+    // Before opset 9, each element of an example could have statistics of its own.
+    if (integer_attribute(node, "spatial", 1) || input(node, 1)->info.rank == 1)
+        return normalize_channels(node, node->inputs);
+    Extent elements = extent_across(x, ~1u);
+    inputs[0] = reshape(node, x, SHAPE(node, extent_of(x, 0), elements));
+    for (size_t i = 1; i < COUNT_OF(inputs); i++)
+        inputs[i] = reshape(node, input(node, i), SHAPE(node, elements));
+    return reshape(node, normalize_channels(node, inputs), x->info);
 }
 
 // Before opset 14, having further outputs is what selects training.
@@ -100,11 +113,16 @@ static Value *lower_mean_variance(Node *node)
     List axes = attribute_list(node, "axes");
     Extent all_but_channels[] = {{0}, {2}, {3}};
     if (!axes.given) axes = (List){true, COUNT_OF(all_but_channels), all_but_channels};
+    // ONNX Runtime passes over axes that the input lacks, as the default's are below rank 4.
+    size_t kept = 0;
+    for (size_t i = 0; i < axes.count; i++)
+        if (axes.items[i].value < x->info.rank) axes.items[kept++] = axes.items[i];
+    axes.count = kept;
     uint32_t bits = axes.count ? axis_bits(node, axes, x->info.rank) : axis_range(0, x->info.rank);
     Value *mean = reduce(node, CLF_REDUCE_MEAN, x, bits, true);
     Value *deviation = root(node, variance_about(node, x, mean, bits), 2);
-    deviation =
-        binary_scalar(node, CLF_BINARY_ADD, deviation, real_attribute(node, "epsilon", 1e-9f));
+    float margin = real_attribute(node, "epsilon", node->as_runtime ? 0 : 1e-9f);
+    deviation = binary_scalar(node, CLF_BINARY_ADD, deviation, margin);
     Value *result = binary(node, CLF_BINARY_DIV, binary(node, CLF_BINARY_SUB, x, mean), deviation);
     return cast(node, result, input(node, 0)->type);
 }
@@ -135,6 +153,7 @@ static Value *lower_local_response(Node *node)
 
 static Value *hardmax(Node *node, Value *x, uint32_t axis)
 {
+    if (!x->info.shape[axis]) return x;
     Value *winner =
         add_layer(node, (Layer){CLF_LAYER_ARG_MIN_MAX,
                                 DESCRIPTOR(arg_min_max, .axis = (int32_t)axis, .keep_axis = true),
@@ -166,7 +185,7 @@ static Value *lower_softmax(Node *node)
 // clang-format off
 const Operator normalization_operators[] = {
     {"BatchNormalization", lower_batch, "xxxxx", FLOATS, .min_rank = 2, .refusal = batch_refusal,
-     .attributes = "epsilon is_test=1 momentum spatial=1 training_mode=0"},
+     .attributes = "epsilon is_test=1 momentum spatial training_mode=0"},
     {"GroupNormalization", lower_group, "xxx", FLOATS, .min_rank = 2, .max_rank = CLF_MAX_RANK - 1,
      .attributes = "epsilon num_groups stash_type"},
     {"Hardmax", lower_softmax, "x", FLOATS, .attributes = "axis", .code = CLF_LAYER_ARG_MIN_MAX},

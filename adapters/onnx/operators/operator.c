@@ -83,13 +83,12 @@ clf_status find_operator(const OnnxNode *node, const Operator **out_op, clf_erro
                     node->domain);
     const Operator *op = operator_named(node->type);
     if (!op) return FAIL(reason, CLF_UNSUPPORTED, "this operator is not supported");
-    if (node->opset < op->first_opset)
-        return FAIL(reason, CLF_UNSUPPORTED,
-                    "it needs opset %" PRId64 " or later, and the model has %" PRId64,
-                    op->first_opset, node->opset);
     TRY(check_input_count(op, node, reason));
-    for (size_t i = 0; i < node->attribute_count; i++)
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        // Until opset 6, many operators had this hint about reusing memory.
+        if (node->opset < 6 && !strcmp(node->attributes[i].name, "consumed_inputs")) continue;
         TRY(check_attribute(op, &node->attributes[i], reason));
+    }
     *out_op = op;
     return CLF_OK;
 }

@@ -43,9 +43,8 @@ typedef struct Operator {
     // only those values. A node with any other is refused, as a later opset may have added it.
     const char *attributes;
     int32_t min_rank, max_rank; // of the first input; a max_rank of 0 sets no limit
-    int64_t first_opset;
-    size_t further_outputs; // how many it gives after the first
-    bool on_host;           // it lowers only to layers that the host can evaluate
+    size_t further_outputs;     // how many it gives after the first
+    bool on_host;               // it lowers only to layers that the host can evaluate
     // Any other reason to refuse a node, or NULL.
     const char *(*refusal)(const OnnxNode *node, const OperandFacts *facts);
 

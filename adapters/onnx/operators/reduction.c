@@ -6,7 +6,8 @@ static uint32_t reduced_axes(Node *node)
 {
     uint32_t rank = input(node, 0)->info.rank;
     List axes = operand_list(node, 1, "axes");
-    if (axes.count) return axis_bits(node, axes, rank);
+    // ONNX Runtime lets a scalar be reduced along any axis.
+    if (axes.count && rank) return axis_bits(node, axes, rank);
     return integer_attribute(node, "noop_with_empty_axes", 0) ? 0 : axis_range(0, rank);
 }
 
@@ -23,7 +24,10 @@ static Value *lower_reduce(Node *node)
 static Value *lower_mean(Node *node)
 {
     Value *x = input(node, 0);
-    if (is_float(x->type)) return reduce_as_asked(node, CLF_REDUCE_MEAN, x);
+    // The mean of nothing is NaN in ONNX's reference, and 0 in ONNX Runtime.
+    bool gives_zero = node->as_runtime && !clf_tensor_elements(&x->info);
+    if (is_float(x->type))
+        return reduce_as_asked(node, gives_zero ? CLF_REDUCE_SUM : CLF_REDUCE_MEAN, x);
     Value *sum = reduce_as_asked(node, CLF_REDUCE_SUM, cast(node, x, ONNX_INT64));
     Value *count = extent_scalar(node, extent_across(x, reduced_axes(node)));
     return cast(node, binary(node, CLF_BINARY_DIV, sum, count), x->type);
@@ -55,6 +59,7 @@ static Value *lower_log_sum(Node *node)
 static Value *lower_arg_extreme(Node *node)
 {
     Value *x = input(node, 0);
+    if (!x->info.rank) return scalar(node, ONNX_INT64, 0);
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
     bool keep_axis = integer_attribute(node, "keepdims", 1);
     bool last = integer_attribute(node, "select_last_index", 0);

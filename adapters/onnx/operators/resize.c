@@ -17,7 +17,7 @@ static float layer_step(const Resize *resize, const ResizedAxis *axis, bool alig
 static bool layer_matches(const Resize *resize, const ResizedAxis *axis, bool align_corners,
                           bool half_pixel)
 {
-    if (!axis->output.value || axis->output.value > MAX_TABLE_ELEMENTS) return false;
+    if (!axis->output.value || axis->output.value > MAX_HOST_ELEMENTS) return false;
     if (resize->method == LINEAR) {
         bool centred = resize->mapping == HALF_PIXEL ||
                        (resize->mapping == PYTORCH_HALF_PIXEL && axis->output.value > 1);
@@ -92,7 +92,7 @@ static Value *gather_filtered(Node *node, const Resize *resize, Value *x, uint32
     // Antialiasing stretches the filter over all the elements that one output replaces.
     double shrink = resize->antialias && axis->output.value ? fmin(axis->scale, 1) : 1;
     int64_t reach =
-        (int64_t)fmin(ceil((resize->method == LINEAR ? 1 : 2) / shrink), MAX_TABLE_ELEMENTS);
+        (int64_t)fmin(ceil((resize->method == LINEAR ? 1 : 2) / shrink), MAX_HOST_ELEMENTS);
     int64_t taps = 2 * reach;
     bool varying = positions_vary(axis);
     Shape shape = SHAPE(node, axis->output, (Extent){taps, varying && resize->antialias});
@@ -177,8 +177,9 @@ const Operator resize_operators[] = {
                    "keep_aspect_ratio_policy=stretch|not_larger|not_smaller "
                    "mode=nearest|linear|cubic "
                    "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"},
-    {"Upsample", lower_resize, "xk", ANY_TYPE, .max_rank = CLF_MAX_RANK - 1,
-     .refusal = resize_refusal, .attributes = "mode=nearest|linear"},
+    {"Upsample", lower_resize, "x?k", ANY_TYPE, .max_rank = CLF_MAX_RANK - 1,
+     .refusal = resize_refusal,
+     .attributes = "height_scale mode=nearest|linear|bilinear scales width_scale"},
     {0},
 };
 // clang-format on

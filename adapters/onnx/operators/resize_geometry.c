@@ -14,7 +14,9 @@ static void read_attributes(Node *node, Resize *resize)
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
                                             "ceil"};
-    resize->method = attribute_choice(node, "mode", methods);
+    resize->method = attribute_is(node, "mode", "", "bilinear")
+                         ? LINEAR
+                         : attribute_choice(node, "mode", methods);
     resize->mapping = is_legacy(node)
                           ? ASYMMETRIC
                           : attribute_choice(node, "coordinate_transformation_mode", mappings);
@@ -41,9 +43,26 @@ static int64_t checked_extent(Node *node, double extent)
     return (int64_t)extent;
 }
 
+// Upsample had its scales as attributes until opset 9. NULL if there are none.
+static const Value *find_scales(Node *node, size_t count)
+{
+    const OnnxAttribute *list = attribute_of_kind(node, "scales", ONNX_ATTRIBUTE_REALS);
+    if (!list && !has_attribute(node, "height_scale"))
+        return real_list(node, is_legacy(node) ? 1 : 2, count);
+    const float image[] = {1, 1, real_attribute(node, "height_scale", 1),
+                           real_attribute(node, "width_scale", 1)};
+    REQUIRE(node, count == (list ? list->count : COUNT_OF(image)),
+            "it needs a scale for each of %zu axes", count);
+    Shape shape = {.rank = 1, .shape = {(int64_t)count}};
+    Value *scales = start_constant(node, ONNX_FLOAT32, &shape);
+    for (size_t i = 0; i < count; i++)
+        set_element(scales, (int64_t)i, (Number){.real = list ? list->reals[i] : image[i]});
+    return finish_constant(node, scales);
+}
+
 static void read_scales(Node *node, Resize *resize, List axes)
 {
-    const Value *scales = real_list(node, is_legacy(node) ? 1 : 2, axes.count);
+    const Value *scales = find_scales(node, axes.count);
     REQUIRE(node, scales, "it needs scales or sizes");
     for (size_t i = 0; i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
@@ -54,7 +73,7 @@ static void read_scales(Node *node, Resize *resize, List axes)
         float exact = axis->scale * (float)axis->input.value;
         if (axis->scale != 1) axis->output.value = checked_extent(node, exact);
         axis->output.varying |= scale.varying;
-        if (resize->mapping == ALIGN_CORNERS && exact != floorf(exact))
+        if (!node->as_runtime && resize->mapping == ALIGN_CORNERS && exact != floorf(exact))
             REFUSE(node, "ONNX and ONNX Runtime disagree on align_corners with a scale that gives "
                          "a fractional size; give sizes instead");
     }
@@ -97,8 +116,7 @@ static void read_sizes(Node *node, Resize *resize, List axes, List sizes)
 static void read_crop(Node *node, Resize *resize, List axes)
 {
     const Value *region = real_list(node, 1, 2 * axes.count);
-    REQUIRE(node, region, "it needs a region of interest");
-    for (size_t i = 0; i < axes.count; i++) {
+    for (size_t i = 0; region && i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
         Number start = element_of(region, (int64_t)i),
                end = element_of(region, (int64_t)(axes.count + i));
@@ -106,6 +124,19 @@ static void read_crop(Node *node, Resize *resize, List axes)
         axis->crop_end = (float)end.real;
         axis->varying |= start.varying || end.varying;
     }
+}
+
+// ONNX Runtime copies where the extents stay, whatever the scale and the region say: a whole
+// tensor, an axis whose scale is 1, and with antialiasing any axis.
+static void skip_as_runtime(Resize *resize, uint32_t rank)
+{
+    bool all_stay = true;
+    for (const ResizedAxis *axis = resize->axes; axis < resize->axes + rank; axis++)
+        all_stay &= axis->input.value == axis->output.value;
+    for (ResizedAxis *axis = resize->axes; axis < resize->axes + rank; axis++)
+        if (axis->input.value == axis->output.value &&
+            (all_stay || axis->scale == 1 || resize->antialias))
+            *axis = (ResizedAxis){axis->input, axis->output, 1, 0, 1, axis->varying};
 }
 
 Resize read_resize(Node *node, const Value *x)
@@ -121,6 +152,9 @@ Resize read_resize(Node *node, const Value *x)
     else
         read_scales(node, &resize, axes);
     if (resize.mapping == CROP) read_crop(node, &resize, axes);
+    if (node->as_runtime && resize.antialias && resize.mapping == CROP)
+        REFUSE(node, "ONNX Runtime antialiases a crop in a way of its own");
+    if (node->as_runtime) skip_as_runtime(&resize, x->info.rank);
     return resize;
 }
 

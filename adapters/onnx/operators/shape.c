@@ -1,4 +1,5 @@
 // Operators that rearrange or repeat a whole tensor.
+#include "adapters/onnx/lowering/arithmetic.h"
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
@@ -43,7 +44,8 @@ static bool remainder_varies(Node *node, const Value *x, const Shape *target)
 static Value *lower_reshape(Node *node)
 {
     Value *x = input(node, 0);
-    List extents = input_list(node, 1);
+    List extents = operand_list(node, 1, "shape");
+    REQUIRE(node, extents.given, "its shape is missing");
     bool zero_copies = !integer_attribute(node, "allowzero", 0);
     Shape shape = {0};
     int32_t remainder = -1;
@@ -133,10 +135,27 @@ static Value *lower_expand(Node *node)
     return broadcast(node, x, shape);
 }
 
+static Extent whole_number(Node *node, size_t index)
+{
+    Number number = input_scalar(node, index);
+    number = convert_number(number, input(node, index)->type, ONNX_INT64);
+    return (Extent){number.integer, number.varying};
+}
+
+// Before opset 6, Tile took one count and its axis.
+static List repeats_along_axis(Node *node, uint32_t rank)
+{
+    List repeats = {true, rank, ARENA_NEW(node->values->arena, Extent, rank)};
+    uint32_t tiled = checked_axis(node, whole_number(node, 2).value, rank);
+    for (uint32_t axis = 0; axis < rank; axis++)
+        repeats.items[axis] = axis == tiled ? whole_number(node, 1) : fixed(1);
+    return repeats;
+}
+
 static Value *lower_tile(Node *node)
 {
     Value *x = input(node, 0);
-    List repeats = input_list(node, 1);
+    List repeats = input(node, 2) ? repeats_along_axis(node, x->info.rank) : input_list(node, 1);
     REQUIRE(node, repeats.count == x->info.rank, "it needs a count for each of %u axes",
             x->info.rank);
     Shape shape = {0};
@@ -183,11 +202,11 @@ const Operator shape_operators[] = {
      .min_rank = 4, .max_rank = 4},
     {"Expand", lower_expand, "xk", ANY_TYPE, .on_host = true},
     {"Flatten", lower_flatten, "x", ANY_TYPE, .attributes = "axis", .on_host = true},
-    {"Reshape", lower_reshape, "xk", ANY_TYPE, .attributes = "allowzero", .on_host = true},
+    {"Reshape", lower_reshape, "x?k", ANY_TYPE, .attributes = "allowzero shape", .on_host = true},
     {"SpaceToDepth", lower_space_to_depth, "x", ANY_TYPE, .attributes = "blocksize mode=DCR|CRD",
      .min_rank = 4, .max_rank = 4},
     {"Squeeze", lower_squeeze, "x?k", ANY_TYPE, .attributes = "axes", .on_host = true},
-    {"Tile", lower_tile, "xk", ANY_TYPE, .on_host = true},
+    {"Tile", lower_tile, "xk?k", ANY_TYPE, .on_host = true},
     {"Transpose", lower_transpose, "x", ANY_TYPE, .attributes = "perm", .on_host = true},
     {"Unsqueeze", lower_unsqueeze, "x?k", ANY_TYPE, .attributes = "axes", .on_host = true},
     {0},

@@ -1,30 +1,31 @@
 // Convolution and pooling. One spatial axis is lowered as two, the first of extent 1.
+#include "adapters/onnx/lowering/arithmetic.h"
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
-#include <string.h>
+#include <float.h>
+#include <math.h>
 
 // What convolution and pooling have in common, for each spatial axis.
 typedef struct {
     uint32_t rank;  // 2 or 3
     uint32_t added; // 1 if the first axis is not the node's own, else 0
     clf_data_layout layout;
-    int64_t input[CLF_MAX_SPATIAL_RANK];
-    uint32_t size[CLF_MAX_SPATIAL_RANK], stride[CLF_MAX_SPATIAL_RANK],
-        dilation[CLF_MAX_SPATIAL_RANK];
-    uint32_t before[CLF_MAX_SPATIAL_RANK], after[CLF_MAX_SPATIAL_RANK];
+    int64_t input[CLF_MAX_SPATIAL_RANK], size[CLF_MAX_SPATIAL_RANK];
+    int64_t stride[CLF_MAX_SPATIAL_RANK], dilation[CLF_MAX_SPATIAL_RANK];
+    int64_t before[CLF_MAX_SPATIAL_RANK], after[CLF_MAX_SPATIAL_RANK]; // negative amounts crop
 } Window;
 
-static uint32_t in_range(Node *node, const char *what, int64_t value, int64_t lowest)
+static int64_t in_range(Node *node, const char *what, int64_t value, int64_t lowest)
 {
     REQUIRE(node, value >= lowest && value <= INT32_MAX, "its %s is out of range", what);
-    return (uint32_t)value;
+    return value;
 }
 
-// Reads an attribute with `parts` numbers for each axis, and takes one part. `lowest` is also the
-// default.
+// Reads an attribute with `parts` numbers for each axis, and takes one part. The default is
+// `lowest`, or 0 if that is negative.
 static void read_axes(Node *node, const Window *window, const char *name, size_t part, size_t parts,
-                      uint32_t lowest, uint32_t *out_values)
+                      int64_t lowest, int64_t *out_values)
 {
     List list = attribute_list(node, name);
     size_t own = window->rank - window->added;
@@ -35,8 +36,15 @@ static void read_axes(Node *node, const Window *window, const char *name, size_t
         out_values[axis] =
             given
                 ? in_range(node, name, list.items[part * own + axis - window->added].value, lowest)
-                : lowest;
+                : max_of(lowest, 0);
     }
+}
+
+// Fills one of a descriptor's arrays.
+static void describe_axes(uint32_t *field, const int64_t *values)
+{
+    for (uint32_t axis = 0; axis < CLF_MAX_SPATIAL_RANK; axis++)
+        field[axis] = (uint32_t)max_of(values[axis], 0);
 }
 
 static Value *add_axis(Node *node, const Window *window, Value *x)
@@ -47,6 +55,17 @@ static Value *add_axis(Node *node, const Window *window, Value *x)
 static Value *drop_axis(Node *node, const Window *window, Value *x)
 {
     return squeeze(node, x, window->added << 2);
+}
+
+// The input as a sliding layer takes it, less what negative pads crop.
+static Value *slide_over(Node *node, const Window *window, Value *x)
+{
+    x = add_axis(node, window, x);
+    for (uint32_t axis = 0; axis < window->rank; axis++) {
+        int64_t front = max_of(-window->before[axis], 0), back = max_of(-window->after[axis], 0);
+        if (front || back) x = crop(node, x, 2 + axis, fixed(front), fixed(back));
+    }
+    return x;
 }
 
 // The size comes from the weights, if there are any.
@@ -61,8 +80,8 @@ static Window read_window(Node *node, const Value *x, const Value *weights)
     read_axes(node, &window, "strides", 0, 1, 1, window.stride);
     read_axes(node, &window, "dilations", 0, 1, 1, window.dilation);
     if (attribute_is(node, "auto_pad", "NOTSET", "NOTSET")) {
-        read_axes(node, &window, "pads", 0, 2, 0, window.before);
-        read_axes(node, &window, "pads", 1, 2, 0, window.after);
+        read_axes(node, &window, "pads", 0, 2, -INT32_MAX, window.before);
+        read_axes(node, &window, "pads", 1, 2, -INT32_MAX, window.after);
     }
     window.input[0] = 1;
     for (uint32_t axis = window.added; axis < window.rank; axis++) {
@@ -75,7 +94,7 @@ static Window read_window(Node *node, const Value *x, const Value *weights)
 
 static int64_t span(const Window *window, uint32_t axis)
 {
-    return (int64_t)window->dilation[axis] * (window->size[axis] - 1) + 1;
+    return window->dilation[axis] * (window->size[axis] - 1) + 1;
 }
 
 static bool pads_to_same(Node *node)
@@ -86,10 +105,9 @@ static bool pads_to_same(Node *node)
 
 static void share_padding(Node *node, Window *window, uint32_t axis, int64_t total)
 {
-    uint32_t padding = in_range(node, "padding", max_of(total, 0), 0);
     bool more_after = attribute_is(node, "auto_pad", "", "SAME_UPPER");
-    window->before[axis] = more_after ? padding / 2 : padding - padding / 2;
-    window->after[axis] = padding - window->before[axis];
+    window->before[axis] = (in_range(node, "padding", total, -INT32_MAX) + !more_after) / 2;
+    window->after[axis] = total - window->before[axis];
 }
 
 static Window read_sliding_window(Node *node, const Value *x, const Value *weights)
@@ -98,27 +116,32 @@ static Window read_sliding_window(Node *node, const Value *x, const Value *weigh
     for (uint32_t axis = 0; pads_to_same(node) && axis < window.rank; axis++) {
         int64_t last_start =
             round_up(window.input[axis], window.stride[axis]) - window.stride[axis];
-        share_padding(node, &window, axis, last_start + span(&window, axis) - window.input[axis]);
+        // ONNX Runtime pads a pooling as if it had no dilation, and lets a stride that is longer
+        // than the window make the padding negative.
+        int64_t reach = node->as_runtime && !weights ? window.size[axis] : span(&window, axis);
+        int64_t total = last_start + reach - window.input[axis];
+        share_padding(node, &window, axis, node->as_runtime ? total : max_of(total, 0));
+        // No window reads what would be cropped there.
+        if (reach == span(&window, axis)) window.after[axis] = max_of(window.after[axis], 0);
     }
     return window;
 }
 
 static Value *convolve(Node *node, clf_layer_type type, const Window *window,
-                       const uint32_t *output_padding)
+                       const int64_t *output_padding)
 {
     clf_convolution_descriptor descriptor = {
         .size = sizeof descriptor,
         .layout = window->layout,
         .bias_enabled = input(node, 2) != NULL,
-        .groups = in_range(node, "group", integer_attribute(node, "group", 1), 1),
+        .groups = (uint32_t)in_range(node, "group", integer_attribute(node, "group", 1), 1),
     };
-    memcpy(descriptor.pad_before, window->before, sizeof window->before);
-    memcpy(descriptor.pad_after, window->after, sizeof window->after);
-    memcpy(descriptor.stride, window->stride, sizeof window->stride);
-    memcpy(descriptor.dilation, window->dilation, sizeof window->dilation);
-    if (output_padding)
-        memcpy(descriptor.output_padding, output_padding, sizeof descriptor.output_padding);
-    Value *x = add_axis(node, window, input(node, 0));
+    describe_axes(descriptor.pad_before, window->before);
+    describe_axes(descriptor.pad_after, window->after);
+    describe_axes(descriptor.stride, window->stride);
+    describe_axes(descriptor.dilation, window->dilation);
+    if (output_padding) describe_axes(descriptor.output_padding, output_padding);
+    Value *x = slide_over(node, window, input(node, 0));
     Value *weights = add_axis(node, window, input(node, 1));
     return drop_axis(node, window,
                      add_layer(node, (Layer){type, .descriptor.convolution = descriptor,
@@ -135,7 +158,7 @@ static Value *lower_convolution(Node *node)
 static Value *lower_transposed_convolution(Node *node)
 {
     Window window = read_window(node, input(node, 0), input(node, 1));
-    uint32_t extra[CLF_MAX_SPATIAL_RANK] = {0};
+    int64_t extra[CLF_MAX_SPATIAL_RANK] = {0};
     read_axes(node, &window, "output_padding", 0, 1, 0, extra);
     // It may also hold the batch and the channels.
     List shape = attribute_list(node, "output_shape");
@@ -149,42 +172,104 @@ static Value *lower_transposed_convolution(Node *node)
             Extent spread =
                 extent_product(node, fixed(window.input[axis]), fixed(window.stride[axis]));
             int64_t surplus = extent_sum(node, spread, fixed(overlap - wanted)).value;
-            share_padding(node, &window, axis, surplus);
+            share_padding(node, &window, axis, max_of(surplus, 0));
             extra[axis] = in_range(node, "output_shape", extra[axis] - min_of(surplus, 0), 0);
         } else if (pads_to_same(node)) {
-            share_padding(node, &window, axis, overlap);
+            share_padding(node, &window, axis, max_of(overlap, 0));
         }
+        if (window.before[axis] < 0 || window.after[axis] < 0)
+            REFUSE(node, "negative pads are not supported");
     }
     return convolve(node, CLF_LAYER_TRANSPOSE_CONVOLUTION, &window, extra);
 }
 
-static Value *pool(Node *node, uint32_t type, Value *x, const Window *window, bool ceiling,
-                   bool counts_padding)
+// What an average divides by.
+typedef enum { BY_INPUT, BY_PADDED_INPUT, BY_WHOLE_WINDOW } Divisor;
+
+// A layer's window must fit its padded input. ONNX's may overhang by less than a stride when
+// rounding up, and ONNX Runtime's when rounding down too; a stride more leaves no output. This
+// makes one window fit, and returns whether it counts.
+static bool fit_window(Node *node, Window *window, uint32_t axis, Divisor divisor)
 {
-    clf_pooling_descriptor descriptor = {
-        .size = sizeof descriptor,
-        .layout = window->layout,
-        .type = type,
-        .rounding = ceiling ? CLF_ROUNDING_CEILING : CLF_ROUNDING_FLOOR,
-        .padding_method = counts_padding ? CLF_PADDING_IGNORE_VALUE : CLF_PADDING_EXCLUDE,
-    };
-    memcpy(descriptor.window, window->size, sizeof window->size);
-    memcpy(descriptor.pad_before, window->before, sizeof window->before);
-    memcpy(descriptor.pad_after, window->after, sizeof window->after);
-    memcpy(descriptor.stride, window->stride, sizeof window->stride);
-    memcpy(descriptor.dilation, window->dilation, sizeof window->dilation);
-    clf_layer_type layer = window->rank == 3 ? CLF_LAYER_POOLING_3D : CLF_LAYER_POOLING_2D;
-    x = add_axis(node, window, x);
-    return drop_axis(node, window,
-                     add_layer(node, (Layer){layer, .descriptor.pooling = descriptor, INPUTS(x)}));
+    int64_t padded = window->input[axis] + window->before[axis] + window->after[axis];
+    int64_t overhang = span(window, axis) - padded, stride = window->stride[axis];
+    if (overhang <= 0 || overhang >= 2 * stride || padded <= 0) return true;
+    if (divisor == BY_WHOLE_WINDOW)
+        window->after[axis] = in_range(node, "padding", window->after[axis] + overhang, -INT32_MAX);
+    else
+        window->size[axis] = ceil_divide(padded, window->dilation[axis]);
+    window->stride[axis] = in_range(node, "stride", max_of(stride, padded), 1);
+    return overhang < stride;
 }
 
-static Value *lower_pool(Node *node)
+static Value *pool(Node *node, uint32_t type, Value *x, Window window, bool ceiling,
+                   Divisor divisor)
 {
-    Window window = read_sliding_window(node, input(node, 0), NULL);
-    return pool(node, node->op->code, input(node, 0), &window,
-                integer_attribute(node, "ceil_mode", 0),
-                integer_attribute(node, "count_include_pad", 0));
+    uint32_t empty_axes = 0;
+    for (uint32_t axis = 0; axis < window.rank; axis++)
+        empty_axes |= (uint32_t)!fit_window(node, &window, axis, divisor) << axis;
+    clf_pooling_descriptor descriptor = {
+        .size = sizeof descriptor,
+        .layout = window.layout,
+        .type = type,
+        .rounding = ceiling ? CLF_ROUNDING_CEILING : CLF_ROUNDING_FLOOR,
+        .padding_method = divisor == BY_INPUT ? CLF_PADDING_EXCLUDE : CLF_PADDING_IGNORE_VALUE,
+    };
+    describe_axes(descriptor.window, window.size);
+    describe_axes(descriptor.pad_before, window.before);
+    describe_axes(descriptor.pad_after, window.after);
+    describe_axes(descriptor.stride, window.stride);
+    describe_axes(descriptor.dilation, window.dilation);
+    clf_layer_type layer = window.rank == 3 ? CLF_LAYER_POOLING_3D : CLF_LAYER_POOLING_2D;
+    x = slide_over(node, &window, x);
+    x = add_layer(node, (Layer){layer, .descriptor.pooling = descriptor, INPUTS(x)});
+    for (uint32_t axis = 0; axis < window.rank; axis++)
+        if (empty_axes >> axis & 1) x = slice(node, x, 2 + axis, fixed(0), fixed(0), 1);
+    return drop_axis(node, &window, x);
+}
+
+static Value *lower_average_pool(Node *node)
+{
+    Value *x = input(node, 0);
+    bool ceiling = integer_attribute(node, "ceil_mode", 0);
+    // Rounding down, the last two differ only for a window that is longer than the padded input.
+    Divisor divisor = !integer_attribute(node, "count_include_pad", 0) ? BY_INPUT
+                      : ceiling || node->source->opset >= 19           ? BY_PADDED_INPUT
+                                                                       : BY_WHOLE_WINDOW;
+    return pool(node, CLF_POOLING_AVERAGE, x, read_sliding_window(node, x, NULL), ceiling, divisor);
+}
+
+static Value *lowest_finite(Node *node, OnnxType type)
+{
+    const double largest_half = 65504;
+    if (is_float(type)) return scalar(node, type, type == ONNX_FLOAT16 ? -largest_half : -FLT_MAX);
+    return scalar(node, type, (double)lowest_integer(type));
+}
+
+static Value *lower_max_pool(Node *node)
+{
+    Value *x = input(node, 0);
+    Window window = read_sliding_window(node, x, NULL);
+    bool ceiling = integer_attribute(node, "ceil_mode", 0), may_miss = false;
+    Value *result = pool(node, CLF_POOLING_MAX, x, window, ceiling, BY_INPUT);
+    for (uint32_t axis = 0; axis < window.rank; axis++)
+        may_miss |= window.before[axis] > 0 && window.dilation[axis] > window.input[axis];
+    if (!may_miss) return result;
+    // A dilated window can step over the whole input. The layer then gives 0, and ONNX Runtime the
+    // lowest number.
+    Value *ones = broadcast(node, scalar(node, x->type, 1), x->info);
+    Value *hits =
+        cast(node, pool(node, CLF_POOLING_MAX, ones, window, ceiling, BY_INPUT), ONNX_BOOL);
+    return choose(node, hits, result, lowest_finite(node, x->type));
+}
+
+// It was a float in opset 1.
+static int64_t norm_order(Node *node)
+{
+    if (node->source->opset > 1) return integer_attribute(node, "p", 2);
+    float p = real_attribute(node, "p", 2);
+    if (p != floorf(p) || fabsf(p) > INT16_MAX) REFUSE(node, "p must be a small whole number");
+    return (int64_t)p;
 }
 
 // A window's sum is its average times its size, as long as no window overhangs the padding. So
@@ -195,12 +280,15 @@ static Value *lower_lp_pool(Node *node)
     Window window = read_sliding_window(node, x, NULL);
     double size = 1;
     for (uint32_t axis = 0; axis < window.rank; axis++) {
-        if (integer_attribute(node, "ceil_mode", 0)) window.after[axis] += window.stride[axis] - 1;
-        size *= window.size[axis];
+        bool fits =
+            span(&window, axis) <= window.input[axis] + window.before[axis] + window.after[axis];
+        if (fits && integer_attribute(node, "ceil_mode", 0))
+            window.after[axis] += window.stride[axis] - 1;
+        size *= (double)window.size[axis];
     }
-    int64_t p = integer_attribute(node, "p", 2);
-    Value *mean = pool(node, CLF_POOLING_AVERAGE, magnitude_to_the(node, widen(node, x), p),
-                       &window, false, true);
+    int64_t p = norm_order(node);
+    Value *mean = pool(node, CLF_POOLING_AVERAGE, magnitude_to_the(node, widen(node, x), p), window,
+                       false, BY_WHOLE_WINDOW);
     return cast(node, root(node, binary_scalar(node, CLF_BINARY_MUL, mean, size), p), x->type);
 }
 
@@ -213,7 +301,7 @@ static Value *lower_global_pool(Node *node)
 static Value *lower_global_lp_pool(Node *node)
 {
     Value *x = input(node, 0);
-    int64_t p = integer_attribute(node, "p", 2);
+    int64_t p = norm_order(node);
     Value *powers = magnitude_to_the(node, widen(node, x), p);
     Value *sum = reduce(node, CLF_REDUCE_SUM, powers, axis_range(2, x->info.rank), true);
     return cast(node, root(node, sum, p), x->type);
@@ -226,8 +314,7 @@ static Value *lower_global_lp_pool(Node *node)
 
 // clang-format off
 const Operator window_operators[] = {
-    {"AveragePool", lower_pool, "x", FLOATS, WINDOW("ceil_mode count_include_pad"),
-     .code = CLF_POOLING_AVERAGE},
+    {"AveragePool", lower_average_pool, "x", FLOATS, WINDOW("ceil_mode count_include_pad")},
     {"Conv", lower_convolution, "xx?x", FLOATS, WINDOW("group")},
     {"ConvTranspose", lower_transposed_convolution, "xx?x", FLOATS,
      WINDOW("group output_padding output_shape")},
@@ -236,8 +323,7 @@ const Operator window_operators[] = {
     {"GlobalMaxPool", lower_global_pool, "x", FLOATS, .min_rank = 2, .code = CLF_REDUCE_MAX},
     {"LpPool", lower_lp_pool, "x", FLOATS, WINDOW("ceil_mode p")},
     // The storage order applies only to the indices, which are not supported.
-    {"MaxPool", lower_pool, "x", NUMBERS, WINDOW("ceil_mode storage_order"),
-     .code = CLF_POOLING_MAX},
+    {"MaxPool", lower_max_pool, "x", NUMBERS, WINDOW("ceil_mode storage_order")},
     {0},
 };
 // clang-format on
