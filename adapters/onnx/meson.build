@@ -41,7 +41,11 @@ onnx_sources = files(
   'operators/window.c',
   'plan_cache.c',
   'reader/file.c',
+  'reader/functions.c',
+  'reader/nodes.c',
   'reader/source.c',
+  'reader/sparse.c',
+  'writer.c',
 )
 
 onnx_importer = declare_dependency(

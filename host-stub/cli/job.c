@@ -153,9 +153,29 @@ static clf_status check_model(Job *job, clf_error *error)
     return sum_up_refusals(job, onnx_model_check(job->model, listener_of(job), error), error);
 }
 
+// Whether --input or --shape names it.
+static bool is_named(const void *context, const char *name)
+{
+    const Arguments *arguments = context;
+    size_t length = strlen(name);
+    for (size_t i = 0; i < arguments->inputs.count; i++) {
+        const char *argument = arguments->inputs.items[i];
+        if (strncmp(argument, name, length) == 0 && argument[length] == '=') return true;
+    }
+    for (size_t i = 0; i < arguments->shapes.count; i++)
+        if (strcmp(arguments->shapes.items[i].name, name) == 0) return true;
+    return false;
+}
+
+static clf_status read_model(Job *job, clf_error *error)
+{
+    OnnxFed fed = {is_named, job->arguments};
+    return onnx_read_fed_model(job->arguments->operand, fed, &job->model, error);
+}
+
 clf_status job_read_model(Job *job, clf_error *error)
 {
-    TRY(onnx_read_model(job->arguments->operand, &job->model, error));
+    TRY(read_model(job, error));
     return check_model(job, error);
 }
 
@@ -168,8 +188,7 @@ typedef struct {
 static void *read_aside(void *context)
 {
     Reading *reading = context;
-    Job *job = reading->job;
-    reading->status = onnx_read_model(job->arguments->operand, &job->model, &reading->error);
+    reading->status = read_model(reading->job, &reading->error);
     return NULL;
 }
 

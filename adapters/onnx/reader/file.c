@@ -1,24 +1,16 @@
 // Presents a parsed file as an OnnxGraph, which points into it.
 #include "adapters/onnx/file.h"
 
-#include "adapters/onnx/reader/source.h"
+#include "adapters/onnx/reader/functions.h"
+#include "adapters/onnx/reader/sparse.h"
 #include "adapters/onnx/steps.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// The file's numbers for the kinds of attribute.
-enum {
-    KIND_REAL = 1,
-    KIND_INTEGER = 2,
-    KIND_TEXT = 3,
-    KIND_TENSOR = 4,
-    KIND_REALS = 6,
-    KIND_INTEGERS = 7
-};
-
 typedef struct {
     Source source;
+    OnnxFed fed;
     OnnxGraph graph;
 } ModelFile;
 
@@ -55,76 +47,27 @@ static OnnxTensors read_declarations(Arena *arena, Proto__Declaration *const *de
     return (OnnxTensors){tensors, kept};
 }
 
-static OnnxAttribute read_attribute(Source *source, Proto__Attribute *attribute)
+// An initializer that is also listed as an input is that input's default. It stays a constant
+// unless the host feeds it, since old exporters list every weight so. `names` gets the constants'
+// names.
+static OnnxTensors read_constants(ModelFile *file, const Proto__Graph *graph, Table *names)
 {
-    const char *name = attribute->name;
-    switch (attribute->kind) {
-    case KIND_INTEGER:
-        return (OnnxAttribute){name, ONNX_ATTRIBUTE_INTEGERS, 1, .integers = &attribute->integer};
-    case KIND_INTEGERS:
-        return (OnnxAttribute){name, ONNX_ATTRIBUTE_INTEGERS, attribute->n_integers,
-                               .integers = attribute->integers};
-    case KIND_REAL:
-        return (OnnxAttribute){name, ONNX_ATTRIBUTE_REALS, 1, .reals = &attribute->real};
-    case KIND_REALS:
-        return (OnnxAttribute){name, ONNX_ATTRIBUTE_REALS, attribute->n_reals,
-                               .reals = attribute->reals};
-    case KIND_TEXT: return (OnnxAttribute){name, ONNX_ATTRIBUTE_STRING, .string = attribute->text};
-    default: break;
+    Table fed = {.arena = &file->source.arena};
+    for (size_t i = 0; file->fed.is_fed && i < graph->n_inputs; i++) {
+        const char *name = graph->inputs[i]->name;
+        if (file->fed.is_fed(file->fed.context, name)) table_put(&fed, name, strlen(name), name);
     }
-    if (attribute->kind != KIND_TENSOR || !attribute->tensor)
-        return (OnnxAttribute){name, ONNX_ATTRIBUTE_OTHER};
-    OnnxTensor *tensor = ARENA_NEW(&source->arena, OnnxTensor, 1);
-    *tensor = source_tensor(source, attribute->tensor);
-    return (OnnxAttribute){name, ONNX_ATTRIBUTE_TENSOR, .tensor = tensor};
-}
-
-static OnnxNode read_node(Source *source, const Proto__Node *node, int64_t opset)
-{
-    OnnxAttribute *attributes = ARENA_NEW(&source->arena, OnnxAttribute, node->n_attributes);
-    for (size_t i = 0; i < node->n_attributes; i++)
-        attributes[i] = read_attribute(source, node->attributes[i]);
-    return (OnnxNode){
-        .name = node->name,
-        .domain = node->domain,
-        .type = node->type,
-        .opset = opset,
-        .inputs = (const char *const *)node->inputs,
-        .input_count = node->n_inputs,
-        .outputs = (const char *const *)node->outputs,
-        .output_count = node->n_outputs,
-        .attributes = attributes,
-        .attribute_count = node->n_attributes,
-    };
-}
-
-static const char *plain_domain(const char *domain)
-{
-    return strcmp(domain, "ai.onnx") ? domain : "";
-}
-
-static clf_status read_nodes(ModelFile *file, const Proto__Model *model, clf_error *error)
-{
-    Arena *arena = &file->source.arena;
-    Table opsets = {.arena = arena};
-    for (size_t i = 0; i < model->n_opsets; i++) {
-        const char *domain = plain_domain(model->opsets[i]->domain);
-        table_put(&opsets, domain, strlen(domain), model->opsets[i]);
+    size_t dense = graph->n_initializers, count = dense + graph->n_sparse_initializers, kept = 0;
+    OnnxTensor *constants = ARENA_NEW(&file->source.arena, OnnxTensor, count);
+    for (size_t i = 0; i < count; i++) {
+        OnnxTensor tensor = i < dense
+                                ? source_tensor(&file->source, graph->initializers[i])
+                                : densify(&file->source, graph->sparse_initializers[i - dense]);
+        if (table_get(&fed, tensor.name, strlen(tensor.name))) continue;
+        table_put(names, tensor.name, strlen(tensor.name), tensor.name);
+        constants[kept++] = tensor;
     }
-    OnnxNode *nodes = ARENA_NEW(arena, OnnxNode, model->graph->n_nodes);
-    for (size_t i = 0; i < model->graph->n_nodes; i++) {
-        const Proto__Node *node = model->graph->nodes[i];
-        const char *domain = plain_domain(node->domain);
-        const Proto__Opset *opset = table_get(&opsets, domain, strlen(domain));
-        // The opsets come last in a file, so one that is cut there still parses.
-        if (!opset && !domain[0])
-            return FAIL(error, CLF_INVALID_ARGUMENT,
-                        "the model names no opset; it may be truncated");
-        nodes[i] = read_node(&file->source, node, opset ? opset->version : 0);
-    }
-    file->graph.nodes = nodes;
-    file->graph.node_count = model->graph->n_nodes;
-    return CLF_OK;
+    return (OnnxTensors){constants, kept};
 }
 
 static clf_status read_graph(void *context, clf_error *error)
@@ -136,23 +79,20 @@ static clf_status read_graph(void *context, clf_error *error)
     if (!graph)
         return FAIL(error, CLF_INVALID_ARGUMENT,
                     "not an ONNX model, or a truncated one: it has no graph");
-    if (graph->n_sparse_initializers)
-        return FAIL(error, CLF_UNSUPPORTED, "sparse initializers are not supported");
 
-    OnnxTensor *constants = ARENA_NEW(arena, OnnxTensor, graph->n_initializers);
     Table constant_names = {.arena = arena}, no_names = {0};
-    for (size_t i = 0; i < graph->n_initializers; i++) {
-        constants[i] = source_tensor(&file->source, graph->initializers[i]);
-        table_put(&constant_names, constants[i].name, strlen(constants[i].name), &constants[i]);
-    }
-    // Old exporters list every initializer among the inputs too.
+    OnnxTensors constants = read_constants(file, graph, &constant_names);
+    Table opsets = read_opsets(arena, model->opsets, model->n_opsets);
     file->graph = (OnnxGraph){
         .inputs = read_declarations(arena, graph->inputs, graph->n_inputs, &constant_names),
         .outputs = read_declarations(arena, graph->outputs, graph->n_outputs, &no_names),
-        .constants = {constants, graph->n_initializers},
+        .constants = constants,
         .inner = read_declarations(arena, graph->inner, graph->n_inner, &no_names),
+        .nodes = read_nodes(&file->source, graph->nodes, graph->n_nodes, &opsets),
+        .node_count = graph->n_nodes,
     };
-    return read_nodes(file, model, error);
+    expand_functions(&file->source, model, &opsets, &file->graph);
+    return CLF_OK;
 }
 
 static void close_model_file(void *context)
@@ -175,9 +115,16 @@ static clf_status load_model(ModelFile *file, const char *path, OnnxModel **out_
 
 clf_status onnx_read_model(const char *path, OnnxModel **out_model, clf_error *error)
 {
+    return onnx_read_fed_model(path, (OnnxFed){0}, out_model, error);
+}
+
+clf_status onnx_read_fed_model(const char *path, OnnxFed fed, OnnxModel **out_model,
+                               clf_error *error)
+{
     *out_model = NULL;
     ModelFile *file = malloc(sizeof *file);
     if (!file) return FAIL_OUT_OF_MEMORY(error);
+    file->fed = fed;
     clf_status status = load_model(file, path, out_model, error);
     if (status != CLF_OK) {
         close_model_file(file);

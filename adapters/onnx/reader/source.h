@@ -19,6 +19,7 @@ typedef struct {
     ProtobufCMessage *message;
     Mapping *mappings;
     Table mappings_by_location;
+    size_t densified_bytes; // of its sparse tensors so far
 } Source;
 
 // Parses the file at `path`; `what` names its kind in a message. Close the source even if it fails.

@@ -1,0 +1,220 @@
+// A function's body is read once. A call copies its nodes, with the caller's names for its inputs
+// and outputs, new names for its other values, and the caller's attributes where the body refers to
+// them.
+#include "adapters/onnx/reader/functions.h"
+
+#include "adapters/onnx/model.h"
+
+#include <clfuse/graph.h>
+
+#include <string.h>
+
+// A few functions that call each other twice make a small file stand for a huge graph.
+enum { MAX_CALL_DEPTH = 64, MAX_EXPANDED_OPERANDS = 2000000 };
+
+typedef struct {
+    const Proto__Function *message;
+    const OnnxNode *nodes;
+    Table defaults; // from a name to its OnnxAttribute
+} Function;
+
+typedef struct {
+    Arena *arena;
+    Table functions; // by function_key
+    Table taken;     // the names of the main graph's values
+    ARRAY(OnnxNode) nodes;
+    size_t new_names, copied_nodes, copied_operands;
+} Expansion;
+
+// One call.
+typedef struct {
+    const Function *function;
+    const OnnxNode *caller;
+    Table names;      // from the function's names to the graph's
+    Table attributes; // the caller's
+} Frame;
+
+static void *lookup(const Table *table, const char *name)
+{
+    return table_get(table, name, strlen(name));
+}
+
+static void enter(Table *table, const char *name, const void *value)
+{
+    table_put(table, name, strlen(name), value);
+}
+
+// The lengths keep the three parts apart, whatever they hold.
+static const char *function_key(Arena *arena, const char *domain, const char *name,
+                                const char *overload)
+{
+    domain = plain_domain(domain);
+    return arena_format(arena, "%zu %zu %s%s%s", strlen(domain), strlen(name), domain, name,
+                        overload);
+}
+
+static void read_function(Expansion *expansion, Source *source, const Proto__Function *message,
+                          const Table *model_opsets)
+{
+    Function *function = ARENA_NEW(expansion->arena, Function, 1);
+    Table opsets = read_opsets(expansion->arena, message->opsets, message->n_opsets);
+    *function = (Function){message,
+                           read_nodes(source, message->nodes, message->n_nodes,
+                                      lookup(&opsets, "") ? &opsets : model_opsets),
+                           {.arena = expansion->arena}};
+    for (size_t i = 0; i < message->n_defaults; i++) {
+        OnnxAttribute value = read_attribute(source, message->defaults[i]);
+        enter(&function->defaults, value.name,
+              arena_copy(expansion->arena, &value, 1, sizeof value));
+    }
+    enter(&expansion->functions,
+          function_key(expansion->arena, message->domain, message->name, message->overload),
+          function);
+}
+
+static void charge(Expansion *expansion, size_t nodes, size_t operands)
+{
+    expansion->copied_nodes += nodes;
+    expansion->copied_operands += operands;
+    if (expansion->copied_nodes > CLF_MAX_LAYERS ||
+        expansion->copied_operands > MAX_EXPANDED_OPERANDS)
+        arena_escape(expansion->arena, CLF_UNSUPPORTED,
+                     "its functions expand past the limit of %d nodes, or of %d operands",
+                     CLF_MAX_LAYERS, MAX_EXPANDED_OPERANDS);
+}
+
+static const char *graph_name(Expansion *expansion, Frame *frame, const char *own)
+{
+    const char *name = own[0] ? lookup(&frame->names, own) : own;
+    if (name) return name;
+    do name = arena_format(expansion->arena, "%.60s#%zu", own, ++expansion->new_names);
+    while (lookup(&expansion->taken, name));
+    enter(&frame->names, own, name);
+    return name;
+}
+
+static const char *const *graph_names(Expansion *expansion, Frame *frame, const char *const *own,
+                                      size_t count)
+{
+    const char **names = ARENA_NEW(expansion->arena, const char *, count);
+    for (size_t i = 0; i < count; i++) names[i] = graph_name(expansion, frame, own[i]);
+    return names;
+}
+
+// A reference to an attribute that the call lacks, and that has no default, leaves it out.
+static void bind_attributes(Arena *arena, const Frame *frame, const Proto__Node *message,
+                            OnnxNode *node)
+{
+    OnnxAttribute *bound = ARENA_NEW(arena, OnnxAttribute, node->attribute_count);
+    size_t count = 0;
+    for (size_t i = 0; i < node->attribute_count; i++) {
+        const char *reference = message->attributes[i]->reference;
+        if (!reference[0]) {
+            bound[count++] = node->attributes[i];
+            continue;
+        }
+        const OnnxAttribute *value = lookup(&frame->attributes, reference);
+        if (!value) value = lookup(&frame->function->defaults, reference);
+        if (!value) continue;
+        bound[count] = *value;
+        bound[count++].name = node->attributes[i].name;
+    }
+    node->attributes = bound;
+    node->attribute_count = count;
+}
+
+static OnnxNode copy_node(Expansion *expansion, Frame *frame, size_t index)
+{
+    OnnxNode node = frame->function->nodes[index];
+    charge(expansion, 1, node.input_count + node.output_count + node.attribute_count);
+    node.name = arena_format(expansion->arena, "%.100s/%.60s", onnx_node_label(frame->caller),
+                             onnx_node_label(&node));
+    node.inputs = graph_names(expansion, frame, node.inputs, node.input_count);
+    node.outputs = graph_names(expansion, frame, node.outputs, node.output_count);
+    bind_attributes(expansion->arena, frame, frame->function->message->nodes[index], &node);
+    return node;
+}
+
+static void bind_output(Expansion *expansion, Frame *frame, size_t index)
+{
+    const OnnxNode *caller = frame->caller;
+    const char *own = frame->function->message->outputs[index];
+    const char *earlier = lookup(&frame->names, own);
+    if (!earlier) {
+        enter(&frame->names, own, caller->outputs[index]);
+        return;
+    }
+    // The function returns one of its inputs, or one value twice.
+    OnnxNode copy = {.name = caller->name,
+                     .domain = "",
+                     .type = "Identity",
+                     .opset = 1,
+                     .inputs = arena_copy(expansion->arena, &earlier, 1, sizeof earlier),
+                     .outputs = &caller->outputs[index],
+                     .input_count = 1,
+                     .output_count = 1};
+    charge(expansion, 1, 0);
+    ARRAY_PUSH(expansion->arena, &expansion->nodes, copy);
+}
+
+static Frame open_frame(Expansion *expansion, const Function *function, const OnnxNode *caller)
+{
+    const Proto__Function *message = function->message;
+    if (caller->input_count > message->n_inputs || caller->output_count > message->n_outputs)
+        arena_escape(expansion->arena, CLF_INVALID_ARGUMENT,
+                     "node \"%s\" has more inputs or outputs than its function, %s",
+                     onnx_node_label(caller), message->name);
+    charge(expansion, 0, message->n_inputs);
+    Frame frame = {function, caller, {.arena = expansion->arena}, {.arena = expansion->arena}};
+    for (size_t i = 0; i < message->n_inputs; i++)
+        enter(&frame.names, message->inputs[i], i < caller->input_count ? caller->inputs[i] : "");
+    for (size_t i = 0; i < caller->output_count; i++)
+        if (caller->outputs[i][0]) bind_output(expansion, &frame, i);
+    for (size_t i = 0; i < caller->attribute_count; i++)
+        enter(&frame.attributes, caller->attributes[i].name, &caller->attributes[i]);
+    return frame;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_CALL_DEPTH bounds it.
+static void add_node(Expansion *expansion, OnnxNode node, const char *overload, int depth)
+{
+    const Function *function = lookup(
+        &expansion->functions, function_key(expansion->arena, node.domain, node.type, overload));
+    if (!function) {
+        ARRAY_PUSH(expansion->arena, &expansion->nodes, node);
+        return;
+    }
+    if (depth == MAX_CALL_DEPTH)
+        arena_escape(expansion->arena, CLF_UNSUPPORTED,
+                     "the function %s calls itself, or lies past the limit of %d nested calls",
+                     node.type, MAX_CALL_DEPTH);
+    Frame frame = open_frame(expansion, function, &node);
+    for (size_t i = 0; i < function->message->n_nodes; i++)
+        add_node(expansion, copy_node(expansion, &frame, i), function->message->nodes[i]->overload,
+                 depth + 1);
+}
+
+static void note_taken_names(Table *taken, const OnnxGraph *graph)
+{
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        enter(taken, graph->inputs.items[i].name, graph);
+    for (size_t i = 0; i < graph->constants.count; i++)
+        enter(taken, graph->constants.items[i].name, graph);
+    for (const OnnxNode *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (size_t i = 0; i < node->output_count; i++) enter(taken, node->outputs[i], graph);
+}
+
+void expand_functions(Source *source, const Proto__Model *model, const Table *opsets,
+                      OnnxGraph *graph)
+{
+    if (!model->n_functions) return;
+    Arena *arena = &source->arena;
+    Expansion expansion = {arena, {.arena = arena}, {.arena = arena}};
+    for (size_t i = 0; i < model->n_functions; i++)
+        read_function(&expansion, source, model->functions[i], opsets);
+    note_taken_names(&expansion.taken, graph);
+    for (size_t i = 0; i < graph->node_count; i++)
+        add_node(&expansion, graph->nodes[i], model->graph->nodes[i]->overload, 0);
+    graph->nodes = expansion.nodes.items;
+    graph->node_count = expansion.nodes.count;
+}
