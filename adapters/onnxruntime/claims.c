@@ -158,11 +158,18 @@ static clf_status keep_float64_inside(Claims *claims, clf_error *error)
     return group_nodes(claims, error);
 }
 
+static bool reads_replaced_weight(const Claims *claims, const OnnxNode *node)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (view_weight(&claims->view, node->inputs[i]).kind == WEIGHT_REPLACED) return true;
+    return false;
+}
+
 static clf_status submit_groups(Claims *claims, clf_error *error)
 {
     typedef struct {
         ARRAY(const OrtNode *) nodes;
-        bool has_output;
+        bool has_output, has_replaced_weight;
     } Group;
     Group *groups = ARENA_NEW(&claims->arena, Group, claims->group_count);
     for (size_t i = 0; i < claims->edges.count; i++) {
@@ -173,14 +180,17 @@ static clf_status submit_groups(Claims *claims, clf_error *error)
     for (uint32_t n = 1; n < claims->end; n++) {
         if (claims->owners[n] != CLAIMED) continue;
         Group *group = &groups[claims->groups[n]];
+        group->has_replaced_weight |= reads_replaced_weight(claims, node_at(claims, n));
         if (group->has_output)
             ARRAY_PUSH(&claims->arena, &group->nodes, claims->view.nodes[n - 1]);
         else
             refuse(claims, node_at(claims, n), "no output depends on it");
     }
-    const OrtNodeFusionOptions options = {PROVIDER_API_VERSION, .drop_constant_initializers = true};
     for (const Group *group = groups; group < groups + claims->group_count; group++) {
         if (!group->has_output) continue;
+        // A fused node copies its constants, but a replaced one reaches it only as an input.
+        const OrtNodeFusionOptions options = {
+            PROVIDER_API_VERSION, .drop_constant_initializers = !group->has_replaced_weight};
         OrtStatus *status = claims->ort->ep_api->EpGraphSupportInfo_AddNodesToFuse(
             claims->support, group->nodes.items, group->nodes.count, &options);
         TRY(from_ort(claims->ort, status, error));

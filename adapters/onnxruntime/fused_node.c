@@ -1,8 +1,11 @@
 #include "adapters/onnxruntime/fused_node.h"
 
 #include "adapters/onnx/plan_cache.h"
+#include "adapters/onnxruntime/cpu_session.h"
 #include "adapters/onnxruntime/graph_reader.h"
 #include "adapters/onnxruntime/plan.h"
+
+#include <pthread.h>
 
 enum { INPUTS_ON_STACK = 64 };
 
@@ -14,10 +17,16 @@ typedef struct {
     OnnxPlanCache *plans;
     size_t input_count;
     size_t *positions; // of the model's inputs among the node's
+    Weight *weights;   // for each of the model's inputs
+
+    bool must_use_device; // the session has disabled the fallback to the CPU
+    pthread_mutex_t cpu_lock;
+    CpuSession *cpu; // made by the first run that needs it
+    atomic_bool has_warned;
 } FusedNode;
 
 typedef struct {
-    const FusedNode *node;
+    FusedNode *node;
     OrtKernelContext *kernel;
 } Run;
 
@@ -36,7 +45,9 @@ static clf_status read_input(const Run *run, size_t index, OnnxInput *input, clf
                     CLF_MAX_RANK);
     *input = (OnnxInput){.info = {onnx_layer_type((OnnxType)type), (uint32_t)rank}};
     for (size_t axis = 0; axis < rank; axis++) input->info.shape[axis] = shape[axis];
-    return from_ort(ort, ort->api->GetTensorData(value, &input->data), error);
+    TRY_ORT(ort, error, GetTensorData(value, &input->data));
+    weight_recognise(&run->node->weights[index], input);
+    return CLF_OK;
 }
 
 static clf_status provide_output(void *context, size_t output, const clf_tensor_info *info,
@@ -50,12 +61,40 @@ static clf_status provide_output(void *context, size_t output, const clf_tensor_
     return from_ort(ort, ort->api->GetTensorMutableData(value, out_data), error);
 }
 
+static clf_status find_plan(const Run *run, OnnxInput *inputs, const OnnxPlan **out_loan,
+                            clf_error *error)
+{
+    for (size_t i = 0; i < run->node->input_count; i++) TRY(read_input(run, i, &inputs[i], error));
+    return onnx_plan_cache_acquire(run->node->plans, inputs, out_loan, error);
+}
+
+// `refusal` is why there is no plan. If ONNX Runtime fails as well, that remains the message.
+static bool run_on_cpu(const Run *run, const clf_error *refusal)
+{
+    FusedNode *node = run->node;
+    if (node->must_use_device) return false;
+    pthread_mutex_lock(&node->cpu_lock);
+    if (!node->cpu)
+        cpu_session_create(node->ort, onnx_model_graph(node->model), node->positions, &node->cpu,
+                           NULL);
+    const CpuSession *cpu = node->cpu;
+    pthread_mutex_unlock(&node->cpu_lock);
+    if (!cpu || cpu_session_run(cpu, run->kernel, NULL) != CLF_OK) return false;
+    if (!atomic_exchange(&node->has_warned, true))
+        ort_log(node->ort, ORT_LOGGING_LEVEL_WARNING,
+                "running a fused node on the CPU for these inputs: %s", refusal->message);
+    return true;
+}
+
 static clf_status run_node(Run *run, OnnxInput *inputs, clf_error *error)
 {
     const FusedNode *node = run->node;
-    for (size_t i = 0; i < node->input_count; i++) TRY(read_input(run, i, &inputs[i], error));
     const OnnxPlan *loan;
-    TRY(onnx_plan_cache_acquire(node->plans, inputs, &loan, error));
+    clf_status found = find_plan(run, inputs, &loan, error);
+    // ONNX Runtime accepts some nodes that the specification calls invalid.
+    bool refused = found == CLF_UNSUPPORTED || found == CLF_INVALID_ARGUMENT;
+    if (refused && run_on_cpu(run, error)) return CLF_OK;
+    TRY(found);
     clf_status status = plan_run(loan->plan, inputs, (OutputSource){provide_output, run}, error);
     onnx_plan_cache_release(node->plans, loan);
     return status;
@@ -64,7 +103,7 @@ static clf_status run_node(Run *run, OnnxInput *inputs, clf_error *error)
 static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *kernel)
 {
     (void)state;
-    const FusedNode *node = (const FusedNode *)info;
+    FusedNode *node = (FusedNode *)info;
     OnnxInput few[INPUTS_ON_STACK];
     OnnxInput *inputs =
         node->input_count <= INPUTS_ON_STACK ? few : calloc(node->input_count, sizeof *inputs);
@@ -125,13 +164,16 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
     OnnxTensor *open = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs->count);
     node->input_count = inputs->count;
     node->positions = ARENA_NEW(&node->arena, size_t, inputs->count);
-    if (!node->positions) return FAIL_OUT_OF_MEMORY(error);
+    node->weights = ARENA_NEW(&node->arena, Weight, inputs->count);
+    if (!node->positions || !node->weights) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < inputs->count; i++) {
         const char *name = inputs->items[i].name;
         const char *const *place = table_get(&places, name, strlen(name));
         if (!place)
             return FAIL(error, CLF_UNSUPPORTED, "the fused node lacks the input \"%s\"", name);
         node->positions[i] = (size_t)(place - signature->inputs);
+        node->weights[i] = view_weight(&compilation->view, name);
+        TRY(weight_keep(&node->weights[i], &node->arena, error));
         open[i] = (OnnxTensor){name, inputs->items[i].type, ONNX_UNKNOWN_RANK};
     }
     inputs->items = open;
@@ -158,6 +200,8 @@ static clf_status create_model(void *context, clf_error *error)
     Compilation *compilation = context;
     FusedNode *node = compilation->node;
     Arena *scratch = &compilation->scratch;
+    TRY(ort_read_switch(node->ort, "session.disable_cpu_ep_fallback", &node->must_use_device,
+                        error));
     TRY(read_graph(node->ort, compilation->graph, scratch, &compilation->view, error));
     TRY(read_signature(node->ort, compilation->source, scratch, &compilation->signature, error));
     TRY(connect_inputs(compilation, error));
@@ -173,7 +217,9 @@ clf_status fused_node_create(const Ort *ort, const Backend *backend, const OrtGr
 {
     FusedNode *fused = malloc(sizeof *fused);
     if (!fused) return FAIL_OUT_OF_MEMORY(error);
-    *fused = (FusedNode){{PROVIDER_API_VERSION, create_state, compute, release_state}, ort};
+    *fused = (FusedNode){{PROVIDER_API_VERSION, create_state, compute, release_state},
+                         ort,
+                         .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
     Compilation compilation = {.node = fused, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
     arena_release(&compilation.scratch);
@@ -192,6 +238,8 @@ void fused_node_destroy(OrtNodeComputeInfo *info)
 {
     FusedNode *node = (FusedNode *)info;
     if (!node) return;
+    cpu_session_destroy(node->cpu);
+    pthread_mutex_destroy(&node->cpu_lock);
     onnx_plan_cache_destroy(node->plans);
     onnx_model_destroy(node->model);
     arena_release(&node->arena);

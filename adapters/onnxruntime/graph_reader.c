@@ -11,6 +11,10 @@ typedef struct {
     ARRAY(OnnxTensor) inputs, constants, inner;
     // What ONNX Runtime made for the reader, kept here so that an escape leaks none of it.
     OrtValue *attribute_value;
+    OrtSessionOptions *probed_options;
+    OrtMemoryInfo *probe_memory;
+    OrtValue *probe;
+    uint8_t probe_data;
 } Reader;
 
 static void require(const Reader *reader, OrtStatus *status)
@@ -35,6 +39,12 @@ typedef ARRAY(const OrtValueInfo *) Values;
 const OnnxTensor *view_value(const GraphView *view, const char *name)
 {
     return table_get(&view->values, name, strlen(name));
+}
+
+Weight view_weight(const GraphView *view, const char *name)
+{
+    const Weight *weight = table_get(&view->weights, name, strlen(name));
+    return weight ? *weight : (Weight){WEIGHT_NONE};
 }
 
 static const char *name_of(const Reader *reader, const OrtValueInfo *value)
@@ -102,21 +112,61 @@ static void remember(Reader *reader, OnnxTensor tensor)
               arena_copy(reader->arena, &tensor, 1, sizeof tensor));
 }
 
+static void make_probe(Reader *reader)
+{
+    ASK(reader, CloneSessionOptions(reader->ort->session, &reader->probed_options));
+    ASK(reader, CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &reader->probe_memory));
+    ASK(reader,
+        CreateTensorWithDataAsOrtValue(reader->probe_memory, &reader->probe_data, 1, NULL, 0,
+                                       ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &reader->probe));
+}
+
+// A value given to AddInitializer takes the model's place only after providers have compiled, and
+// no call lists such values. But a copy of the options refuses a second one of the same name. Each
+// name may be asked once.
+static bool is_replaced(const Reader *reader, const char *name)
+{
+    OrtStatus *status =
+        reader->ort->api->AddInitializer(reader->probed_options, name, reader->probe);
+    return from_ort(reader->ort, status, NULL) != CLF_OK;
+}
+
+static Weight read_default(const Reader *reader, const OrtValueInfo *value,
+                           const OrtValue *contents)
+{
+    OrtExternalInitializerInfo *file;
+    ASK(reader, ValueInfo_GetExternalInitializerInfo(value, &file));
+    bool is_external = file;
+    reader->ort->api->ReleaseExternalInitializerInfo(file);
+    return (Weight){WEIGHT_DEFAULT, read_constant(reader, name_of(reader, value), contents),
+                    is_external};
+}
+
 // Writers come first, so a value that is new to a reader comes from outside.
 static void note_read(Reader *reader, const OrtValueInfo *value)
 {
-    if (!value || view_value(reader->view, name_of(reader, value))) return;
-    bool is_constant;
+    const char *name = name_of(reader, value);
+    if (!value || view_value(reader->view, name)) return;
+    bool is_constant, has_default;
     const OrtValue *contents = NULL;
     ASK(reader, ValueInfo_IsConstantInitializer(value, &is_constant));
-    if (is_constant) ASK(reader, ValueInfo_GetInitializerValue(value, &contents));
-    OnnxTensor tensor = contents ? read_constant(reader, name_of(reader, value), contents)
-                                 : read_declaration(reader, value);
-    if (contents)
-        ARRAY_PUSH(reader->arena, &reader->constants, tensor);
-    else
-        ARRAY_PUSH(reader->arena, &reader->inputs, tensor);
-    remember(reader, tensor);
+    ASK(reader, ValueInfo_IsOptionalGraphInput(value, &has_default));
+    if ((is_constant || has_default) && !is_replaced(reader, name))
+        ASK(reader, ValueInfo_GetInitializerValue(value, &contents));
+    if (is_constant && contents) {
+        OnnxTensor constant = read_constant(reader, name, contents);
+        ARRAY_PUSH(reader->arena, &reader->constants, constant);
+        remember(reader, constant);
+        return;
+    }
+    OnnxTensor input = read_declaration(reader, value);
+    ARRAY_PUSH(reader->arena, &reader->inputs, input);
+    remember(reader, input);
+    // A default that was replaced cannot be told from what a run feeds, so it is a plain input.
+    if (!is_constant && !contents) return;
+    Weight weight = is_constant ? (Weight){WEIGHT_REPLACED} : read_default(reader, value, contents);
+    table_put(&reader->view->weights, name, strlen(name),
+              arena_copy(reader->arena, &weight, 1, sizeof weight));
 }
 
 static void note_written(Reader *reader, const OrtValueInfo *value)
@@ -166,12 +216,14 @@ static OnnxAttribute read_attribute(Reader *reader, const OrtOpAttr *source)
         attribute.kind = ONNX_ATTRIBUTE_INTEGERS;
         attribute.integers = read_bytes(reader, source, type, &bytes);
         attribute.count = bytes / sizeof(int64_t);
+        attribute.is_list = type == ORT_OP_ATTR_INTS;
         break;
     case ORT_OP_ATTR_FLOAT:
     case ORT_OP_ATTR_FLOATS:
         attribute.kind = ONNX_ATTRIBUTE_REALS;
         attribute.reals = read_bytes(reader, source, type, &bytes);
         attribute.count = bytes / sizeof(float);
+        attribute.is_list = type == ORT_OP_ATTR_FLOATS;
         break;
     case ORT_OP_ATTR_STRING:
         attribute.kind = ONNX_ATTRIBUTE_STRING;
@@ -246,6 +298,7 @@ static clf_status fill_view(void *context, clf_error *error)
 {
     (void)error;
     Reader *reader = context;
+    make_probe(reader);
     ARRAY(const OrtNode *) sources;
     LIST(reader, Graph, Nodes, reader->graph, sources);
     OnnxNode *nodes = ARENA_NEW(reader->arena, OnnxNode, sources.count);
@@ -259,6 +312,7 @@ static clf_status fill_view(void *context, clf_error *error)
         .inner = {reader->inner.items, reader->inner.count},
         .nodes = nodes,
         .node_count = sources.count,
+        .as_runtime = true,
     };
     return CLF_OK;
 }
@@ -266,10 +320,13 @@ static clf_status fill_view(void *context, clf_error *error)
 clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, GraphView *out_view,
                       clf_error *error)
 {
-    *out_view = (GraphView){.values = {.arena = arena}};
+    *out_view = (GraphView){.values = {.arena = arena}, .weights = {.arena = arena}};
     Reader reader = {.ort = ort, .arena = arena, .graph = graph, .view = out_view};
     clf_status status = arena_run(arena, fill_view, &reader, error);
     ort->api->ReleaseValue(reader.attribute_value);
+    ort->api->ReleaseSessionOptions(reader.probed_options);
+    ort->api->ReleaseValue(reader.probe);
+    ort->api->ReleaseMemoryInfo(reader.probe_memory);
     return status;
 }
 

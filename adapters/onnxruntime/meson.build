@@ -40,6 +40,7 @@ endif
 provider_sources = files(
   'backend.c',
   'claims.c',
+  'cpu_session.c',
   'factory.c',
   'fused_node.c',
   'graph_reader.c',
@@ -48,6 +49,7 @@ provider_sources = files(
   'plan.c',
   'provider.c',
   'trial.c',
+  'weights.c',
 )
 provider_map = meson.current_source_dir() / 'provider.map'
 

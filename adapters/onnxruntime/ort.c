@@ -21,6 +21,16 @@ OrtStatus *to_ort(const Ort *ort, clf_status status, const clf_error *error)
     return ort->api->CreateStatus(mistake ? ORT_INVALID_ARGUMENT : ORT_EP_FAIL, named.message);
 }
 
+clf_status ort_read_switch(const Ort *ort, const char *key, bool *out_on, clf_error *error)
+{
+    OrtKeyValuePairs *entries;
+    TRY_ORT(ort, error, GetSessionOptionsConfigEntries(ort->session, &entries));
+    const char *value = ort->api->GetKeyValue(entries, key);
+    *out_on = value && !strcmp(value, "1");
+    ort->api->ReleaseKeyValuePairs(entries);
+    return CLF_OK;
+}
+
 void ort_log(const Ort *ort, OrtLoggingLevel level, const char *format, ...)
 {
     char *message;

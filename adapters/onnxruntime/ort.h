@@ -6,6 +6,8 @@
 
 #include <onnxruntime_c_api.h>
 
+#include <stdbool.h>
+
 #define PROVIDER_NAME "ClFuseExecutionProvider"
 
 // The version that the provider asks for and claims, however new the headers that built it.
@@ -15,7 +17,8 @@ typedef struct {
     const OrtApi *api;
     const OrtEpApi *ep_api;
     const OrtLogger *logger;
-    const char *version; // such as "1.24.2"
+    const char *version;        // such as "1.24.2"
+    OrtSessionOptions *session; // a provider's copy of its session's options; else NULL
 } Ort;
 
 // Releases ONNX Runtime's status, and gives ours for it.
@@ -24,6 +27,9 @@ clf_status from_ort(const Ort *ort, OrtStatus *status, clf_error *error);
 OrtStatus *to_ort(const Ort *ort, clf_status status, const clf_error *error);
 
 #define TRY_ORT(ort, error, call) TRY(from_ort(ort, (ort)->api->call, error))
+
+// Whether the session's configuration sets this key to 1.
+clf_status ort_read_switch(const Ort *ort, const char *key, bool *out_on, clf_error *error);
 
 void ort_log(const Ort *ort, OrtLoggingLevel level, const char *format, ...) PRINTF_LIKE(3);
 

@@ -32,15 +32,28 @@ static void release_compute_infos(OrtEp *ep, OrtNodeComputeInfo **infos, size_t 
     }
 }
 
+static clf_status refuse_context_model(const Ort *ort, clf_error *error)
+{
+    bool wanted;
+    TRY(ort_read_switch(ort, "ep.context_enable", &wanted, error));
+    if (!wanted) return CLF_OK;
+    return FAIL(
+        error, CLF_INVALID_ARGUMENT,
+        "ep.context_enable is not supported: kernels are built for a run's shapes, so there "
+        "is no EPContext model to save. The program cache keeps them between processes");
+}
+
 static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **nodes, size_t count,
                           OrtNodeComputeInfo **out_infos, OrtNode **out_context_nodes)
 {
     (void)out_context_nodes;
     const Provider *provider = (const Provider *)ep;
+    clf_error error;
+    clf_status status = refuse_context_model(&provider->ort, &error);
+    if (status != CLF_OK) return to_ort(&provider->ort, status, &error);
     for (size_t i = 0; i < count; i++) {
-        clf_error error;
-        clf_status status = fused_node_create(&provider->ort, &provider->backend, graphs[i],
-                                              nodes[i], &out_infos[i], &error);
+        status = fused_node_create(&provider->ort, &provider->backend, graphs[i], nodes[i],
+                                   &out_infos[i], &error);
         if (status == CLF_OK) continue;
         release_compute_infos(ep, out_infos, i);
         return to_ort(&provider->ort, status, &error);
@@ -63,6 +76,9 @@ clf_status provider_create(Ort ort, const clf_backend_api *api, const OrtSession
     clf_status status =
         backend_open(&provider->backend, api, &provider->ort, session, device, error);
     if (status == CLF_OK)
+        status =
+            from_ort(&ort, ort.api->CloneSessionOptions(session, &provider->ort.session), error);
+    if (status == CLF_OK)
         *out_ep = &provider->ep;
     else
         provider_destroy(&provider->ep);
@@ -72,6 +88,8 @@ clf_status provider_create(Ort ort, const clf_backend_api *api, const OrtSession
 void provider_destroy(OrtEp *ep)
 {
     Provider *provider = (Provider *)ep;
-    if (provider) backend_close(&provider->backend);
+    if (!provider) return;
+    backend_close(&provider->backend);
+    provider->ort.api->ReleaseSessionOptions(provider->ort.session);
     free(provider);
 }

@@ -5,8 +5,14 @@
 
 #include <clfuse/rules.h>
 
-// Stand-ins for open extents: the first broadcasts with anything, and the second fits a window.
-static const int64_t guesses[] = {1, 16};
+// Stand-ins for what only a run shows, tried in turn until the node lowers.
+typedef struct {
+    uint32_t rank;
+    int64_t extent; // 1 broadcasts with anything, and 16 fits a window
+    int element;    // of an operand that decides a shape: 0 suits pads, and 1 sizes
+} Guess;
+static const Guess guesses[] = {{4, 1, 0},  {4, 16, 0}, {4, 1, 1}, {4, 16, 1},
+                                {3, 16, 0}, {2, 1, 0},  {2, 1, 1}, {1, 1, 1}};
 
 typedef struct {
     Arena arena;
@@ -30,7 +36,7 @@ static bool isolate_node(Trial *trial)
         table_put(&seen, tensor->name, strlen(tensor->name), tensor);
         if (tensor->data)
             ARRAY_PUSH(&trial->arena, &constants, *tensor);
-        else if (tensor->rank != ONNX_UNKNOWN_RANK && onnx_layer_type(tensor->type))
+        else if (onnx_layer_type(tensor->type))
             ARRAY_PUSH(&trial->arena, &inputs, *tensor);
         else
             return false;
@@ -40,22 +46,41 @@ static bool isolate_node(Trial *trial)
                                .outputs = {output, 1},
                                .constants = {constants.items, constants.count},
                                .nodes = node,
-                               .node_count = 1};
+                               .node_count = 1,
+                               .as_runtime = true};
     return output && onnx_layer_type(output->type);
 }
 
-static const OnnxInput *guess_inputs(Trial *trial, int64_t guess, bool *out_guessed)
+// NULL unless it is a list of the kind that decides a shape.
+static const void *guess_elements(Trial *trial, const clf_tensor_info *info, int element)
 {
-    OnnxInput *inputs = ARENA_NEW(&trial->arena, OnnxInput, trial->graph.inputs.count);
-    for (size_t i = 0; i < trial->graph.inputs.count; i++) {
-        const OnnxTensor *tensor = &trial->graph.inputs.items[i];
-        inputs[i].info = (clf_tensor_info){onnx_layer_type(tensor->type), (uint32_t)tensor->rank};
-        for (int32_t axis = 0; axis < tensor->rank; axis++) {
-            *out_guessed |= tensor->shape[axis] < 0;
-            inputs[i].info.shape[axis] = tensor->shape[axis] < 0 ? guess : tensor->shape[axis];
-        }
+    enum { LONGEST = 2 * CLF_MAX_RANK };
+    if (info->rank > 1 || (info->rank && info->shape[0] > LONGEST)) return NULL;
+    const float real = (float)element;
+    const int64_t integer = element; // its first bytes are the same number in narrower types
+    size_t size = clf_data_type_size(info->type);
+    char *data = arena_allocate(&trial->arena, LONGEST, size);
+    for (size_t i = 0; i < LONGEST; i++)
+        memcpy(data + i * size, info->type == CLF_TYPE_FLOAT32 ? (const void *)&real : &integer,
+               size);
+    return data;
+}
+
+static OnnxInput guess_input(Trial *trial, size_t index, Guess guess, bool *out_guessed)
+{
+    const OnnxTensor *tensor = &trial->graph.inputs.items[index];
+    bool has_rank = tensor->rank != ONNX_UNKNOWN_RANK;
+    bool is_read = onnx_model_reads_input(trial->model, index);
+    uint32_t rank = has_rank ? (uint32_t)tensor->rank : is_read ? 1 : guess.rank;
+    OnnxInput input = {{onnx_layer_type(tensor->type), rank}};
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        bool is_open = !has_rank || tensor->shape[axis] < 0;
+        input.info.shape[axis] = is_open ? guess.extent : tensor->shape[axis];
+        *out_guessed |= is_open;
     }
-    return inputs;
+    if (is_read) input.data = guess_elements(trial, &input.info, guess.element);
+    *out_guessed |= is_read;
+    return input;
 }
 
 static clf_status query_layers(Trial *trial, clf_error *reason)
@@ -77,15 +102,19 @@ static clf_status run_trial(void *context, clf_error *reason)
     Trial *trial = context;
     if (!isolate_node(trial)) return CLF_OK;
     TRY(onnx_model_create(&trial->graph, &trial->model, reason));
-    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
-        bool guessed = false;
-        const OnnxInput *inputs = guess_inputs(trial, guesses[i], &guessed);
+    OnnxInput *inputs = ARENA_NEW(&trial->arena, OnnxInput, trial->graph.inputs.count);
+    bool guessed = true, always_unsupported = true;
+    for (const Guess *guess = guesses; guessed && guess < guesses + COUNT_OF(guesses); guess++) {
+        guessed = false;
+        for (size_t i = 0; i < trial->graph.inputs.count; i++)
+            inputs[i] = guess_input(trial, i, *guess, &guessed);
         clf_status status =
             onnx_lower(trial->model, inputs, (OnnxListener){0}, &trial->lowered, reason);
         if (status == CLF_OK) return query_layers(trial, reason);
-        if (status == CLF_OUT_OF_MEMORY || (status == CLF_UNSUPPORTED && !guessed)) return status;
+        if (status == CLF_OUT_OF_MEMORY) return status;
+        always_unsupported &= status == CLF_UNSUPPORTED;
     }
-    return CLF_OK;
+    return always_unsupported ? CLF_UNSUPPORTED : CLF_OK;
 }
 
 clf_status try_node(const Backend *backend, const GraphView *view, const OnnxNode *node,

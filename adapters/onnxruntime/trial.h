@@ -6,8 +6,8 @@
 #include "adapters/onnxruntime/backend.h"
 #include "adapters/onnxruntime/graph_reader.h"
 
-// CLF_UNSUPPORTED gives the reason for a no. A node that cannot be lowered without a run's inputs
-// passes.
+// CLF_UNSUPPORTED gives the reason for a no. A node passes if no guess at a run's inputs suits
+// it.
 clf_status try_node(const Backend *backend, const GraphView *view, const OnnxNode *node,
                     clf_error *reason);
 

@@ -12,7 +12,8 @@ def test_sessions_work_on_the_oldest_release(python, release):
     path = [release(OLDEST)]
     version = python("-c", "import onnxruntime; print(onnxruntime.__version__)", path=path)
     assert version.stdout.strip() == OLDEST
-    result = python("-m", "pytest", "-q", "tests/onnxruntime/test_sessions.py", path=path)
+    files = [f"tests/onnxruntime/test_{name}.py" for name in ("sessions", "weights", "limits")]
+    result = python("-m", "pytest", "-q", *files, path=path)
     assert " passed" in result.stdout
     assert " skipped" not in result.stdout
 

@@ -67,6 +67,16 @@ class Watcher:
         copy_in, copy_out = "clEnqueueWriteBuffer", "clEnqueueReadBuffer"
         assert calls == [copy_in, "clEnqueueNDRangeKernel", copy_out, "clFinish"], calls
 
+    def defaults(self) -> None:
+        model = parse("(float[n, 4] x, float[4] w) => (float[n, 4] y) { y = Mul(x, w) }", w=draw(4))
+        session = open_session(self.package.register(), model.SerializeToString(), STAGED)
+        default, fed = {"x": draw(2, 4)}, {"x": draw(2, 4), "w": -draw(4)}
+        for feed, uploads in [(default, 1), (fed, 2), (default, 1)]:
+            session.run(None, feed)
+            self.calls()
+            session.run(None, feed)
+            assert self.calls().count("clEnqueueWriteBuffer") == uploads
+
     def failures(self) -> None:
         """Each driver call of a first run fails in turn; the next run is right all the same."""
         messages = []

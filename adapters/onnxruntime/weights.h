@@ -1,0 +1,32 @@
+// Initializers that reach a fused node as inputs, because their values are open when it is
+// compiled. A run lowers them as constants where it can, so that they are packed and uploaded only
+// once.
+#ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_WEIGHTS_H
+#define CLFUSE_ADAPTERS_ONNXRUNTIME_WEIGHTS_H
+
+#include "adapters/onnx/lower.h"
+
+#include <stdatomic.h>
+
+typedef enum {
+    WEIGHT_NONE,     // an input like any other
+    WEIGHT_REPLACED, // the session's options hold its value, which only runs show
+    WEIGHT_DEFAULT   // the model also lists it as an input, so a run may feed another value
+} WeightKind;
+
+typedef struct {
+    WeightKind kind;
+    // The rest is for a default.
+    OnnxTensor value;
+    bool is_external;        // it lies in a file of its own
+    const void *own_address; // where ONNX Runtime keeps it for the session, or NULL if unknown
+    atomic_bool confirmed;   // a run has shown the default at that address
+} Weight;
+
+// Copies what the weight borrows from ONNX Runtime's graph into the arena.
+clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error);
+
+// Marks a run's input as constant if it holds the weight. Any thread may call it.
+void weight_recognise(Weight *weight, OnnxInput *input);
+
+#endif
