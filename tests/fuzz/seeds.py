@@ -27,6 +27,11 @@ EXTREME_MODELS = [
     """(float[0,1,1,1] x, float[1,1,100000,1] w) => (y) {
         y = ConvTranspose<strides=[1048576,1], dilations=[M,1]>(x, w) }""",
 ]
+NESTED_FUNCTIONS = """(float[3] x) => (y, z) { y, z = com.example.F<slope=0.5>(x) }
+    <domain: "com.example", opset_import: ["": 21, "com.example": 1]>
+    F <slope: float = 3.0> (a) => (b, a) { b = com.example.G<leak: float = @slope>(a) }
+    <domain: "com.example", opset_import: ["": 21]>
+    G <leak> (a, top) => (b) { t = LeakyRelu<alpha: float = @leak>(a) b = Clip(t, "", top) }"""
 
 
 def with_constant_operands(case: Path) -> onnx.ModelProto:
@@ -45,6 +50,7 @@ def with_constant_operands(case: Path) -> onnx.ModelProto:
 def onnx_files() -> Iterator[bytes]:
     for text in EXTREME_MODELS:
         yield parse(re.sub(r"\bM\b", str(2**31 - 1), text)).SerializeToString()
+    yield parse(NESTED_FUNCTIONS).SerializeToString()
     for case in sorted(CASES.iterdir()):
         if (case / "model.onnx").stat().st_size <= LARGEST_MODEL:
             yield with_constant_operands(case).SerializeToString()
