@@ -68,6 +68,7 @@ plugin_backend = static_library(
     'backend/handle.c',
     'backend/heats.c',
     'backend/options.c',
+    'backend/ordering.c',
     'backend/pool.c',
     'backend/port.c',
     'backend/profile.c',

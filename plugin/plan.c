@@ -1,5 +1,6 @@
 #include "plugin/plan.h"
 
+#include "base/numbers.h"
 #include "plugin/lower/lower.h"
 #include "plugin/passes/passes.h"
 
@@ -65,6 +66,35 @@ static clf_status run_passes(void *context, clf_error *error)
     TRY(plan_memory(planning->arena, target, plan, error));
     chain_kernels(planning->arena, target, plan);
     return CLF_OK;
+}
+
+clf_status whole_graph_part(Arena *arena, const clf_graph *graph, clf_substitution *part,
+                            clf_error *error)
+{
+    uint32_t *layers = ARENA_NEW(arena, uint32_t, graph->layer_count),
+             *inputs = ARENA_NEW(arena, uint32_t, graph->layer_count),
+             *outputs = ARENA_NEW(arena, uint32_t, graph->layer_count);
+    if (!layers || !inputs || !outputs) return FAIL_OUT_OF_MEMORY(error);
+    *part =
+        (clf_substitution){sizeof *part, .layers = layers, .inputs = inputs, .outputs = outputs};
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        switch (layer->type) {
+        case CLF_LAYER_INPUT: inputs[part->input_count++] = layer->outputs[0]; break;
+        case CLF_LAYER_OUTPUT: outputs[part->output_count++] = layer->inputs[0]; break;
+        case CLF_LAYER_CONSTANT: break;
+        default: layers[part->layer_count++] = i;
+        }
+    }
+    return CLF_OK;
+}
+
+int64_t plan_counter_bytes(const Plan *plan)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < plan->launches.count; i++)
+        count = max_of(count, plan->launches.items[i].code.counter_count);
+    return count * (int64_t)sizeof(int32_t);
 }
 
 clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,

@@ -53,6 +53,18 @@ typedef struct {
     int64_t peak_live_bytes;
 } Plan;
 
+static inline bool plan_has_chains(const Plan *plan)
+{
+    return plan->launches.count < plan->kernels.count;
+}
+
+// Of the counters that all launches share.
+int64_t plan_counter_bytes(const Plan *plan);
+
+// All of a graph, as the part to plan.
+clf_status whole_graph_part(Arena *arena, const clf_graph *graph, clf_substitution *part,
+                            clf_error *error);
+
 // Plans the layers of `part` (its workload is not used), all of them supported. The plan lives in
 // the arena and points at the graph's constant data.
 clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,

@@ -157,19 +157,23 @@ void running_start(const Head *head, const Running *running)
     Writer *writer = head->writer;
     int depth = writer->depth, rows = running->rows;
     const char *lowest = emit_scalar(writer, head_lowest_peak(head));
-    write_line(writer, "float totals[%d] = {0}, peaks[%d];", rows, rows);
+    // The twins' loops stay loops. If an array that they index starts the same in all work-items,
+    // PoCL 7.1 takes it to stay so, and gives every work-item the last one's elements.
+    const char *zero = head->emulates ? "(float)(get_local_id(0) >> 16)" : "0";
+    write_line(writer, "float totals[%d], peaks[%d];", rows, rows);
     if (running->is_carried) {
         write_line(writer, "volatile float carried_totals[%d], carried_peaks[%d];", rows, rows);
         write_line(writer, "volatile %s carried_sums[%d][%d];",
                    type_name(writer, TYPE_FLOAT, running->width), rows, running->columns);
     }
     head_loop(head, "row", rows);
-    write_line(writer, "peaks[row] = %s;", lowest);
+    write_line(writer, "totals[row] = %s;", zero);
+    write_line(writer, "peaks[row] = %s + %s;", lowest, zero);
     if (running->is_carried) {
-        write_line(writer, "carried_totals[row] = 0;");
-        write_line(writer, "carried_peaks[row] = %s;", lowest);
+        write_line(writer, "carried_totals[row] = totals[row];");
+        write_line(writer, "carried_peaks[row] = peaks[row];");
         head_loop(head, "c", running->columns);
-        write_line(writer, "carried_sums[row][c] = 0;");
+        write_line(writer, "carried_sums[row][c] = %s;", zero);
     }
     write_close_to(writer, depth);
 }

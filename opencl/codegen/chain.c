@@ -7,7 +7,9 @@
 bool chain_pays(const Target *target, const Code *const *codes, int count)
 {
     if (target_is_cpu(target)) return team_chain_fits(target, codes, count);
-    return target_has_ptx(target) && ptx_chain_pays(target, codes, count);
+    // The twin needs a CPU's threads, which see each other's stores.
+    bool has_twin = target_has_tensor_cores(target) && target->threads_can_yield;
+    return (target_has_ptx(target) || has_twin) && ticket_chain_pays(target, codes, count);
 }
 
 const char *chain_take(Chain *chain, Argument argument)
@@ -55,7 +57,7 @@ Code chain_code(Table *texts, const Target *target, const Link *links, int count
                    {.global_size = {1, 1, 1}, .local_size = {1, 1, 1}},
                    {.arena = arena},
                    {.arena = arena}};
-    (target_is_cpu(target) ? write_team_chain : write_ptx_chain)(&chain, links, count);
+    (target_is_cpu(target) ? write_team_chain : write_ticket_chain)(&chain, links, count);
 
     Code *code = &chain.code;
     for (int i = 0; i < count; i++) code->libraries |= links[i].code->libraries;

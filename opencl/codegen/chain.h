@@ -3,7 +3,7 @@
 // host 5 us or more, and PoCL wakes all its threads.
 //
 // OpenCL does not let work-groups wait for each other, so each form relies on its driver: see
-// chain_ptx.c and chain_team.c.
+// chain_tickets.c and chain_team.c.
 #ifndef CLFUSE_OPENCL_CODEGEN_CHAIN_H
 #define CLFUSE_OPENCL_CODEGEN_CHAIN_H
 

@@ -18,8 +18,8 @@ typedef struct {
 const char *chain_take(Chain *chain, Argument argument);
 const char *chain_take_int(Chain *chain, int64_t value);
 
-bool ptx_chain_pays(const Target *target, const Code *const *codes, int count);
-void write_ptx_chain(Chain *chain, const Link *links, int count);
+bool ticket_chain_pays(const Target *target, const Code *const *codes, int count);
+void write_ticket_chain(Chain *chain, const Link *links, int count);
 
 bool team_chain_fits(const Target *target, const Code *const *codes, int count);
 void write_team_chain(Chain *chain, const Link *links, int count);

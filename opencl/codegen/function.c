@@ -6,23 +6,46 @@
 #include <inttypes.h>
 #include <string.h>
 
+static bool is_written(const Writer *writer, const WriterBuffer *buffer)
+{
+    return writer->code->arguments.items[buffer->argument].written;
+}
+
+static const char *element_type(Writer *writer, const WriterBuffer *buffer)
+{
+    return writer_format(writer, "global %s%s", is_written(writer, buffer) ? "" : "const ",
+                         storage_name(buffer->storage));
+}
+
 // Offsets are arguments, so that layers which differ only in where their tensors lie share a
 // kernel.
-static void declare_buffers(Writer *writer)
+static void add_offsets(Writer *writer)
 {
     for (size_t i = 0; i < writer->buffers.count; i++) {
         const WriterBuffer *buffer = &writer->buffers.items[i];
         if (buffer->argument < 0) continue;
-        const char *constness =
-            writer->code->arguments.items[buffer->argument].written ? "" : "const ";
-        const char *name = buffer->name, *type = storage_name(buffer->storage);
-        writer->parameters.items[buffer->argument] =
-            writer_format(writer, "global %s%s *%s%s, ulong %s_offset", constness, type,
-                          buffer->is_pinned ? "" : "restrict ", name, name);
-        text_print(&writer->declarations,
-                   "    %s = (global %s%s *)((global %schar *)%s + %s_offset);\n", name, constness,
-                   type, constness, name, name);
+        text_print(&writer->declarations, "    %s = (%s *)((global %schar *)%s + %s_offset);\n",
+                   buffer->name, element_type(writer, buffer),
+                   is_written(writer, buffer) ? "" : "const ", buffer->name, buffer->name);
     }
+}
+
+// `restrict` lets a compiler move loads across barriers. A link may read what other work-groups of
+// the same launch wrote, so there only its results have it, which still tells them from the rest.
+static const char *parameter_list(Writer *writer, bool is_link)
+{
+    for (size_t i = 0; i < writer->buffers.count; i++) {
+        const WriterBuffer *buffer = &writer->buffers.items[i];
+        if (buffer->argument < 0) continue;
+        bool restricts = !buffer->is_pinned && (!is_link || is_written(writer, buffer));
+        writer->parameters.items[buffer->argument] =
+            writer_format(writer, "%s *%s%s, ulong %s_offset", element_type(writer, buffer),
+                          restricts ? "restrict " : "", buffer->name, buffer->name);
+    }
+    Text list = {.arena = writer->pool->arena};
+    for (size_t i = 0; i < writer->parameters.count; i++)
+        text_print(&list, "%s\n    %s", i ? "," : "", writer->parameters.items[i]);
+    return text_string(&list);
 }
 
 int64_t resident_groups(const Target *target, const Code *code, int registers)
@@ -77,13 +100,16 @@ static void write_link(Writer *writer, const char *signature, const char *body, 
 }
 
 // PoCL compiles a kernel's body three times over, but a function that the kernel calls only once.
-// So here the kernel is a call of its link.
+// So here the kernel is a call of its link. PoCL 7.1 inlines that, puts barriers into the loops
+// that it knows all work-items to enter, and may then never finish compiling. The condition, which
+// always holds, keeps it from knowing.
 static void write_for_cpu(Writer *writer, const char *head, const char *parameters,
                           const char *body)
 {
     Code *code = writer->code;
     Text text = {.arena = writer->pool->arena};
-    text_print(&text, "%s(%s)\n{\n    link_%s(", head, parameters, code->name);
+    text_print(&text, "%s(%s)\n{\n    if (get_local_id(0) == 0)\n        link_%s(", head,
+               parameters, code->name);
     // Each declaration ends in its parameter's name.
     for (const char *at = parameters, *end; *at; at = end + (*end == ',')) {
         end = at + strcspn(at, ",");
@@ -110,24 +136,21 @@ static void write_for_gpu(Writer *writer, const char *head, const char *paramete
                writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = get_group_id(0);\n", head,
                              parameters, opening),
                body);
-    if (!target_has_ptx(writer->target)) return;
-    code->libraries |= LIBRARY_PTX;
+    if (target_has_ptx(writer->target)) code->libraries |= LIBRARY_PTX;
+    if (!target_has_tensor_cores(writer->target)) return;
     write_link(writer,
                writer_format(writer,
                              "static inline __attribute__((always_inline))\n"
                              "void link_%s(%s,\n    local char *pool, int group_id)",
-                             code->name, parameters),
+                             code->name, parameter_list(writer, true)),
                body, "");
 }
 
 void write_function(Writer *writer, const char *skeleton)
 {
     Code *code = writer->code;
-    declare_buffers(writer);
-    Text list = {.arena = writer->pool->arena};
-    for (size_t i = 0; i < writer->parameters.count; i++)
-        text_print(&list, "%s\n    %s", i ? "," : "", writer->parameters.items[i]);
-    const char *parameters = text_string(&list);
+    add_offsets(writer);
+    const char *parameters = parameter_list(writer, target_is_cpu(writer->target));
     text_add(&writer->body, "}\n");
     const char *body =
         joined(writer, text_string(&writer->declarations), text_string(&writer->body));

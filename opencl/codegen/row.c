@@ -115,9 +115,11 @@ static void choose_parts(Row *row, int64_t rows)
         bool fills_warp = !row->across && row->parts >= WARP_SIZE; // More would need barriers.
         if (!is_long && (fills_warp || rows * row->parts >= enough)) break;
     }
+    // In a chain, each work-group costs a ticket and takes the room of the largest link's.
+    int fewest_items = target_has_tensor_cores(target) ? 2 * WARP_SIZE : WARP_SIZE;
     row->rows_per_group = group_size / row->parts;
     while (row->rows_per_group > (row->across ? NEIGHBOURING_ROWS : 1) &&
-           row->rows_per_group * row->parts > WARP_SIZE &&
+           row->rows_per_group * row->parts > fewest_items &&
            rows / row->rows_per_group < target->compute_units)
         row->rows_per_group /= 2;
 }
@@ -220,68 +222,90 @@ static Expr combine_tail(const Row *row, const Result *result, Expr value)
     return total;
 }
 
+// Results that are computed together, and a work-item's values of them so far. They go through each
+// stage of combining side by side, so that they wait for shuffles and barriers only once.
+typedef struct {
+    const Result *results;
+    int count;
+    Expr values[MAX_RESULTS];
+    Expr lane;
+} Pass;
+
+static void shuffle(const Row *row, Pass *pass, int stride)
+{
+    Writer *writer = row->writer;
+    const char *type = type_name(writer, TYPE_FLOAT, lane_width(pass->lane));
+    for (int i = 0; i < pass->count; i++) {
+        const char *call = writer_format(writer, "shuffle_%s(%s, %d)", type,
+                                         emit_vector(writer, pass->values[i], pass->lane), stride);
+        Expr other =
+            expr_register(writer->pool, TYPE_FLOAT, write_declaration(writer, type, "v", call),
+                          lane_width(pass->lane) > 1 ? pass->lane : NULL);
+        pass->values[i] =
+            reduction_combine(writer->pool, pass->results[i].reduction, pass->values[i], other);
+    }
+}
+
 // Each work-item combines the values of the `count` work-items, `stride` apart, that it is one of.
-static Expr exchange(const Row *row, const Result *result, Expr value, int stride, int count,
-                     Expr lane)
+static void exchange(const Row *row, Pass *pass, int stride, int count)
 {
     Writer *writer = row->writer;
     ExprPool *pool = writer->pool;
-    clf_data_type storage = exact_storage(value->type);
+    Expr lane = pass->lane, always = expr_bool(pool, true);
     int width = lane_width(lane);
-    const char *name = writer_format(writer, "exchange%zu", writer->buffers.count);
-    uint32_t array = writer_array(writer, "local", name, storage, (row->item->high + 1) * width,
-                                  BUFFER_ALIGNMENT);
-    Expr always = expr_bool(pool, true), total = NULL;
-    emit_store(writer,
-               (Store){array, storage, always, index_join(pool, row->item, width, lane), value},
-               lane);
+    Store stores[MAX_RESULTS] = {0};
+    for (int i = 0; i < pass->count; i++) {
+        clf_data_type storage = exact_storage(pass->values[i]->type);
+        const char *name = writer_format(writer, "exchange%zu", writer->buffers.count);
+        stores[i] =
+            (Store){writer_array(writer, "local", name, storage, (row->item->high + 1) * width,
+                                 BUFFER_ALIGNMENT),
+                    storage, always, index_join(pool, row->item, width, lane), pass->values[i]};
+        emit_store(writer, stores[i], lane);
+    }
     write_barrier(writer);
     Expr first = index_join(pool, index_divide(pool, row->item, (int64_t)stride * count),
                             (int64_t)stride * count, index_remainder(pool, row->item, stride));
-    for (int64_t i = 0; i < count; i++) {
-        Expr address = index_join(pool, index_offset(pool, first, i * stride), width, lane);
-        Expr other = expr_load(pool, array, storage, always, address);
-        total = total ? reduction_combine(pool, result->reduction, total, other) : other;
+    for (int64_t j = 0; j < count; j++) {
+        Expr address = index_join(pool, index_offset(pool, first, j * stride), width, lane);
+        for (int i = 0; i < pass->count; i++) {
+            Expr other = expr_load(pool, stores[i].buffer, stores[i].storage, always, address);
+            pass->values[i] =
+                j ? reduction_combine(pool, pass->results[i].reduction, pass->values[i], other)
+                  : other;
+        }
     }
-    return total;
 }
 
 // Every part ends with the same bits, since all combine in the same order.
-static Expr combine_parts(const Row *row, const Result *result, Expr value, Expr lane)
+static void combine_parts(const Row *row, Pass *pass)
 {
-    Writer *writer = row->writer;
-    ExprPool *pool = writer->pool;
     int stride = row->across ? row->rows_per_group : 1, end = stride * row->parts;
-    bool shuffles = has_shuffles(row, value->type);
-    for (; shuffles && stride < min_of(end, WARP_SIZE); stride *= 2) {
-        const char *type = type_name(writer, TYPE_FLOAT, lane_width(lane));
-        const char *call = writer_format(writer, "shuffle_%s(%s, %d)", type,
-                                         emit_vector(writer, value, lane), stride);
-        Expr other = expr_register(pool, TYPE_FLOAT, write_declaration(writer, type, "v", call),
-                                   lane_width(lane) > 1 ? lane : NULL);
-        value = reduction_combine(pool, result->reduction, value, other);
-    }
+    bool shuffles = has_shuffles(row, pass->values[0]->type);
+    for (; shuffles && stride < min_of(end, WARP_SIZE); stride *= 2) shuffle(row, pass, stride);
     for (; stride < end; stride *= EXCHANGE_RADIX)
-        value =
-            exchange(row, result, value, stride, (int)min_of(EXCHANGE_RADIX, end / stride), lane);
-    return emit_accumulator(writer, value, lane);
+        exchange(row, pass, stride, (int)min_of(EXCHANGE_RADIX, end / stride));
 }
 
-// Computes as many of the results as need none of each other, and returns how many.
+// Computes as many of the results as have one type and need none of each other. Returns how many.
 static int write_pass(Row *row, const Result *results, int available, Expr result_lane)
 {
-    int count = 0;
-    for (uint64_t unknown = 0; count < available && !(results[count].body->variables & unknown);)
-        unknown |= results[count++].variable->variables;
-    Expr totals[MAX_RESULTS];
-    combine_steps(row, results, count, totals);
-    for (int i = 0; i < count; i++) {
-        Expr value = row->across ? totals[i] : combine_lanes(row, &results[i], totals[i]);
-        if (row->ragged) value = combine_tail(row, &results[i], value);
-        bind_variable(&row->bindings, results[i].variable,
-                      combine_parts(row, &results[i], value, result_lane));
+    Pass pass = {results, .lane = result_lane};
+    for (uint64_t unknown = 0; pass.count < available; pass.count++) {
+        const Result *next = &results[pass.count];
+        if (next->body->variables & unknown || next->body->type != results->body->type) break;
+        unknown |= next->variable->variables;
     }
-    return count;
+    combine_steps(row, results, pass.count, pass.values);
+    for (int i = 0; i < pass.count; i++) {
+        if (!row->across) pass.values[i] = combine_lanes(row, &results[i], pass.values[i]);
+        if (row->ragged) pass.values[i] = combine_tail(row, &results[i], pass.values[i]);
+    }
+    combine_parts(row, &pass);
+    for (int i = 0; i < pass.count; i++)
+        bind_variable(&row->bindings, results[i].variable,
+                      emit_accumulator(row->writer, pass.values[i], result_lane));
+    return pass.count;
 }
 
 // Opens a loop whose last vector overlaps the one before it.

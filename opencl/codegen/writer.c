@@ -188,8 +188,10 @@ uint32_t writer_workspace(Writer *writer, int64_t floats)
     writer->code->workspace_bytes = floats * (int64_t)sizeof(float);
     int argument = add_argument(writer, NULL, (Argument){ARGUMENT_WORKSPACE, .written = true});
     uint32_t id = FIRST_OWN_BUFFER + (uint32_t)writer->buffers.count;
-    return add_buffer(writer, (WriterBuffer){id, CLF_TYPE_FLOAT32, "workspace", "global", argument})
-        ->id;
+    // Other work-groups write what is loaded from it.
+    WriterBuffer buffer = {id,       CLF_TYPE_FLOAT32, "workspace",
+                           "global", argument,         .is_pinned = true};
+    return add_buffer(writer, buffer)->id;
 }
 
 void writer_argument(Writer *writer, const char *declaration, Argument argument)

@@ -39,6 +39,7 @@ typedef struct {
     Schedule schedule;
     Precision precision;
     bool fusion, chaining, winograd;
+    bool splitting;         // several work-groups may share one sum
     bool checks_loops;      // kernels raise FAULT_LOOPS if the driver has cut a loop short
     bool threads_can_yield; // a CPU's kernels run on the host's threads, and can make system calls
     int compute_units;

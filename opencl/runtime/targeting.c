@@ -21,6 +21,8 @@ static Schedule portable_schedule(const Hardware *hardware)
 static void set_schedule(const Hardware *hardware, Schedule schedule, Target *target)
 {
     target->schedule = schedule;
+    // OpenCL 1.2 does not promise that one work-group sees another's stores; NVIDIA does.
+    target->splitting = target_has_tensor_cores(target);
     target->checks_loops = hardware->is_llvmpipe;
     target->threads_can_yield = hardware->is_pocl && hardware->kind == HARDWARE_CPU;
     target->compute_units = (int)max_of(hardware->compute_units, 1);

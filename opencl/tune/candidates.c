@@ -61,8 +61,7 @@ static void offer_pipelines(Search *search, Tiling tiling)
     int64_t tiles = problem->batch * ceil_divide(problem->rows, tiling.rows) *
                     ceil_divide(problem->columns, tiling.columns);
     int64_t steps = ceil_divide(problem->depth, tiling.depth);
-    // OpenCL 1.2 does not promise that one work-group sees another's stores; NVIDIA does.
-    bool can_split = target_has_tensor_cores(target) && tiling.slices == 1;
+    bool can_split = target->splitting && tiling.slices == 1;
     for (size_t i = 0; i < COUNT_OF(splits); i++) {
         tiling.split = splits[i];
         if (i && (!can_split || steps < 2L * tiling.split ||

@@ -6,6 +6,7 @@
 #include "opencl/runtime/programs.h"
 #include "opencl/tune/results.h"
 #include "plugin/backend/options.h"
+#include "plugin/backend/ordering.h"
 #include "plugin/backend/weight_store.h"
 
 #include <clfuse/extensions.h>
@@ -28,6 +29,7 @@ struct clf_backend {
     // Workloads are prepared one at a time, so that two that are alike build and pack only once.
     pthread_mutex_t preparing;
     Programs programs; // under that lock
+    Ordering ordering; // too
 };
 
 clf_status backend_create(const clf_backend_config *config, clf_backend **out_backend,

@@ -66,12 +66,9 @@ static clf_status provide_shared(clf_execution *execution, clf_error *error)
     Operands *operands = &execution->operands;
     const LaunchList *launches = &execution->workload->plan->launches;
     clf_queue *queue = execution->queue;
-    int64_t counter_bytes = 0;
-    for (size_t i = 0; i < launches->count; i++) {
-        const Code *code = &launches->items[i].code;
-        counter_bytes = max_of(counter_bytes, code->counter_count * (int64_t)sizeof(cl_int));
-        execution->takes_fault_flag |= code_takes(code, ARGUMENT_FAULT);
-    }
+    int64_t counter_bytes = plan_counter_bytes(execution->workload->plan);
+    for (size_t i = 0; i < launches->count; i++)
+        execution->takes_fault_flag |= code_takes(&launches->items[i].code, ARGUMENT_FAULT);
     if (execution->takes_fault_flag) TRY(queue_fault_flag(queue, &operands->fault, error));
     if (!counter_bytes) return CLF_OK;
     TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, counter_bytes, &operands->counters,

@@ -61,28 +61,6 @@ static clf_status replan(clf_workload *workload, const Target *target, clf_error
     return CLF_OK;
 }
 
-static clf_status list_part(clf_workload *workload, clf_error *error)
-{
-    const clf_graph *graph = workload->subgraph->graph;
-    uint32_t *layers = ARENA_NEW(&workload->arena, uint32_t, graph->layer_count),
-             *inputs = ARENA_NEW(&workload->arena, uint32_t, graph->layer_count),
-             *outputs = ARENA_NEW(&workload->arena, uint32_t, graph->layer_count);
-    if (!layers || !inputs || !outputs) return FAIL_OUT_OF_MEMORY(error);
-    clf_substitution *part = &workload->part;
-    *part =
-        (clf_substitution){sizeof *part, .layers = layers, .inputs = inputs, .outputs = outputs};
-    for (uint32_t i = 0; i < graph->layer_count; i++) {
-        const clf_layer *layer = graph->layers[i];
-        switch (layer->type) {
-        case CLF_LAYER_INPUT: inputs[part->input_count++] = layer->outputs[0]; break;
-        case CLF_LAYER_OUTPUT: outputs[part->output_count++] = layer->inputs[0]; break;
-        case CLF_LAYER_CONSTANT: break;
-        default: layers[part->layer_count++] = i;
-        }
-    }
-    return CLF_OK;
-}
-
 static clf_status create(clf_backend *backend, const clf_subgraph *subgraph,
                          clf_workload **out_workload, clf_error *error)
 {
@@ -90,7 +68,7 @@ static clf_status create(clf_backend *backend, const clf_subgraph *subgraph,
     if (!workload) return FAIL_OUT_OF_MEMORY(error);
     workload->backend = backend;
     workload->subgraph = subgraph;
-    clf_status status = list_part(workload, error);
+    clf_status status = whole_graph_part(&workload->arena, subgraph->graph, &workload->part, error);
     if (!status) status = replan(workload, &backend->target, error);
     if (status) {
         workload->subgraph = NULL; // still the caller's
@@ -164,26 +142,35 @@ static clf_status prepare_plan(clf_workload *workload, Target *target, clf_error
     return weights_make(weights, workload->built + launches->count, error);
 }
 
-// Smaller work-groups if they were the trouble, else a plainer schedule; but never another schedule
-// than the one that the host asked for by name.
+// Gives up as little as may help: what a check has ruled out in `target`, else chains, and only
+// then the schedule, unless the host asked for that by name.
 static bool retreat(const clf_workload *workload, Target *target)
 {
-    if (target->max_group_size < workload->target.max_group_size) return true;
-    return !workload->backend->options.schedule_forced &&
-           target_fall_back(&workload->backend->device, target);
+    const clf_backend *backend = workload->backend;
+    const Target *failed = &workload->target;
+    if (target->max_group_size < failed->max_group_size || target->splitting != failed->splitting)
+        return true;
+    target->chaining = !plan_has_chains(workload->plan) && backend->target.chaining;
+    return plan_has_chains(workload->plan) ||
+           (!backend->options.schedule_forced && target_fall_back(&backend->device, target));
 }
 
 static clf_status prepare_with_fallback(clf_workload *workload, clf_error *reason)
 {
+    clf_backend *backend = workload->backend;
     for (Target target = workload->target;;) {
-        clf_status status = prepare_plan(workload, &target, reason);
+        clf_status status = ordering_check(&backend->ordering, &backend->programs, &backend->device,
+                                           workload->plan, &target, reason);
+        if (status == CLF_OK) status = prepare_plan(workload, &target, reason);
         if (status == CLF_OK) return CLF_OK;
         unprepare(workload);
         if (status != CLF_UNSUPPORTED) return status;
         if (!retreat(workload, &target)) return CLF_DEVICE_ERROR;
-        log_print(&workload->backend->device.log, LOG_WARNING,
-                  "planning again with the schedule %s and work-groups of at most %d: %s",
-                  schedule_name(target.schedule), target.max_group_size, reason->message);
+        log_print(
+            &backend->device.log, LOG_WARNING,
+            "planning again with chaining %s, the schedule %s and work-groups of at most %d: %s",
+            target.chaining ? "on" : "off", schedule_name(target.schedule), target.max_group_size,
+            reason->message);
         TRY(replan(workload, &target, reason));
     }
 }

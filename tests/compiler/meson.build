@@ -14,6 +14,12 @@ test(
   timeout: 600,
 )
 test(
+  'chains',
+  executable('test_chains', 'test_chains.c', dependencies: [check, test_support]),
+  depends: opencl_plugin,
+  timeout: 300,
+)
+test(
   'cpu',
   executable('test_cpu', 'test_cpu.c', dependencies: [check, test_support]),
   depends: opencl_plugin,

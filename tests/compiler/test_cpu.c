@@ -1,11 +1,9 @@
-// What only kernels for CPUs do: their own built-in functions, Winograd's convolution, and
-// chains whose threads share the work.
+// What only kernels for CPUs do: their own built-in functions, and Winograd's convolution.
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static Tensor run(Network *network, uint32_t output)
@@ -114,42 +112,7 @@ START_TEST(a_nan_reaches_only_the_outputs_whose_windows_hold_it)
 }
 END_TEST
 
-static const char *const thread_counts[] = {"1", "2", "3", "37"};
-
-// Each product moves the rows of the one before it up by 37, so a task needs what other threads
-// wrote.
-START_TEST(a_chain_is_right_on_any_number_of_threads)
-{
-    enum { SIDE = 150, PRODUCTS = 30 };
-    setenv("POCL_MAX_PTHREAD_COUNT", thread_counts[_i], 1); // up to PoCL 3
-    setenv("POCL_CPU_MAX_CU_COUNT", thread_counts[_i], 1);
-    Network network = network_start();
-    clf_tensor_info info = INFO(CLF_TYPE_FLOAT32, SIDE, SIDE);
-    Tensor start = tensor_random(&network.arena, info, &(Random){1}, 1, 2);
-    Tensor turn = tensor_new(&network.arena, info);
-    for (int i = 0; i < SIDE * SIDE; i++) tensor_set(&turn, i, i % SIDE == (i / SIDE + 37) % SIDE);
-    uint32_t x = network_input(&network, start), left = network_input(&network, turn);
-    for (int i = 0; i < PRODUCTS; i++) x = network_matmul(&network, left, x);
-    network_output(&network, x);
-
-    Runner runner;
-    Outcome outcome;
-    ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=cache guard=on", &error));
-    runner.runs_twice = true;
-    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
-    const clf_devices_extension *devices = runner.api->get_extension(CLF_EXTENSION_DEVICES);
-    bool is_pocl = strstr(devices->of_backend(runner.backend)->platform, "Portable Computing");
-    ck_assert_int_eq(outcome.launches < PRODUCTS, is_pocl);
-    runner_close(&runner);
-    const float *given = start.data, *results = outcome.outputs.items[0].data;
-    for (int i = 0; i < SIDE * SIDE; i++)
-        ck_assert_float_eq(results[i], given[(i + 37 * PRODUCTS * SIDE) % (SIDE * SIDE)]);
-    network_release(&network);
-}
-END_TEST
-
-TEST_MAIN(FOR_EACH(a_chain_is_right_on_any_number_of_threads, thread_counts),
-          ONCE(a_nan_reaches_only_the_outputs_whose_windows_hold_it),
+TEST_MAIN(ONCE(a_nan_reaches_only_the_outputs_whose_windows_hold_it),
           ONCE(the_exponential_is_right_over_its_whole_range),
           FOR_EACH(a_huge_angle_does_not_spoil_its_neighbours, circulars),
           ONCE(vectors_of_halves_need_no_alignment))

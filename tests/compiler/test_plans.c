@@ -4,6 +4,7 @@
 #include "tests/support/suite.h"
 
 #include <pthread.h>
+#include <regex.h>
 
 #define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
 #define BINARY(operation, x, y) network_binary(&network, CLF_BINARY_##operation, x, y)
@@ -25,11 +26,17 @@ static const Target pocl = {SCHEDULE_CACHE,
                             .max_argument_bytes = 1024,
                             .max_allocation_bytes = 1 << 30};
 
-static const Target hopper = {SCHEDULE_WGMMA,           PRECISION_FP16,
-                              .fusion = true,           .chaining = true,
-                              .compute_units = 132,     .vector_width = 1,
-                              .max_group_size = 1024,   .max_argument_bytes = 4096,
-                              .local_bytes = 226 << 10, .max_allocation_bytes = 1 << 30};
+static const Target hopper = {SCHEDULE_WGMMA,
+                              PRECISION_FP16,
+                              .fusion = true,
+                              .chaining = true,
+                              .splitting = true,
+                              .compute_units = 132,
+                              .vector_width = 1,
+                              .max_group_size = 1024,
+                              .max_argument_bytes = 4096,
+                              .local_bytes = 226 << 10,
+                              .max_allocation_bytes = 1 << 30};
 
 static Network network;
 
@@ -48,19 +55,8 @@ static const Plan *plan_for(const Target *target)
     const clf_graph *graph;
     const Plan *plan;
     ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
-    ARRAY(uint32_t) layers = {0}, inputs = {0}, outputs = {0};
-    for (uint32_t i = 0; i < graph->layer_count; i++) {
-        const clf_layer *layer = graph->layers[i];
-        if (layer->type == CLF_LAYER_INPUT)
-            ARRAY_PUSH(&network.arena, &inputs, layer->outputs[0]);
-        else if (layer->type == CLF_LAYER_OUTPUT)
-            ARRAY_PUSH(&network.arena, &outputs, layer->inputs[0]);
-        else if (layer->type != CLF_LAYER_CONSTANT)
-            ARRAY_PUSH(&network.arena, &layers, i);
-    }
-    clf_substitution part = {
-        sizeof part,  (uint32_t)layers.count, (uint32_t)inputs.count, (uint32_t)outputs.count,
-        layers.items, inputs.items,           outputs.items};
+    clf_substitution part;
+    ASSERT_OK(whole_graph_part(&network.arena, graph, &part, &error));
     ASSERT_OK(plan_make(&network.arena, graph, &part, target, &plan, &error));
     return plan;
 }
@@ -228,6 +224,46 @@ START_TEST(a_gpu_takes_light_blocks_several_at_a_time)
 }
 END_TEST
 
+// No CPU driver shows a chain that hangs, nor a load that moved before its link's wait.
+START_TEST(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(8, 4096));
+    x = network_matmul(&network, x, filled(FLOATS(4096, 32), 1));
+    network_output(&network, network_matmul(&network, x, square()));
+    const Plan *plan = plan_for(&hopper);
+    ck_assert_uint_eq(plan->launches.count, 1);
+    const char *source = plan->launches.items[0].code.text;
+    ck_assert_ptr_nonnull(strstr(source, "int group = take_ticket("));
+    ck_assert_ptr_nonnull(strstr(source, "global float *workspace,"));
+    for (const char *at = source; (at = strstr(at, "global const ")); at++)
+        ck_assert(!memmem(at, strcspn(at, ",\n"), "restrict", strlen("restrict")));
+    network_release(&network);
+}
+END_TEST
+
+// PoCL miscompiles a division by a variable, and C leaves a pointer before its buffer undefined.
+START_TEST(a_padded_image_of_any_size_needs_no_division_and_no_stray_pointer)
+{
+    const Target *targets[] = {&pocl, &small_gpu, &hopper};
+    clf_tensor_info image = FLOATS(2, 3, 20, 21);
+    image.varying = 1 << 0 | 1 << 2 | 1 << 3;
+    network = network_start();
+    network_output(&network, LAYER(CONVOLUTION_2D,
+                                   DESCRIPTOR(convolution, CLF_LAYOUT_NCHW, .stride = {1, 1},
+                                              .pad_before = {1, 1}, .pad_after = {1, 1}),
+                                   input(image), filled(FLOATS(8, 3, 3, 3), 1)));
+    const char *source = plan_for(targets[_i])->kernels.items[0].code.text;
+    regex_t forbidden;
+    ck_assert(
+        !regcomp(&forbidden, " [/%] [a-z]|buffer[0-9]+( [+] [a-z0-9]+)* [+] [(]-", REG_EXTENDED));
+    ck_assert_int_eq(regexec(&forbidden, source, 0, NULL, 0), REG_NOMATCH);
+    ck_assert_ptr_nonnull(strstr(source, "index_quotient_"));
+    regfree(&forbidden);
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(a_cpu_compiles_one_chain_for_a_block_that_repeats)
 {
     network = network_start();
@@ -370,6 +406,8 @@ TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           FOR_EACH(plenty_of_narrow_attention_takes_wgmma, attentions),
           TIMES(a_gpu_takes_light_blocks_several_at_a_time, 2),
           TIMES(only_short_attention_is_chained, 2),
+          ONCE(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read),
+          TIMES(a_padded_image_of_any_size_needs_no_division_and_no_stray_pointer, 3),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),
           TIMES(only_a_cpu_contracts_a_convolution_of_one_channel, 2),

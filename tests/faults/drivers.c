@@ -81,6 +81,61 @@ START_TEST(a_failed_build_is_reported_and_a_plainer_schedule_runs)
     EXPECT_WORDS(session.warnings, "a planted mistake");
 }
 
+// Each product is deep and has few results, which is where sums are split.
+static Sample deep_products(void)
+{
+    Sample deep = sample_start();
+    uint32_t x = sample_input(&deep, INFO(CLF_TYPE_FLOAT32, 1, 2, 2, 96));
+    for (int i = 0; i < 2; i++) x = sample_convolution(&deep, x, 96);
+    network_output(&deep.network, x);
+    sample_finish(&deep);
+    return deep;
+}
+
+static const struct {
+    const char *schedule;
+    int idle_builds;
+    bool has_chains, has_split_sums;
+    const char *warning;
+} orderings[] = {{"cache", 0, true, false, ""},
+                 {"cache", 1, false, false, "not using chains: their probe gave a wrong answer"},
+                 {"mma-emulated", 0, true, true, ""},
+                 {"mma-emulated", 1, false, true, "not using chains"},
+                 {"mma-emulated", 2, false, false, "not using split sums"}};
+
+START_TEST(chains_and_split_sums_are_used_only_if_their_probe_is_right)
+{
+    Sample deep = deep_products();
+    layer.disguise.compute_units = 16;
+    open_session(&session, OPTIONS({"schedule", orderings[_i].schedule}, {"cache_dir", "off"}));
+    layer.faults.idle_builds = orderings[_i].idle_builds;
+    Job job = {&session, &deep};
+    EXPECT_OK(job_check(&job, &why));
+    EXPECT_WORDS(session.warnings, orderings[_i].warning);
+
+    const clf_plan_extension *plans = session.api->get_extension(CLF_EXTENSION_PLAN);
+    const clf_workload_report *report;
+    EXPECT_OK(plans->describe(job.workload, &report, &why));
+    bool has_split_sums = false;
+    for (uint32_t i = 0; i < report->kernel_count; i++)
+        has_split_sums |= strstr(report->kernels[i]->schedule, "split") != NULL;
+    ck_assert_int_eq(report->launch_count < report->kernel_count, orderings[_i].has_chains);
+    ck_assert_int_eq(has_split_sums, orderings[_i].has_split_sums);
+    job_close(&job);
+    sample_release(&deep);
+}
+
+START_TEST(chains_are_given_up_before_the_schedule)
+{
+    Sample deep = deep_products();
+    open_session(&session, OPTIONS({"cache_dir", "off"}));
+    EXPECT_OK(session_check(&session, &sample, NULL, &why)); // so that the probe has run
+    layer.faults.builds = 1;
+    EXPECT_OK(session_check(&session, &deep, NULL, &why));
+    EXPECT_WORDS(session.warnings, "chaining off, the schedule cache");
+    sample_release(&deep);
+}
+
 START_TEST(when_no_schedule_builds_the_error_has_the_log)
 {
     open_session(&session, NULL);
@@ -200,6 +255,9 @@ TCase *driver_tests(void)
     tcase_add_loop_test(tests, the_schedule_suits_the_device, 0, COUNT_OF(defaults));
     tcase_add_test(tests, a_probe_that_does_not_build_rules_its_schedule_out);
     tcase_add_test(tests, a_failed_build_is_reported_and_a_plainer_schedule_runs);
+    tcase_add_loop_test(tests, chains_and_split_sums_are_used_only_if_their_probe_is_right, 0,
+                        COUNT_OF(orderings));
+    tcase_add_test(tests, chains_are_given_up_before_the_schedule);
     tcase_add_test(tests, when_no_schedule_builds_the_error_has_the_log);
     tcase_add_test(tests, a_schedule_that_was_asked_for_is_not_swapped);
     tcase_add_loop_test(tests, a_kernel_that_was_silently_skipped_is_an_error, 0, 2);

@@ -34,6 +34,7 @@ static Target choose_target(uint8_t choice)
     target.precision = choice % 3;
     target.fusion = choice / 3 % 8 != 7;
     target.chaining = target.fusion;
+    target.splitting = target_has_tensor_cores(&target);
     target.winograd = true;
     target.threads_can_yield = target.schedule == SCHEDULE_CACHE;
     return target;

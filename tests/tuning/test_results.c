@@ -97,8 +97,9 @@ static const Problem problem = {1, 512, 512, 512, 512, 512, CLF_TYPE_FLOAT16, .r
 
 static Target hopper(void)
 {
-    return (Target){SCHEDULE_WGMMA,    PRECISION_FP16,         .compute_units = 132,
-                    .vector_width = 1, .max_group_size = 1024, .local_bytes = 227 << 10};
+    return (Target){SCHEDULE_WGMMA,          PRECISION_FP16,    .splitting = true,
+                    .compute_units = 132,    .vector_width = 1, .max_group_size = 1024,
+                    .local_bytes = 227 << 10};
 }
 
 #define ASSERT_TILING(actual, expected)                        \

@@ -1,31 +1,102 @@
-// What orders the links of a chain. `items` is how many work-items the link uses; the others have
-// returned. These barriers are not barrier 0, at which a link's other work-items may still be.
+// What orders the links of a GPU's chain (chain_tickets.c). `items` is how many work-items take
+// part. Each counter goes back to 0 at its last use, ready for the next launch.
 
-static inline void prefetch_share(global const char *start, int bytes, int group, int groups, int items)
+#ifdef HAS_PTX
+
+// Waits until `count` tickets are drawn, but not for long: their work-groups may not have started.
+static inline void await_tickets(global int *tickets, int count)
 {
-    for (int at = (group * items + get_local_id(0)) * 128; at < bytes; at += groups * items * 128)
-        PREFETCH(L2, start + at);
+    if (get_local_id(0) == 0)
+        for (int drawn = 0, looks = 0; drawn < count && looks < 60; looks++) {
+            asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(drawn) : "l"(tickets) : "memory");
+            if (drawn < count) asm volatile("nanosleep.u32 300;");
+        }
 }
 
-// Waits for `needed` work-groups. While even `earlier` are not done, it looks less often.
-static inline void await_links(global int *done, int earlier, int needed, int items)
+// This also drops what the first-level cache holds.
+static inline int acquire(global int *done)
 {
+    int count;
+    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(done) : "memory");
+    return count;
+}
+
+// If it `looks`, work-item 0 sees how many work-groups are done while the ticket is on its way. The
+// shuffle shows the assembler that a warp's work-items all have the same ticket.
+static inline int take_ticket(global int *tickets, int total, local int *shared, int looks, global int *done, int *seen)
+{
+    int ticket;
     if (get_local_id(0) == 0) {
+        asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(tickets), "r"(total - 1));
+        if (looks) *seen = acquire(done);
+        *shared = ticket;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(ticket) : "r"(*shared));
+    return ticket;
+}
+
+static inline void prefetch_share(global const char *start, uint bytes, uint group, uint groups, uint items)
+{
+    for (uint line = group * items + get_local_id(0); line < (bytes + 127) / 128; line += groups * items)
+        PREFETCH(L2, start + line * 128);
+}
+
+// Waits for `needed` work-groups. While even `earlier` are not done, it looks less often. Here and
+// below the barrier is not number 0, at which some of a link's work-items may still be.
+static inline void await_links(global int *done, int seen, int earlier, int needed, int items)
+{
+    if (get_local_id(0) == 0 && seen < needed) {
         for (int count = 0; count < needed;) {
             asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(done) : "memory");
             if (count < earlier) asm volatile("nanosleep.u32 600;");
         }
-        // This also drops what the first-level cache holds.
-        int count;
-        asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(done) : "memory");
+        acquire(done);
     }
     asm volatile("barrier.sync 1, %0;" ::"r"(items) : "memory");
 }
 
-// The last work-group of all takes the count back to 0.
 static inline void count_done(global int *done, int total, int items)
 {
     asm volatile("barrier.sync 1, %0;" ::"r"(items) : "memory");
     if (get_local_id(0) == 0)
         asm volatile("red.release.gpu.global.inc.u32 [%0], %1;" ::"l"(done), "r"(total - 1) : "memory");
 }
+
+#else // The twin, for CPUs. The whole work-group takes part.
+
+#define await_tickets(tickets, count)
+#define prefetch_share(start, bytes, group, groups, items)
+
+static inline int count_up(global int *counter, int total)
+{
+    int earlier = atomic_inc(counter);
+    if (earlier == total - 1) atomic_xchg(counter, 0);
+    return earlier;
+}
+
+// Inlined for the reason that matrix.cl gives.
+__attribute__((always_inline))
+static inline int take_ticket(global int *tickets, int total, local int *shared, int looks, global int *done, int *seen)
+{
+    if (get_local_id(0) == 0) {
+        *shared = count_up(tickets, total);
+        if (looks) *seen = atomic_add(done, 0);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return *shared;
+}
+
+static inline void await_links(global int *done, int seen, int earlier, int needed, int items)
+{
+    while (get_local_id(0) == 0 && seen < needed) seen = atomic_add(done, 0);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+}
+
+static inline void count_done(global int *done, int total)
+{
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0) count_up(done, total);
+}
+
+#endif
