@@ -65,6 +65,7 @@ plugin_backend = static_library(
     'backend/entry.c',
     'backend/execution.c',
     'backend/finals.c',
+    'backend/forks.c',
     'backend/handle.c',
     'backend/heats.c',
     'backend/options.c',

@@ -6,6 +6,7 @@
 #include <clfuse/extensions.h>
 
 #include <errno.h>
+#include <unistd.h>
 
 // ONNX Runtime files a provider's options under its name in lower case.
 static const char option_prefix[] = "ep.clfuseexecutionprovider.";
@@ -84,7 +85,8 @@ clf_status backend_open(Backend *backend, const clf_backend_api *api, const Ort 
                         const OrtSessionOptions *session, const char *device, clf_error *error)
 {
     const size_t unset = SIZE_MAX;
-    *backend = (Backend){api, NULL, pinned_factory(api->tensors), unset, DEFAULT_PLAN_LIMIT};
+    *backend =
+        (Backend){api, NULL, pinned_factory(api->tensors), unset, DEFAULT_PLAN_LIMIT, getpid()};
     Opening opening = {.backend = backend, .ort = ort, .device = device};
     TRY_ORT(ort, error, GetSessionOptionsConfigEntries(session, &opening.entries));
     clf_status status = arena_run(&opening.arena, create_backend, &opening, error);
@@ -102,3 +104,13 @@ clf_status backend_open(Backend *backend, const clf_backend_api *api, const Ort 
 }
 
 void backend_close(const Backend *backend) { backend->api->destroy_backend(backend->object); }
+
+clf_status backend_check_process(const Backend *backend, clf_error *error)
+{
+    if (backend->process == getpid()) return CLF_OK;
+    // After any other status Python would drop the session to try the CPU, and ONNX Runtime would
+    // then wait forever for its own threads.
+    return FAIL(error, CLF_INVALID_ARGUMENT,
+                "a session does not survive a fork: start workers with spawn (in Python, "
+                "multiprocessing.get_context(\"spawn\")), and have each make its own");
+}

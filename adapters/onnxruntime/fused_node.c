@@ -12,6 +12,7 @@ enum { INPUTS_ON_STACK = 64 };
 typedef struct {
     OrtNodeComputeInfo info; // first, so that it leads back here
     const Ort *ort;
+    const Backend *backend;
     Arena arena;
     OnnxModel *model;
     OnnxPlanCache *plans;
@@ -89,6 +90,7 @@ static bool run_on_cpu(const Run *run, const clf_error *refusal)
 static clf_status run_node(Run *run, OnnxInput *inputs, clf_error *error)
 {
     const FusedNode *node = run->node;
+    TRY(backend_check_process(node->backend, error));
     const OnnxPlan *loan;
     clf_status found = find_plan(run, inputs, &loan, error);
     // ONNX Runtime accepts some nodes that the specification calls invalid.
@@ -219,6 +221,7 @@ clf_status fused_node_create(const Ort *ort, const Backend *backend, const OrtGr
     if (!fused) return FAIL_OUT_OF_MEMORY(error);
     *fused = (FusedNode){{PROVIDER_API_VERSION, create_state, compute, release_state},
                          ort,
+                         backend,
                          .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
     Compilation compilation = {.node = fused, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);

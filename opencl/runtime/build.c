@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "opencl/runtime/cache.h"
 #include "opencl/runtime/ptx.h"
+#include "opencl/runtime/signals.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -189,7 +190,10 @@ clf_status builds_run(const Device *device, Build *builds, size_t count, clf_err
 {
     static const char task[] = "building the program";
     log_progress(&device->log, task, 0, 1);
+    SignalHandlers handlers;
+    signals_save(&handlers);
     run_side_by_side(device, builds, count);
+    signals_restore(&handlers);
     log_progress(&device->log, task, 1, 1);
     for (size_t i = 0; i < count; i++) TRY(report(&device->log, &builds[i], error));
     return CLF_OK;

@@ -2,6 +2,7 @@
 
 #include "base/directories.h"
 #include "base/hash.h"
+#include "opencl/runtime/trust.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -55,9 +56,9 @@ bool cache_load(const char *directory, uint64_t key, Arena *arena, Binary *out_b
 {
     char path[PATH_MAX];
     if (!entry_path(path, directory, key, "")) return false;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (file < 0) return false;
-    bool sound = read_entry(file, key, arena, out_binary);
+    bool sound = file_is_trusted(file) && read_entry(file, key, arena, out_binary);
     if (sound) futimens(file, NULL); // cache_trim goes by this time
     close(file);
     return sound;

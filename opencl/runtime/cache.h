@@ -13,7 +13,8 @@ typedef struct {
     size_t size;
 } Binary;
 
-// False if there is no sound entry. The bytes live in the arena.
+// False if there is no sound entry, or if others could have written it. The bytes live in the
+// arena.
 bool cache_load(const char *directory, uint64_t key, Arena *arena, Binary *out_binary);
 
 // Creates the directory if it must.

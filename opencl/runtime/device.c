@@ -1,5 +1,7 @@
 #include "opencl/runtime/device.h"
 
+#include "opencl/runtime/signals.h"
+
 #include <inttypes.h>
 
 clf_status device_open(Device *device, Arena *arena, const char *choice, clf_error *error)
@@ -12,7 +14,10 @@ clf_status device_open(Device *device, Arena *arena, const char *choice, clf_err
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                           (cl_context_properties)hardware->platform, 0};
     cl_int code;
+    SignalHandlers handlers;
+    signals_save(&handlers);
     device->context = clCreateContext(properties, 1, &hardware->id, NULL, NULL, &code);
+    signals_restore(&handlers);
     return driver_status(code, "clCreateContext", error);
 }
 

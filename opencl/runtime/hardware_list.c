@@ -1,6 +1,8 @@
 // Finds the devices of all platforms, ranks them, and picks the one that the user named.
 #include "opencl/runtime/hardware.h"
 
+#include "opencl/runtime/signals.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,7 +93,10 @@ static clf_status add_platforms(Search *search)
 clf_status hardware_list(Arena *arena, const Log *log, HardwareList *out_list, clf_error *error)
 {
     Search search = {.arena = arena, .log = log, .reason = {"the installed drivers list none"}};
+    SignalHandlers handlers;
+    signals_save(&handlers);
     clf_status status = add_platforms(&search);
+    signals_restore(&handlers);
     if (status) return FAIL(error, status, "%s", search.reason.message);
     for (size_t i = 0; i < search.list.count; i++) search.list.items[i].index = (uint32_t)i;
     *out_list = search.list;

@@ -81,10 +81,18 @@ static clf_status wait_for_all(const Stream *stream, clf_error *error)
     return marked;
 }
 
+static void keep_handlers(Stream *stream)
+{
+    if (!stream->keeps_handlers) signals_save(&stream->handlers);
+    stream->keeps_handlers = true;
+}
+
 clf_status stream_finish(Stream *stream, clf_error *error)
 {
     clf_error reason;
     clf_status status = wait_for_all(stream, &reason);
+    if (stream->keeps_handlers) signals_restore(&stream->handlers);
+    stream->keeps_handlers = false;
     for (size_t i = 0; i < stream->watched_count; i++) {
         if (!status) status = check_ran(stream->watched[i], &reason);
         clReleaseEvent(stream->watched[i]);
@@ -171,6 +179,7 @@ clf_status stream_launch_watched(Stream *stream, const Dispatch *dispatches, siz
     TRY(check_not_lost(stream, error));
     for (size_t i = 0; i < count; i++) {
         if (stream->watched_count == COUNT_OF(stream->watched)) TRY(stream_finish(stream, error));
+        keep_handlers(stream);
         TRY(launch(stream, &dispatches[i], &stream->watched[stream->watched_count], error));
         stream->watched_count++;
     }
@@ -230,6 +239,7 @@ clf_status stream_time(Stream *stream, const Dispatch *dispatches, size_t count,
     if (!events) return FAIL_OUT_OF_MEMORY(error);
     Stream timed;
     clf_status status = open_with(&timed, stream->device, CL_QUEUE_PROFILING_ENABLE, error);
+    keep_handlers(&timed);
     stream->delay.source = cl_delay;
     if (!status) status = hold_device(&timed, &stream->delay, count, error);
     if (!status) status = time_launches(&timed, dispatches, count, events, out_times, error);

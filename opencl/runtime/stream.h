@@ -5,6 +5,7 @@
 
 #include "opencl/runtime/build.h"
 #include "opencl/runtime/dispatch.h"
+#include "opencl/runtime/signals.h"
 
 typedef struct {
     const Device *device;
@@ -13,6 +14,9 @@ typedef struct {
     // Launches whose status is still to be checked.
     cl_event watched[256];
     size_t watched_count;
+    // A driver may compile a kernel when it first runs, so these are kept until the next finish.
+    SignalHandlers handlers;
+    bool keeps_handlers;
     // Bounds the host memory that unfinished reads will write.
     uintptr_t read_begin, read_end;
     // Once the device has failed some work, nothing that follows it can be trusted.

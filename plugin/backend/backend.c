@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "opencl/runtime/targeting.h"
+#include "opencl/runtime/trust.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,7 @@ static clf_status list_devices(void (*visit)(void *user, const clf_device_info *
                                clf_error *error)
 {
     REQUIRE(visit, error);
+    TRY(fork_watch(error));
     Arena arena = {0};
     HardwareList list = {0};
     clf_status status = hardware_list(&arena, &(Log){0}, &list, error);
@@ -49,6 +51,19 @@ static const clf_device_info *device_of_backend(const clf_backend *backend)
 const clf_devices_extension devices_extension = {sizeof devices_extension, list_devices,
                                                  device_of_backend};
 
+static void drop_untrusted_cache(Options *options, const Log *log)
+{
+    clf_error reason;
+    if (!options->cache_directory || !directory_check_trust(options->cache_directory, &reason))
+        return;
+    log_print(log, LOG_WARNING,
+              "not using the program cache in %s, since it holds machine code and %s; close it to "
+              "others, or set cache_dir",
+              options->cache_directory, reason.message);
+    options->cache_directory = NULL;
+    if (!options->tuning_file_given) options->tuning_file = NULL;
+}
+
 static clf_status configure(clf_backend *backend, const clf_backend_config *given, clf_error *error)
 {
     clf_backend_config config = {0};
@@ -58,6 +73,7 @@ static clf_status configure(clf_backend *backend, const clf_backend_config *give
     Options *options = &backend->options;
     TRY(options_read(&backend->arena, config.options, config.option_count, options, error));
     backend->device.log = (Log){config.user, config.log, config.progress, options->verbose};
+    drop_untrusted_cache(options, &backend->device.log);
     backend->device.cache_directory = options->cache_directory;
     return CLF_OK;
 }
@@ -114,6 +130,7 @@ static clf_status create(const clf_backend_config *config, cl_context context, c
 {
     REQUIRE(out_backend, error);
     *out_backend = NULL;
+    TRY(fork_watch(error));
     clf_backend *backend = calloc(1, sizeof *backend);
     if (!backend) return FAIL_OUT_OF_MEMORY(error);
     pthread_mutex_init(&backend->preparing, NULL);
@@ -142,7 +159,7 @@ clf_status backend_create_on_context(const clf_backend_config *config, void *con
 
 void backend_destroy(clf_backend *backend)
 {
-    if (!backend) return;
+    if (!backend || is_forked_child()) return;
     programs_release(&backend->programs);
     results_destroy(backend->results);
     device_close(&backend->device);

@@ -5,6 +5,7 @@
 
 #include "opencl/runtime/programs.h"
 #include "opencl/tune/results.h"
+#include "plugin/backend/forks.h"
 #include "plugin/backend/options.h"
 #include "plugin/backend/ordering.h"
 #include "plugin/backend/weight_store.h"

@@ -135,6 +135,7 @@ clf_status execution_create(clf_workload *workload, clf_queue *queue, clf_execut
     *out_execution = NULL;
     REQUIRE(workload, error);
     REQUIRE(queue, error);
+    TRY(fork_check(error));
     if (!workload->prepared)
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload is not prepared");
     if (queue->backend != workload->backend)
@@ -153,7 +154,7 @@ clf_status execution_create(clf_workload *workload, clf_queue *queue, clf_execut
 
 void execution_destroy(clf_execution *execution)
 {
-    if (!execution) return;
+    if (!execution || is_forked_child()) return;
     stream_finish(&execution->queue->stream, NULL); // the stream keeps a failure for the host
     for (size_t i = 0; i < execution->dispatch_count; i++)
         dispatch_release(&execution->dispatches[i]);
@@ -184,6 +185,7 @@ clf_status execution_bind(clf_execution *execution, clf_tensor_handle *const *in
                           uint32_t output_count, clf_error *error)
 {
     REQUIRE(execution, error);
+    TRY(fork_check(error));
     const clf_backend *backend = execution->queue->backend;
     size_t split = execution->input_count;
     execution->bound = false;
@@ -234,6 +236,7 @@ clf_status execution_run(clf_execution *execution, const Dispatch *dispatches, s
 clf_status execution_check_bound(const clf_execution *execution, clf_error *error)
 {
     REQUIRE(execution, error);
+    TRY(fork_check(error));
     if (!execution->bound) return FAIL(error, CLF_INVALID_ARGUMENT, "the execution is not bound");
     return CLF_OK;
 }

@@ -22,6 +22,7 @@ clf_status handle_create(clf_backend *backend, const clf_tensor_info *info,
     *out_handle = NULL;
     REQUIRE(backend, error);
     REQUIRE(info, error);
+    TRY(fork_check(error));
     TRY(clf_check_tensor_info(info, error));
     clf_tensor_handle *handle = malloc(sizeof *handle);
     if (!handle) return FAIL_OUT_OF_MEMORY(error);
@@ -33,7 +34,8 @@ clf_status handle_create(clf_backend *backend, const clf_tensor_info *info,
 
 static void destroy(clf_tensor_handle *handle)
 {
-    if (handle && handle->owns_memory) memory_release(handle->memory);
+    if (!handle || is_forked_child()) return;
+    if (handle->owns_memory) memory_release(handle->memory);
     free(handle);
 }
 
@@ -142,6 +144,7 @@ clf_status handle_locate(const clf_tensor_handle *handle, const clf_backend *bac
                          Location *out_location, clf_error *error)
 {
     REQUIRE(handle, error);
+    TRY(fork_check(error));
     if (handle->mapping) return FAIL(error, CLF_INVALID_ARGUMENT, "the handle is mapped");
     return locate(handle, backend, out_location, error);
 }
@@ -208,6 +211,7 @@ static clf_status unmap(clf_queue *queue, clf_tensor_handle *handle, clf_error *
 {
     REQUIRE(queue, error);
     REQUIRE(handle, error);
+    TRY(fork_check(error));
     if (!handle->mapping) return FAIL(error, CLF_INVALID_ARGUMENT, "the handle is not mapped");
     Location location;
     TRY(locate(handle, queue->backend, &location, error));

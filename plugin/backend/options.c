@@ -14,7 +14,6 @@ typedef struct {
     const clf_option *given;
     uint32_t count;
     Options options;
-    bool tuning_file_given;
 } Reader;
 
 // The word's place among the choices. `what` names it for the message if it is none of them.
@@ -105,7 +104,7 @@ static void read_cache_directory(Reader *reader, const char *value)
 static void read_tuning_file(Reader *reader, const char *value)
 {
     reader->options.tuning_file = path_or_off(reader, value);
-    reader->tuning_file_given = true;
+    reader->options.tuning_file_given = true;
 }
 
 static void read_tiling_seed(Reader *reader, const char *value)
@@ -162,7 +161,7 @@ static clf_status read_all(void *context, clf_error *error)
         known[which].read(reader, option->value);
     }
     Options *options = &reader->options;
-    if (!reader->tuning_file_given && options->cache_directory)
+    if (!options->tuning_file_given && options->cache_directory)
         options->tuning_file =
             arena_format(reader->arena, "%s/tuning.txt", options->cache_directory);
     return CLF_OK;

@@ -11,6 +11,7 @@ typedef struct {
     const char *device;          // NULL for the best
     const char *cache_directory; // NULL for no cache
     const char *tuning_file;     // NULL for none
+    bool tuning_file_given;      // or else it lies in the cache directory
     int64_t tiling_seed;
     Precision precision;
     bool schedule_forced;

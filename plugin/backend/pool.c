@@ -30,6 +30,7 @@ clf_status pool_create(clf_backend *backend, clf_tensor_pool **out_pool, clf_err
 static clf_status check_open(const clf_tensor_pool *pool, clf_error *error)
 {
     REQUIRE(pool, error);
+    TRY(fork_check(error));
     if (pool->committed) return FAIL(error, CLF_INVALID_ARGUMENT, "the pool is already committed");
     return CLF_OK;
 }
@@ -79,7 +80,7 @@ clf_status pool_commit(clf_tensor_pool *pool, uint64_t *out_bytes, clf_error *er
 
 void pool_destroy(clf_tensor_pool *pool)
 {
-    if (!pool) return;
+    if (!pool || is_forked_child()) return;
     release_buffers(pool);
     arena_release(&pool->arena);
     free(pool);

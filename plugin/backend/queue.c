@@ -14,6 +14,7 @@ static clf_status create(clf_backend *backend, cl_command_queue shared, clf_queu
     REQUIRE(out_queue, error);
     *out_queue = NULL;
     REQUIRE(backend, error);
+    TRY(fork_check(error));
     clf_queue *queue = calloc(1, sizeof *queue);
     if (!queue) return FAIL_OUT_OF_MEMORY(error);
     queue->backend = backend;
@@ -41,7 +42,7 @@ clf_status queue_create_on(clf_backend *backend, void *command_queue, clf_queue 
 
 void queue_destroy(clf_queue *queue)
 {
-    if (!queue) return;
+    if (!queue || is_forked_child()) return;
     if (queue->fault_value)
         stream_unmap(&queue->stream, queue->fault_mirror, queue->fault_value, NULL);
     stream_close(&queue->stream);
@@ -148,6 +149,7 @@ static clf_status wait_and_check(clf_queue *queue, clf_error *error)
 clf_status queue_finish(clf_queue *queue, clf_error *error)
 {
     REQUIRE(queue, error);
+    TRY(fork_check(error));
     clf_status status = wait_and_check(queue, error);
     if (queue->status) status = FAIL(error, queue->status, "%s", queue->reason.message);
     queue->status = CLF_OK;

@@ -88,6 +88,7 @@ clf_status workloads_optimize_subgraph(clf_backend *backend, const clf_graph *gr
                                                 .create_workload = create,
                                                 .destroy_workload = workload_destroy};
     REQUIRE(backend, error);
+    TRY(fork_check(error));
     return clf_partition(&partitioner, backend, graph, layers, layer_count, out_optimization,
                          error);
 }
@@ -178,6 +179,7 @@ static clf_status prepare_with_fallback(clf_workload *workload, clf_error *reaso
 clf_status workload_prepare(clf_workload *workload, clf_error *error)
 {
     REQUIRE(workload, error);
+    TRY(fork_check(error));
     if (workload->prepared) return CLF_OK;
     arena_release(&workload->report_arena);
     workload->report = NULL;
@@ -208,7 +210,7 @@ clf_status workload_create_trial(const clf_workload *original, const Target *tar
 
 void workload_destroy(clf_workload *workload)
 {
-    if (!workload) return;
+    if (!workload || is_forked_child()) return;
     unprepare(workload);
     arena_release(&workload->report_arena);
     arena_release(&workload->plan_arena);

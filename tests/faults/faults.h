@@ -17,6 +17,7 @@ void open_session(Session *session, const clf_option *options);
 // Its tests end with those two checks, after the fixtures that are added to it.
 TCase *fault_case(const char *name);
 
+TCase *guest_tests(void);
 TCase *injection_tests(void);
 TCase *planning_tests(void);
 TCase *strictness_tests(void);

@@ -1,6 +1,12 @@
 fault_layer = shared_library(
   'fault_layer',
-  files('layer/checking.c', 'layer/disguising.c', 'layer/failing.c', 'layer/layer.c'),
+  files(
+    'layer/checking.c',
+    'layer/disguising.c',
+    'layer/failing.c',
+    'layer/layer.c',
+    'layer/signalling.c',
+  ),
   embed_cl.process('layer/probe_twin.cl'),
   include_directories: project_includes,
   dependencies: [opencl.partial_dependency(compile_args: true, includes: true), threads],
@@ -27,6 +33,7 @@ faults = executable(
     'drivers.c',
     'economy.c',
     'faults.c',
+    'guest.c',
     'injection.c',
     'planning.c',
     'small_devices.c',
@@ -46,6 +53,7 @@ faults = executable(
 foreach case : [
   'drivers',
   'economy',
+  'guest',
   'injection',
   'planning',
   'small devices',

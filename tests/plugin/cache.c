@@ -2,15 +2,22 @@
 #include "tests/plugin/expect.h"
 #include "tests/plugin/session.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/capability.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+
+enum { STRANGER = 12345 }; // as a user and as a group
 
 static Sample sample;
 static Session session;
@@ -130,6 +137,99 @@ START_TEST(a_damaged_entry_is_rebuilt_and_replaced)
     }
 }
 
+static void open_to_all(const char *path) { ck_assert(!chmod(path, 0666)); }
+static void give_away(const char *path) { ck_assert(!lchown(path, STRANGER, STRANGER)); }
+
+static void move_behind_link(const char *path)
+{
+    ck_assert(!rename(path, inside("moved")) && !symlink("moved", path));
+}
+
+// Only root can give a file away, so those cases come last.
+START_TEST(an_entry_that_others_could_have_written_is_rebuilt)
+{
+    static void (*const changes[])(const char *) = {open_to_all, move_behind_link, give_away};
+    ck_assert(builds(directory));
+    for (size_t i = 0; i < COUNT_OF(changes) - (geteuid() != 0); i++) {
+        ck_assert_uint_eq(each_file("*.program", changes[i]), 1);
+        ck_assert_msg(builds(directory), "change %zu went unseen", i);
+        ck_assert(!builds(directory));
+    }
+}
+
+// The cache is in outer/cache, and links/link leads there.
+static const struct {
+    const char *changed;
+    mode_t mode;
+    const char *cache, *warning;
+    enum { NOBODY, OWNER, GROUP, ACCESS_LIST } stranger_is;
+} permissions[] = {
+    {"outer/cache", 0755, "outer/cache"},
+    {"outer/cache", 0700, "links/link"},
+    {"outer", 01777, "outer/cache"},
+    {"outer/cache", 0777, "outer/cache", "others can write"},
+    {"outer/cache", 01777, "outer/cache", "others can write"},
+    {"outer/cache", 01777, "links/link", "others can write"},
+    {"outer", 0777, "outer/cache", "others can write"},
+    {"outer", 0777, "links/link", "others can write"},
+    {"links", 0777, "links/link", "others can write"},
+    // The rest need root, whose group is private on every system.
+    {"outer/cache", 0775, "outer/cache"},
+    {"outer", 0775, "outer/cache"},
+    {"outer/cache", 0775, "outer/cache", "others can write", GROUP},
+    {"outer/cache", 0770, "outer/cache", "others can write", ACCESS_LIST},
+    {"outer/cache", 0755, "outer/cache", "another user", OWNER},
+    {"outer", 0755, "outer/cache", "another user", OWNER},
+    {"links/link", 0755, "links/link", "another user", OWNER},
+};
+enum { ROWS_FOR_ANY_USER = 9 };
+
+static void put_stranger_on_access_list(const char *path)
+{
+    const struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } list = {
+        {POSIX_ACL_XATTR_VERSION},
+        {{ACL_USER_OBJ, 7}, {ACL_USER, 7, STRANGER}, {ACL_GROUP_OBJ}, {ACL_MASK, 7}, {ACL_OTHER}}};
+    // On a file system without such lists, the group stands in.
+    if (setxattr(path, "system.posix_acl_access", &list, sizeof list, 0))
+        ck_assert(errno == ENOTSUP && !chown(path, 0, STRANGER));
+}
+
+START_TEST(a_directory_is_used_only_if_no_other_user_can_change_it)
+{
+    ck_assert(builds(inside("outer/cache")));
+    ck_assert(!mkdir(inside("links"), 0700) && !symlink("../outer/cache", inside("links/link")));
+    const char *changed = inside(permissions[_i].changed), *warning = permissions[_i].warning;
+    ck_assert(!chmod(changed, permissions[_i].mode));
+    if (permissions[_i].stranger_is == OWNER) give_away(changed);
+    if (permissions[_i].stranger_is == GROUP) ck_assert(!chown(changed, 0, STRANGER));
+    if (permissions[_i].stranger_is == ACCESS_LIST) put_stranger_on_access_list(changed);
+
+    ck_assert(!chdir(directory));
+    ck_assert_int_eq(builds(_i % 2 ? permissions[_i].cache : inside(permissions[_i].cache)),
+                     warning != NULL);
+    if (warning)
+        ck_assert_msg(strstr(session.warnings, warning), "%s", session.warnings);
+    else
+        ck_assert_str_eq(session.warnings, "");
+}
+
+START_TEST(nothing_is_written_to_an_open_directory_or_read_from_its_tuning_file)
+{
+    int file = creat(inside("tuning.txt"), 0600);
+    ck_assert_int_eq(write(file, "nonsense\n", 9), 9);
+    close(file);
+    ck_assert(!chmod(directory, 0777));
+    ck_assert(builds(directory));
+    ck_assert_uint_eq(each_file("*.program", NULL), 0);
+    ck_assert_ptr_null(strstr(session.warnings, "tuning.txt"));
+    ck_assert(!chmod(directory, 0700));
+    ck_assert(builds(directory));
+    ck_assert_ptr_nonnull(strstr(session.warnings, "tuning.txt"));
+}
+
 static void make_read_only(const char *path) { ck_assert(!chmod(path, 0400)); }
 
 START_TEST(a_read_only_directory_serves_what_it_holds)
@@ -206,6 +306,10 @@ int main(void)
     tcase_add_test(tests, processes_share_a_directory_and_a_later_one_builds_nothing);
     tcase_add_loop_test(tests, a_later_process_gets_the_same_bits, 0, 2);
     tcase_add_test(tests, a_damaged_entry_is_rebuilt_and_replaced);
+    tcase_add_test(tests, an_entry_that_others_could_have_written_is_rebuilt);
+    tcase_add_loop_test(tests, a_directory_is_used_only_if_no_other_user_can_change_it, 0,
+                        geteuid() ? ROWS_FOR_ANY_USER : COUNT_OF(permissions));
+    tcase_add_test(tests, nothing_is_written_to_an_open_directory_or_read_from_its_tuning_file);
     tcase_add_test(tests, a_read_only_directory_serves_what_it_holds);
     tcase_add_test(tests, a_directory_that_cannot_be_made_or_written_costs_a_warning);
     tcase_add_test(tests, the_oldest_entries_go_and_other_files_stay);

@@ -7,7 +7,7 @@
  *
  * Destroy an object before those it was made from. Every destroy function accepts NULL. A plugin
  * never prints, exits or aborts, and keeps no state outside its backends. Objects do not survive
- * a fork.
+ * a fork: a child may only destroy them, and may be unable to make others.
  */
 #ifndef CLFUSE_BACKEND_H
 #define CLFUSE_BACKEND_H

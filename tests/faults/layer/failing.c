@@ -7,6 +7,7 @@
 static cl_int intercept(const char *call)
 {
     layer_lock();
+    take_signals_at(call);
     size_t used = strlen(layer.trace);
     snprintf(layer.trace + used, sizeof layer.trace - used, "%s ", call);
     if (++layer.calls == layer.faults.at) layer.failed_call = call;

@@ -11,6 +11,9 @@ void install_failing(void);
 void install_checking(void);
 void install_disguising(void);
 
+// Under the lock.
+void take_signals_at(const char *call);
+
 void layer_lock(void);
 void layer_unlock(void);
 

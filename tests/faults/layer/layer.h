@@ -30,13 +30,14 @@ typedef struct Disguise {
 } Disguise;
 
 typedef struct {
-    long at;         // the call that fails, counting from 1; releases never do
-    cl_int code;     // with which it fails
-    bool persists;   // so do all later calls
-    int builds;      // so many builds meet a compile error
-    int idle_builds; // so many give kernels that do nothing, until the next build
-    bool skips;      // launches do nothing, and only their events say so
-    bool overruns;   // kernels are given offsets that are 4 bytes too large
+    long at;                   // the call that fails, counting from 1; releases never do
+    cl_int code;               // with which it fails
+    bool persists;             // so do all later calls
+    int builds;                // so many builds meet a compile error
+    int idle_builds;           // so many give kernels that do nothing, until the next build
+    bool skips;                // launches do nothing, and only their events say so
+    bool overruns;             // kernels are given offsets that are 4 bytes too large
+    const char *takes_signals; // the call at which the driver replaces signal handlers, once
 } Faults;
 
 typedef struct {
