@@ -6,7 +6,8 @@
 
 #define JPEG_MAGIC "\xFF\xD8\xFF"
 
-// A JPEG file's orientation, from 1 to 8. It is 1, upright, if there is no valid tag.
+// The orientation of a JPEG or PNG file of under 2 GiB, from 1 to 8: that in its Exif data, or else
+// that in its XMP, as in Pillow. It is 1, upright, if there is no valid tag.
 unsigned exif_orientation(Bytes file);
 
 #endif

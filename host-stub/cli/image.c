@@ -4,6 +4,7 @@
 #include "host-stub/cli/image.h"
 
 #include "base/numbers.h"
+#include "host-stub/cli/console.h"
 #include "host-stub/cli/exif.h"
 
 #include <clfuse/rules.h>
@@ -22,7 +23,10 @@ typedef struct {
 } Direction;
 
 typedef struct {
-    const unsigned char *origin; // the top left pixel, once upright
+    void *samples;
+    bool is_deep;            // the samples have 16 bits, and not 8
+    int64_t source_channels; // 1 or 3, which need not be the tensor's
+    int64_t origin;          // the first sample of the top left pixel, once upright
     Direction directions[2];
     int64_t channels, channel_stride;
     uint32_t height_axis;
@@ -73,8 +77,8 @@ static void turn_upright(Picture *picture, int width, int height, unsigned orien
         [7] = {true, {true, true}},    [8] = {true, {true, false}},
     };
     const Direction stored[] = {
-        [VERTICAL] = {.source = height, .source_stride = width * picture->channels},
-        [HORIZONTAL] = {.source = width, .source_stride = picture->channels},
+        [VERTICAL] = {.source = height, .source_stride = width * picture->source_channels},
+        [HORIZONTAL] = {.source = width, .source_stride = picture->source_channels},
     };
     for (int i = 0; i < 2; i++) {
         Direction *direction = &picture->directions[i];
@@ -147,16 +151,32 @@ static double weight_at(Footprint footprint, int64_t index)
     return fmax(0, 1 - fabs((double)index + 0.5 - footprint.centre) / footprint.radius);
 }
 
+// From 0 to 255, with a fraction if the samples have 16 bits.
+static double level_at(const Picture *picture, int64_t index)
+{
+    if (!picture->is_deep) return ((const uint8_t *)picture->samples)[index];
+    return ((const uint16_t *)picture->samples)[index] / 257.0;
+}
+
+// Colours become grey by the weights of ITU-R 601.
+static double channel_at(const Picture *picture, int64_t pixel, int64_t channel)
+{
+    if (picture->source_channels == 1) return level_at(picture, pixel);
+    if (picture->channels == 3) return level_at(picture, pixel + channel);
+    return 0.299 * level_at(picture, pixel) + 0.587 * level_at(picture, pixel + 1) +
+           0.114 * level_at(picture, pixel + 2);
+}
+
 static double sample(const Picture *picture, Footprint rows, Footprint columns, int64_t channel)
 {
     double sum = 0, total_weight = 0;
     for (int64_t y = rows.first; y < rows.end; y++) {
-        const unsigned char *row =
-            picture->origin + y * picture->directions[VERTICAL].source_stride + channel;
+        int64_t row = picture->origin + y * picture->directions[VERTICAL].source_stride;
         double row_weight = weight_at(rows, y);
         for (int64_t x = columns.first; x < columns.end; x++) {
             double weight = row_weight * weight_at(columns, x);
-            sum += weight * row[x * picture->directions[HORIZONTAL].source_stride];
+            int64_t pixel = row + x * picture->directions[HORIZONTAL].source_stride;
+            sum += weight * channel_at(picture, pixel, channel);
             total_weight += weight;
         }
     }
@@ -200,30 +220,43 @@ static clf_status check_normalisation(const Picture *picture, const ImageOptions
     return CLF_OK;
 }
 
+// On success the caller frees the samples.
+static clf_status decode(Bytes file, Picture *picture, clf_error *error)
+{
+    if (file.size > INT_MAX) return FAIL(error, CLF_UNSUPPORTED, "an image is at most 2 GiB");
+    int size = (int)file.size, width, height, stored = 0;
+    if (stbi_info_from_memory(file.data, size, &width, &height, &stored) &&
+        (width > IMAGE_SIDE_LIMIT || height > IMAGE_SIDE_LIMIT))
+        return FAIL(error, CLF_UNSUPPORTED, "the image is %dx%d, and the limit for a side is %d",
+                    width, height, IMAGE_SIDE_LIMIT);
+    int channels = stored < 3 ? 1 : 3; // without alpha
+    picture->source_channels = channels;
+    picture->is_deep = stbi_is_16_bit_from_memory(file.data, size);
+    if (picture->is_deep)
+        picture->samples =
+            stbi_load_16_from_memory(file.data, size, &width, &height, &stored, channels);
+    else
+        picture->samples =
+            stbi_load_from_memory(file.data, size, &width, &height, &stored, channels);
+    if (!picture->samples)
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the image cannot be decoded: %s",
+                    stbi_failure_reason() ? stbi_failure_reason() : "it is damaged");
+    turn_upright(picture, width, height, exif_orientation(file));
+    return CLF_OK;
+}
+
 clf_status image_to_tensor(Bytes file, const clf_tensor_info *wanted, const ImageOptions *options,
                            Arena *arena, HostTensor *out_tensor, clf_error *error)
 {
     Picture picture = {.info = *wanted};
     TRY(choose_layout(&picture, error));
     TRY(check_normalisation(&picture, options, error));
-    if (file.size > INT_MAX) return FAIL(error, CLF_UNSUPPORTED, "an image is at most 2 GiB");
-
-    enum { MAX_SIDE = 1 << 15 };
-    int width, height, stored_channels;
-    if (stbi_info_from_memory(file.data, (int)file.size, &width, &height, &stored_channels) &&
-        (width > MAX_SIDE || height > MAX_SIDE))
-        return FAIL(error, CLF_UNSUPPORTED, "the image is %dx%d, and the limit for a side is %d",
-                    width, height, MAX_SIDE);
-    unsigned char *pixels = stbi_load_from_memory(file.data, (int)file.size, &width, &height,
-                                                  &stored_channels, (int)picture.channels);
-    if (!pixels)
-        return FAIL(error, CLF_INVALID_ARGUMENT, "the image cannot be decoded: %s",
-                    stbi_failure_reason() ? stbi_failure_reason() : "it is damaged");
-    picture.origin = pixels;
-    turn_upright(&picture, width, height, exif_orientation(file));
+    TRY(decode(file, &picture, error));
+    if (picture.is_deep && picture.info.type == CLF_TYPE_UINT8)
+        console_note("the image has 16 bits a sample and the model takes 8, so 65535 becomes 255");
     clf_status status = choose_sizes(&picture, options, error);
     if (status == CLF_OK) status = tensor_create(arena, &picture.info, out_tensor, error);
     if (status == CLF_OK) fill_tensor(&picture, options, out_tensor);
-    stbi_image_free(pixels);
+    stbi_image_free(picture.samples);
     return status;
 }

@@ -7,25 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from PIL import Image, ImageOps
 
+from tests.host.files import REFERENCE, assert_same, passed_through, refusal
 from tests.host.graphs import identity, node, save_model
 
-REFERENCE = ("--backend", "CpuRef")
 COUNTING = np.arange(24).reshape(2, 3, 4)
-
-
-def passed_through(host, model, file, *arguments):
-    host("run", model, "--input", file, "--output-dir", "out/nested", *REFERENCE, *arguments)
-    return np.load("out/nested/output_0.npy")
-
-
-def refusal(host, model, file, *arguments):
-    return host("run", model, "--input", file, *REFERENCE, *arguments, status=1).stderr
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -120,83 +106,6 @@ def test_protobuf_tensor(host, saved, wanted):
     onnx.save_tensor(onnx.numpy_helper.from_array(COUNTING.astype(saved)), "x.pb")
     actual = passed_through(host, identity(COUNTING.shape, wanted), "x.pb")
     assert_same(actual, COUNTING.astype(wanted))
-
-
-def noise(width, height):
-    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
-
-
-def planes(image):
-    return np.atleast_3d(image).transpose(2, 0, 1)[None].astype(np.float32) / 255
-
-
-@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1"])
-def test_png_modes(host, mode):
-    image = noise(7, 5).convert(mode)
-    image.save("x.png")
-    actual = passed_through(host, identity(["n", 3, "h", "w"]), "x.png")
-    np.testing.assert_allclose(actual, planes(image.convert("RGB")), atol=1e-7)
-
-
-def test_channels_last_bytes(host):
-    noise(7, 5).save("x.png")
-    actual = passed_through(host, identity([1, 5, 7, 3], "u1"), "x.png")
-    assert_same(actual, np.asarray(noise(7, 5))[None])
-
-
-# Pillow rounds to bytes after each direction, so it is up to one level off the exact result.
-@pytest.mark.parametrize(
-    ("size", "arguments", "scaled", "corner"),
-    [
-        ((90, 61), "--resize 32 --crop 24", (47, 32), (12, 4)),
-        ((61, 90), "--shape x=1x3x24x24", (24, 35), (0, 6)),
-        ((10, 12), "--crop 24", (24, 28), (0, 2)),
-    ],
-)
-def test_resize_crop_and_normalise_as_pillow_does(host, size, arguments, scaled, corner):
-    noise(*size).save("x.png")
-    normalising = ["--mean", "0.1,0.2,0.3", "--std", "0.5"]
-    model = identity([1, 3, "h", "w"])
-    actual = passed_through(host, model, "x.png", *arguments.split(), *normalising)
-    left, top = corner
-    image = noise(*size).resize(scaled, Image.BILINEAR).crop((left, top, left + 24, top + 24))
-    expected = (planes(image) - np.reshape([0.1, 0.2, 0.3], (3, 1, 1))) / 0.5
-    np.testing.assert_allclose(actual, expected, atol=1.01 / 255 / 0.5)
-
-
-# Two JPEG decoders may round a few levels apart; a wrong turn is about a hundred off.
-@pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("endian", "<>")
-def test_jpeg_is_turned_upright(host, orientation, endian):
-    exif = Image.Exif()
-    exif.endian = endian
-    exif[0x112] = orientation
-    noise(16, 8).save("x.jpg", exif=exif, subsampling=0, progressive=endian == "<")
-    expected = planes(ImageOps.exif_transpose(Image.open("x.jpg")))
-    actual = passed_through(host, identity([1, 3, "h", "w"]), "x.jpg")
-    np.testing.assert_allclose(actual, expected, atol=3 / 255)
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype", "arguments", "words"),
-    [
-        ([1, 64], "f4", "", "takes 1x64"),
-        ([1, 3, 8, 8], "i8", "", "takes int64"),
-        ([1, 3, 8, 8], "f4", "--resize 4", "too short"),
-        ([1, 3, 8, 8], "f4", "--crop 6", "--crop is 6"),
-        ([1, 1, 8, 8], "f4", "--mean 1,2,3", "one channel"),
-        ([1, 3, 8, 8], "u1", "--mean 0.5", "uint8"),
-    ],
-)
-def test_image_that_does_not_suit(host, shape, dtype, arguments, words):
-    noise(8, 8).save("x.png")
-    assert words in refusal(host, identity(shape, dtype), "x.png", *arguments.split())
-
-
-def test_truncated_image(host):
-    noise(8, 8).save("x.png")
-    Path("x.png").write_bytes(Path("x.png").read_bytes()[:100])
-    assert "cannot be decoded" in refusal(host, identity([1, 3, 8, 8]), "x.png")
 
 
 def top_two(host, labels, **options):
