@@ -8,6 +8,7 @@
 #include <clfuse/rules.h>
 
 #include <string.h>
+#include <unistd.h>
 
 static clf_status fail_unknown_name(Job *job, const char *option, const char *name, size_t length,
                                     clf_error *error)
@@ -21,22 +22,31 @@ static clf_status fail_unknown_name(Job *job, const char *option, const char *na
                 option, (int)length, name, inputs->count ? text_string(&names) : "none");
 }
 
-// Names and paths may both hold '=', so the longest name that fits wins.
+static bool exists(const char *path) { return path && access(path, F_OK) == 0; }
+
+// Names and paths may both hold '=', so an argument can have several readings. One whose file
+// exists wins, and then the one with the longest name. The only input needs no name.
 static clf_status match_file(Job *job, const char *argument, InputFiles *files, clf_error *error)
 {
     const OnnxTensors *inputs = &job->declared->inputs;
-    const char *path = inputs->count == 1 && !strchr(argument, '=') ? argument : NULL;
+    bool may_be_bare = inputs->count == 1 && (!strchr(argument, '=') || exists(argument));
+    const char *path = may_be_bare ? argument : NULL;
     size_t input = 0;
     for (size_t i = 0; i < inputs->count; i++) {
         size_t length = strlen(inputs->items[i].name);
         if (strncmp(argument, inputs->items[i].name, length) != 0 || argument[length] != '=')
             continue;
-        if (path && path > argument + length) continue;
-        path = argument + length + 1;
+        const char *rest = argument + length + 1;
+        if (path && (exists(path) == exists(rest) ? path > rest : exists(path))) continue;
+        path = rest;
         input = i;
     }
-    if (!path)
-        return fail_unknown_name(job, "--input NAME=FILE", argument, strcspn(argument, "="), error);
+    if (!path) {
+        clf_status status =
+            fail_unknown_name(job, "--input NAME=FILE", argument, strcspn(argument, "="), error);
+        if (inputs->count == 1) error_prefix(error, "there is no file '%s'", argument);
+        return status;
+    }
     Strings *paths = &files->paths[input];
     if (!ARRAY_PUSH(&job->arena, paths, path)) return FAIL_OUT_OF_MEMORY(error);
     if (paths->count > files->run_count) files->run_count = paths->count;

@@ -132,6 +132,35 @@ def test_ambiguous_labels(host, labels, words):
     assert words in top_two(host, labels, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "path", ["./date=2024/a.npy", "date=2024/a.npy", "x=1/a.npy", "lr=0.1,x=2.npy", "=a.npy"]
+)
+@pytest.mark.parametrize("name", ["", "x="])
+def test_a_path_may_hold_equals_signs(host, path, name):
+    Path(path).parent.mkdir(exist_ok=True)
+    np.save(path, COUNTING)
+    assert_same(passed_through(host, identity(COUNTING.shape, "i8"), name + path), COUNTING)
+
+
+def test_a_name_wins_if_both_readings_are_files(host):
+    np.save("a.npy", COUNTING)
+    np.save("x=a.npy", -COUNTING)
+    model = identity(COUNTING.shape, "i8")
+    assert_same(passed_through(host, model, "x=a.npy"), COUNTING)
+    assert_same(passed_through(host, model, "./x=a.npy"), -COUNTING)
+    assert "no file './y=a.npy'" in refusal(host, model, "./y=a.npy")
+
+
+def test_a_shorter_name_wins_if_only_its_file_exists(host):
+    model = save_model(
+        [onnx.helper.make_node("Sub", ["a", "a=b"], ["y"])], {"a": [1], "a=b": ["n"]}, ["y"]
+    )
+    np.save("b=1.npy", np.float32([5]))
+    np.save("2.npy", np.float32([1, 2]))
+    others = ["--input", "a=b=2.npy", "--shape", "a=b=2"]
+    assert passed_through(host, model, "a=b=1.npy", *others).tolist() == [4, 3]
+
+
 def test_names_stay_text(host):
     names = ["a", "a=b", '"\\\n\t\x01 %s%n é漢😀 ../..']
     nodes = [onnx.helper.make_node("Sum", names, [names[2] * 2], name=names[2])]
