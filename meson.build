@@ -35,8 +35,11 @@ fs = import('fs')
 wheel = get_option('wheel')
 library_install_dir = get_option('libdir')
 if wheel
-  platform_packages = import('python').find_installation(pure: false).get_install_dir()
-  library_install_dir = platform_packages / 'onnxruntime_ep_clfuse'
+  python = import('python').find_installation(pure: false)
+  library_install_dir = python.get_install_dir() / 'onnxruntime_ep_clfuse'
+else
+  # `./dev test` puts the packages that the build and the tests need into .venv.
+  python = find_program(meson.project_source_root() / '.venv/bin/python', 'python3')
 endif
 
 subdir('base')

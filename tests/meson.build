@@ -16,8 +16,7 @@ subdir('faults')
 subdir('limits')
 subdir('fuzz')
 
-# The Python suites are one test. `./dev test` puts what they need into .venv.
-python = find_program(meson.project_source_root() / '.venv/bin/python', 'python3')
+# The Python suites are one test.
 python_modules = 'numpy, onnx, onnxruntime, PIL, pytest'
 if run_command(python, '-c', 'import ' + python_modules, check: false).returncode() == 0
   test(

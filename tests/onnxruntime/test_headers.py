@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import sys
 import tarfile
 
 import pytest
@@ -55,6 +56,20 @@ def test_from_the_wrap(configure, execute, headers, tmp_path):
     configure("--wrap-mode=default")
     assert (tmp_path / "subprojects" / RELEASE / "include").is_dir()
     compile_one_file(execute, tmp_path / "build")
+
+
+@pytest.mark.parametrize("is_genuine", [True, False])
+def test_from_conda_forge(configure, execute, tmp_path, is_genuine):
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    (tmp_path / "subprojects/onnxruntime.wrap").unlink()
+    script = tmp_path / "adapters/onnxruntime/fetch_headers.py"
+    if not is_genuine:
+        script.write_text(script.read_text().replace('SHA256 = "', 'SHA256 = "0'))
+    log = configure("--wrap-mode=default", "-Donnxruntime=enabled", status=int(not is_genuine))
+    assert ("wrong checksum" not in log) == is_genuine
+    assert any((tmp_path / "build").rglob("onnxruntime_c_api.h")) == is_genuine
+    if is_genuine:
+        compile_one_file(execute, tmp_path / "build")
 
 
 def test_a_plain_build_says_what_it_leaves_out(configure, tmp_path):

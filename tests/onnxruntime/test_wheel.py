@@ -18,6 +18,16 @@ def test_the_example_is_the_same_everywhere():
     assert first_example() == first_example("docs/onnxruntime.md") == script
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/onnxruntime.md"])
+def test_users_are_told_of_each_package_that_the_build_needs(page):
+    needs = re.search(r'BUILD_NEEDS="(.*?)"', (ROOT / "dev").read_text(), re.DOTALL)[1]
+    told = re.search(r"apt-get install (.*?)\npip", (ROOT / page).read_text(), re.DOTALL)[1]
+    from_pip_or_for_tests = {"meson", "ninja-build", "check"}
+    assert set(re.findall(r"^\S+", needs, re.MULTILINE)) - from_pip_or_for_tests <= set(
+        told.split()
+    )
+
+
 @pytest.fixture
 def fresh(execute, tmp_path, monkeypatch):
     """The bin directory of a new environment."""
@@ -42,10 +52,9 @@ def check_install(execute, programs, directory):
         assert str(installed.resolve()) in listing
 
 
-def test_the_wheel(execute, fresh, headers, tmp_path):
+def test_the_wheel(execute, fresh, tmp_path):
     # Optimising would double the time of the build; the install from git does.
-    settings = (f"-Csetup-args=-Donnxruntime_include={headers}", "-Csetup-args=-Doptimization=0")
-    execute(fresh / "pip", "wheel", "--wheel-dir", tmp_path, *settings, ROOT)
+    execute(fresh / "pip", "wheel", "--wheel-dir", tmp_path, "-Csetup-args=-Doptimization=0", ROOT)
     (wheel,) = tmp_path.glob("*.whl")  # so it requires nothing
     assert re.fullmatch(r"onnxruntime_ep_clfuse-[\d.]+-cp3\d+-abi3-linux_\w+\.whl", wheel.name)
 
@@ -68,7 +77,6 @@ def test_the_wheel(execute, fresh, headers, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_last_commit_from_git(execute, fresh, headers, tmp_path):
-    setting = f"-Csetup-args=-Donnxruntime_include={headers}"
-    execute(fresh / "pip", "install", setting, f"git+{ROOT.as_uri()}", "onnxruntime", cwd=tmp_path)
+def test_the_last_commit_from_git(execute, fresh, tmp_path):
+    execute(fresh / "pip", "install", f"git+{ROOT.as_uri()}", "onnxruntime", cwd=tmp_path)
     check_install(execute, fresh, tmp_path)
