@@ -167,11 +167,10 @@ static clf_status prepare_with_fallback(clf_workload *workload, clf_error *reaso
         unprepare(workload);
         if (status != CLF_UNSUPPORTED) return status;
         if (!retreat(workload, &target)) return CLF_DEVICE_ERROR;
-        log_print(
-            &backend->device.log, LOG_WARNING,
-            "planning again with chaining %s, the schedule %s and work-groups of at most %d: %s",
-            target.chaining ? "on" : "off", schedule_name(target.schedule), target.max_group_size,
-            reason->message);
+        log_print(&backend->device.log, LOG_WARNING,
+                  "planning again with the schedule %s and work-groups of at most %d%s: %s",
+                  schedule_name(target.schedule), target.max_group_size,
+                  target.chaining ? "" : ", without chains", reason->message);
         TRY(replan(workload, &target, reason));
     }
 }

@@ -132,7 +132,8 @@ START_TEST(chains_are_given_up_before_the_schedule)
     EXPECT_OK(session_check(&session, &sample, NULL, &why)); // so that the probe has run
     layer.faults.builds = 1;
     EXPECT_OK(session_check(&session, &deep, NULL, &why));
-    EXPECT_WORDS(session.warnings, "chaining off, the schedule cache");
+    EXPECT_WORDS(session.warnings,
+                 "schedule cache and work-groups of at most 1024, without chains");
     sample_release(&deep);
 }
 
