@@ -44,6 +44,7 @@ endif
 
 subdir('base')
 subdir('abi')
+subdir('adapters/session')
 subdir('adapters/onnx')
 subdir('adapters/onnxruntime')
 subdir('opencl')

@@ -21,10 +21,11 @@ MAY_INCLUDE = {
     "opencl/runtime": {"opencl/kernel", "CL"},
     "plugin": COMPILER,
     "plugin/backend": COMPILER | {"plugin", "opencl/runtime"},
-    "adapters/onnx": {PUBLIC},
+    "adapters/session": {PUBLIC},
+    "adapters/onnx": {PUBLIC, "adapters/session"},
     "adapters/onnx/reader": {PUBLIC, "adapters/onnx"},
-    "adapters/onnxruntime": {PUBLIC, "adapters/onnx"},
-    "host-stub": {PUBLIC, "adapters/onnx"},
+    "adapters/onnxruntime": {PUBLIC, "adapters/session", "adapters/onnx"},
+    "host-stub": {PUBLIC, "adapters/session", "adapters/onnx"},
     "host-stub/reference": {PUBLIC},
 }
 PARTS = {*MAY_INCLUDE, *COMMON, PUBLIC, "CL", "tests"}

@@ -11,8 +11,8 @@
 
 typedef struct {
     const OnnxModel *model;
-    const OnnxInput *inputs;
-    OnnxLowered *lowered;
+    const RunInput *inputs;
+    LoweredGraph *lowered;
     Values values;
     Value **slots; // NULL where the writer was refused, or follows one that was
     const Step *step;
@@ -85,7 +85,7 @@ static clf_status add_inputs(Lowering *lowering, clf_error *error)
             error_prefix(error, "input \"%s\"", node.name);
             return status;
         }
-        const OnnxInput *input = &lowering->inputs[i];
+        const RunInput *input = &lowering->inputs[i];
         const void *data = !model->inputs[i]->on_host ? NULL : input->data ? input->data : "";
         Value *value = add_input(&node, &input->info, data);
         if (input->is_constant)
@@ -175,7 +175,7 @@ static clf_status mark_live_values(Lowering *lowering, clf_error *error)
     return CLF_OK;
 }
 
-static uint32_t build_constant(OnnxLowered *lowered, const Value *value, bool *out_of_memory)
+static uint32_t build_constant(LoweredGraph *lowered, const Value *value, bool *out_of_memory)
 {
     size_t bytes = clf_tensor_bytes(&value->info);
     const void *data = bytes ? value->data : NULL;
@@ -211,7 +211,7 @@ static uint32_t build_layer(Lowering *lowering, const Value *value)
 static clf_status build_graph(Lowering *lowering, clf_error *error)
 {
     const OnnxModel *model = lowering->model;
-    OnnxLowered *lowered = lowering->lowered;
+    LoweredGraph *lowered = lowering->lowered;
     lowered->builder = clf_builder_create();
     bool out_of_memory = false;
     for (size_t n = 0; n < lowering->values.values.count; n++) {
@@ -241,11 +241,11 @@ static clf_status lower_model(void *context, clf_error *error)
     return build_graph(lowering, error);
 }
 
-clf_status onnx_lower(const OnnxModel *model, const OnnxInput *inputs, OnnxListener listener,
-                      OnnxLowered *out_lowered, clf_error *error)
+clf_status onnx_lower(const OnnxModel *model, const RunInput *inputs, OnnxListener listener,
+                      LoweredGraph *out_lowered, clf_error *error)
 {
     Arena scratch = {0};
-    *out_lowered = (OnnxLowered){0};
+    *out_lowered = (LoweredGraph){0};
     Lowering lowering = {
         .model = model,
         .inputs = inputs,
@@ -255,13 +255,6 @@ clf_status onnx_lower(const OnnxModel *model, const OnnxInput *inputs, OnnxListe
     };
     clf_status status = arena_run(&scratch, lower_model, &lowering, error);
     arena_release(&scratch);
-    if (status != CLF_OK) onnx_lowered_release(out_lowered);
+    if (status != CLF_OK) lowered_graph_release(out_lowered);
     return status;
-}
-
-void onnx_lowered_release(OnnxLowered *lowered)
-{
-    clf_builder_destroy(lowered->builder);
-    arena_release(&lowered->constants);
-    *lowered = (OnnxLowered){0};
 }

@@ -39,7 +39,6 @@ onnx_sources = files(
   'operators/resize_geometry.c',
   'operators/shape.c',
   'operators/window.c',
-  'plan_cache.c',
   'reader/file.c',
   'reader/functions.c',
   'reader/nodes.c',

@@ -2,7 +2,8 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_CLAIMS_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_CLAIMS_H
 
-#include "adapters/onnxruntime/backend.h"
+#include "adapters/onnxruntime/ort.h"
+#include "adapters/session/session.h"
 
 // Claims as few groups as form no cycle, and logs why it leaves each other node.
 clf_status claim_nodes(const Ort *ort, const Backend *backend, const OrtGraph *graph,

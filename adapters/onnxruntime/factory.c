@@ -21,7 +21,7 @@ typedef struct {
     Ort ort;
     Arena arena;
     clf_registry *registry;
-    const clf_backend_api *api;
+    const clf_plugin *plugin;
     // ONNX Runtime's own discovery misses GPUs that are not on PCI, so the factory has its own.
     ARRAY(OrtHardwareDevice *) hardware;
     clf_status listing_status;
@@ -35,7 +35,7 @@ static clf_status list_devices(Factory *factory, DeviceVisitor visit, clf_error 
     TRY(clf_registry_create(NULL, 0, &factory->registry, error));
     const clf_plugin *plugin = clf_registry_find(factory->registry, "ClFuse", error);
     if (!plugin) return CLF_NO_DEVICE;
-    factory->api = plugin->api;
+    factory->plugin = plugin;
     const clf_devices_extension *devices = plugin->api->get_extension(CLF_EXTENSION_DEVICES);
     if (!devices) return FAIL(error, CLF_NO_DEVICE, "%s lists no devices", plugin->path);
     return devices->list(visit, factory, error);
@@ -110,7 +110,7 @@ static OrtStatus *create_ep(OrtEpFactory *table, const OrtHardwareDevice *const 
     snprintf(index, sizeof index, "%u", best);
     const char *device = count < factory->hardware.count ? index : NULL;
     clf_error error;
-    return to_ort(&ort, provider_create(ort, factory->api, session, device, out_ep, &error),
+    return to_ort(&ort, provider_create(ort, factory->plugin, session, device, out_ep, &error),
                   &error);
 }
 

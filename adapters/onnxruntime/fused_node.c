@@ -1,9 +1,8 @@
 #include "adapters/onnxruntime/fused_node.h"
 
-#include "adapters/onnx/plan_cache.h"
 #include "adapters/onnxruntime/cpu_session.h"
 #include "adapters/onnxruntime/graph_reader.h"
-#include "adapters/onnxruntime/plan.h"
+#include "adapters/session/plan_cache.h"
 
 #include <pthread.h>
 
@@ -12,11 +11,9 @@ enum { INPUTS_ON_STACK = 64 };
 typedef struct {
     OrtNodeComputeInfo info; // first, so that it leads back here
     const Ort *ort;
-    const Backend *backend;
     Arena arena;
     OnnxModel *model;
-    OnnxPlanCache *plans;
-    size_t input_count;
+    PlanCache plans;
     size_t *positions; // of the model's inputs among the node's
     Weight *weights;   // for each of the model's inputs
 
@@ -31,7 +28,7 @@ typedef struct {
     OrtKernelContext *kernel;
 } Run;
 
-static clf_status read_input(const Run *run, size_t index, OnnxInput *input, clf_error *error)
+static clf_status read_input(const Run *run, size_t index, RunInput *input, clf_error *error)
 {
     const Ort *ort = run->node->ort;
     const char *name = onnx_model_graph(run->node->model)->inputs.items[index].name;
@@ -44,15 +41,16 @@ static clf_status read_input(const Run *run, size_t index, OnnxInput *input, clf
     if (rank > CLF_MAX_RANK)
         return FAIL(error, CLF_UNSUPPORTED, "\"%s\" has rank %zu, and the limit is %d", name, rank,
                     CLF_MAX_RANK);
-    *input = (OnnxInput){.info = {onnx_layer_type((OnnxType)type), (uint32_t)rank}};
+    *input = (RunInput){.info = {onnx_layer_type((OnnxType)type), (uint32_t)rank},
+                        .decides_shapes = onnx_model_reads_input(run->node->model, index)};
     for (size_t axis = 0; axis < rank; axis++) input->info.shape[axis] = shape[axis];
     TRY_ORT(ort, error, GetTensorData(value, &input->data));
     weight_recognise(&run->node->weights[index], input);
     return CLF_OK;
 }
 
-static clf_status provide_output(void *context, size_t output, const clf_tensor_info *info,
-                                 void **out_data, clf_error *error)
+static clf_status allocate_output(void *context, size_t output, const clf_tensor_info *info,
+                                  void **out_data, clf_error *error)
 {
     const Run *run = context;
     const Ort *ort = run->node->ort;
@@ -62,11 +60,12 @@ static clf_status provide_output(void *context, size_t output, const clf_tensor_
     return from_ort(ort, ort->api->GetTensorMutableData(value, out_data), error);
 }
 
-static clf_status find_plan(const Run *run, OnnxInput *inputs, const OnnxPlan **out_loan,
+static clf_status find_plan(const Run *run, RunInput *inputs, Executable **out_executable,
                             clf_error *error)
 {
-    for (size_t i = 0; i < run->node->input_count; i++) TRY(read_input(run, i, &inputs[i], error));
-    return onnx_plan_cache_acquire(run->node->plans, inputs, out_loan, error);
+    for (size_t i = 0; i < run->node->plans.source.input_count; i++)
+        TRY(read_input(run, i, &inputs[i], error));
+    return plan_cache_acquire(&run->node->plans, inputs, out_executable, error);
 }
 
 // `refusal` is why there is no plan. If ONNX Runtime fails as well, that remains the message.
@@ -87,18 +86,18 @@ static bool run_on_cpu(const Run *run, const clf_error *refusal)
     return true;
 }
 
-static clf_status run_node(Run *run, OnnxInput *inputs, clf_error *error)
+static clf_status run_node(Run *run, RunInput *inputs, clf_error *error)
 {
-    const FusedNode *node = run->node;
-    TRY(backend_check_process(node->backend, error));
-    const OnnxPlan *loan;
-    clf_status found = find_plan(run, inputs, &loan, error);
+    PlanCache *plans = &run->node->plans;
+    TRY(session_check_process(plans->session, error));
+    Executable *executable;
+    clf_status found = find_plan(run, inputs, &executable, error);
     // ONNX Runtime accepts some nodes that the specification calls invalid.
     bool refused = found == CLF_UNSUPPORTED || found == CLF_INVALID_ARGUMENT;
     if (refused && run_on_cpu(run, error)) return CLF_OK;
     TRY(found);
-    clf_status status = plan_run(loan->plan, inputs, (OutputSource){provide_output, run}, error);
-    onnx_plan_cache_release(node->plans, loan);
+    clf_status status = executable_run(executable, inputs, allocate_output, run, error);
+    plan_cache_release(plans, executable);
     return status;
 }
 
@@ -106,9 +105,9 @@ static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContex
 {
     (void)state;
     FusedNode *node = (FusedNode *)info;
-    OnnxInput few[INPUTS_ON_STACK];
-    OnnxInput *inputs =
-        node->input_count <= INPUTS_ON_STACK ? few : calloc(node->input_count, sizeof *inputs);
+    RunInput few[INPUTS_ON_STACK];
+    size_t count = node->plans.source.input_count;
+    RunInput *inputs = count <= INPUTS_ON_STACK ? few : calloc(count, sizeof *inputs);
     clf_error error;
     clf_status status =
         inputs ? run_node(&(Run){node, kernel}, inputs, &error) : FAIL_OUT_OF_MEMORY(&error);
@@ -127,24 +126,16 @@ static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *
 
 static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
 
-static clf_status create_plan(void *backend, const clf_graph *graph, void **out_plan,
+static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
                               clf_error *error)
 {
-    Plan *plan;
-    TRY(plan_create(backend, graph, &plan, error));
-    *out_plan = plan;
-    return CLF_OK;
-}
-
-static void destroy_plan(void *backend, void *plan)
-{
-    (void)backend;
-    plan_destroy(plan);
+    return onnx_lower(model, inputs, (OnnxListener){0}, out_lowered, error);
 }
 
 typedef struct {
     Arena scratch;
     FusedNode *node;
+    const Session *session;
     const OrtGraph *graph;
     const OrtNode *source;
     GraphView view;
@@ -164,7 +155,6 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
 
     OnnxTensors *inputs = &compilation->view.graph.inputs;
     OnnxTensor *open = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs->count);
-    node->input_count = inputs->count;
     node->positions = ARENA_NEW(&node->arena, size_t, inputs->count);
     node->weights = ARENA_NEW(&node->arena, Weight, inputs->count);
     if (!node->positions || !node->weights) return FAIL_OUT_OF_MEMORY(error);
@@ -211,25 +201,22 @@ static clf_status create_model(void *context, clf_error *error)
     const OnnxGraph *copy;
     TRY(onnx_graph_copy(&node->arena, &compilation->view.graph, &copy, error));
     TRY(onnx_model_create(copy, &node->model, error));
+    ModelSource source = {copy->inputs.count, lower_model, .context = node->model};
+    node->plans = plan_cache_start(compilation->session, source);
     return onnx_model_check(node->model, (OnnxListener){0}, error);
 }
 
-clf_status fused_node_create(const Ort *ort, const Backend *backend, const OrtGraph *graph,
+clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
                              const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error)
 {
     FusedNode *fused = malloc(sizeof *fused);
     if (!fused) return FAIL_OUT_OF_MEMORY(error);
     *fused = (FusedNode){{PROVIDER_API_VERSION, create_state, compute, release_state},
                          ort,
-                         backend,
                          .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
-    Compilation compilation = {.node = fused, .graph = graph, .source = node};
+    Compilation compilation = {.node = fused, .session = session, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
     arena_release(&compilation.scratch);
-    const OnnxPlanner planner = {create_plan, destroy_plan, (void *)backend,
-                                 .capacity = backend->plan_limit};
-    if (status == CLF_OK)
-        status = onnx_plan_cache_create(fused->model, &planner, &fused->plans, error);
     if (status == CLF_OK)
         *out_info = &fused->info;
     else
@@ -243,7 +230,7 @@ void fused_node_destroy(OrtNodeComputeInfo *info)
     if (!node) return;
     cpu_session_destroy(node->cpu);
     pthread_mutex_destroy(&node->cpu_lock);
-    onnx_plan_cache_destroy(node->plans);
+    plan_cache_clear(&node->plans);
     onnx_model_destroy(node->model);
     arena_release(&node->arena);
     free(node);

@@ -114,7 +114,7 @@ static void remember(Reader *reader, OnnxTensor tensor)
 
 static void make_probe(Reader *reader)
 {
-    ASK(reader, CloneSessionOptions(reader->ort->session, &reader->probed_options));
+    ASK(reader, CloneSessionOptions(reader->ort->options, &reader->probed_options));
     ASK(reader, CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &reader->probe_memory));
     ASK(reader,
         CreateTensorWithDataAsOrtValue(reader->probe_memory, &reader->probe_data, 1, NULL, 0,

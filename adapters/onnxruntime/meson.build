@@ -54,15 +54,12 @@ if not found
 endif
 
 provider_sources = files(
-  'backend.c',
   'claims.c',
   'cpu_session.c',
   'factory.c',
   'fused_node.c',
   'graph_reader.c',
-  'lane.c',
   'ort.c',
-  'plan.c',
   'provider.c',
   'trial.c',
   'weights.c',

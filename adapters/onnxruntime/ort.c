@@ -24,7 +24,7 @@ OrtStatus *to_ort(const Ort *ort, clf_status status, const clf_error *error)
 clf_status ort_read_switch(const Ort *ort, const char *key, bool *out_on, clf_error *error)
 {
     OrtKeyValuePairs *entries;
-    TRY_ORT(ort, error, GetSessionOptionsConfigEntries(ort->session, &entries));
+    TRY_ORT(ort, error, GetSessionOptionsConfigEntries(ort->options, &entries));
     const char *value = ort->api->GetKeyValue(entries, key);
     *out_on = value && !strcmp(value, "1");
     ort->api->ReleaseKeyValuePairs(entries);

@@ -18,7 +18,7 @@ typedef struct {
     const OrtEpApi *ep_api;
     const OrtLogger *logger;
     const char *version;        // such as "1.24.2"
-    OrtSessionOptions *session; // a provider's copy of its session's options; else NULL
+    OrtSessionOptions *options; // a provider's copy of its session's options; else NULL
 } Ort;
 
 // Releases ONNX Runtime's status, and gives ours for it.

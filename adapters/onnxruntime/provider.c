@@ -2,11 +2,12 @@
 
 #include "adapters/onnxruntime/claims.h"
 #include "adapters/onnxruntime/fused_node.h"
+#include "base/numbers.h"
 
 typedef struct {
     OrtEp ep; // first, so that it leads back here
     Ort ort;
-    Backend backend;
+    Session session;
 } Provider;
 
 static const char *get_name(const OrtEp *ep)
@@ -19,7 +20,8 @@ static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSup
 {
     const Provider *provider = (const Provider *)ep;
     clf_error error;
-    clf_status status = claim_nodes(&provider->ort, &provider->backend, graph, support, &error);
+    clf_status status =
+        claim_nodes(&provider->ort, provider->session.backends, graph, support, &error);
     return to_ort(&provider->ort, status, &error);
 }
 
@@ -52,7 +54,7 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     clf_status status = refuse_context_model(&provider->ort, &error);
     if (status != CLF_OK) return to_ort(&provider->ort, status, &error);
     for (size_t i = 0; i < count; i++) {
-        status = fused_node_create(&provider->ort, &provider->backend, graphs[i], nodes[i],
+        status = fused_node_create(&provider->ort, &provider->session, graphs[i], nodes[i],
                                    &out_infos[i], &error);
         if (status == CLF_OK) continue;
         release_compute_infos(ep, out_infos, i);
@@ -61,10 +63,48 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     return NULL;
 }
 
-clf_status provider_create(Ort ort, const clf_backend_api *api, const OrtSessionOptions *session,
+static void forward_log(void *ort, uint32_t level, const char *message)
+{
+    static const OrtLoggingLevel levels[] = {
+        [CLF_LOG_ERROR] = ORT_LOGGING_LEVEL_ERROR,
+        [CLF_LOG_WARNING] = ORT_LOGGING_LEVEL_WARNING,
+        [CLF_LOG_INFO] = ORT_LOGGING_LEVEL_INFO,
+        [CLF_LOG_DEBUG] = ORT_LOGGING_LEVEL_VERBOSE,
+    };
+    ort_log(ort, levels[min_of(level, CLF_LOG_DEBUG)], "%s", message);
+}
+
+static clf_status open_session(Provider *provider, const clf_plugin *plugin, const char *device,
+                               clf_error *error)
+{
+    // ONNX Runtime files a provider's options under its name in lower case.
+    static const char prefix[] = "ep.clfuseexecutionprovider.";
+    Ort *ort = &provider->ort;
+    OrtKeyValuePairs *entries;
+    const char *const *keys, *const *values;
+    size_t count;
+    TRY_ORT(ort, error, GetSessionOptionsConfigEntries(ort->options, &entries));
+    ort->api->GetKeyValuePairs(entries, &keys, &values, &count);
+    clf_option *options = calloc(count + 1, sizeof *options);
+    clf_backend_config config = {sizeof config, 0, options, ort, forward_log};
+    if (options && device) options[config.option_count++] = (clf_option){"device", device};
+    for (size_t i = 0; options && i < count; i++)
+        if (!strncmp(keys[i], prefix, strlen(prefix)))
+            options[config.option_count++] = (clf_option){keys[i] + strlen(prefix), values[i]};
+    clf_status status = options ? session_open(&provider->session, plugin, config, error)
+                                : FAIL_OUT_OF_MEMORY(error);
+    free(options);
+    ort->api->ReleaseKeyValuePairs(entries);
+    TRY(status);
+    const clf_device_info *info = provider->session.backends->device;
+    ort_log(ort, ORT_LOGGING_LEVEL_INFO, "running on device %u: %s", info->index, info->name);
+    return CLF_OK;
+}
+
+clf_status provider_create(Ort ort, const clf_plugin *plugin, const OrtSessionOptions *options,
                            const char *device, OrtEp **out_ep, clf_error *error)
 {
-    Provider *provider = malloc(sizeof *provider);
+    Provider *provider = calloc(1, sizeof *provider);
     if (!provider) return FAIL_OUT_OF_MEMORY(error);
     // The callbacks left out default to what is wanted: NCHW, host memory and concurrent runs.
     provider->ep = (OrtEp){.ort_version_supported = PROVIDER_API_VERSION,
@@ -74,10 +114,8 @@ clf_status provider_create(Ort ort, const clf_backend_api *api, const OrtSession
                            .ReleaseNodeComputeInfos = release_compute_infos};
     provider->ort = ort;
     clf_status status =
-        backend_open(&provider->backend, api, &provider->ort, session, device, error);
-    if (status == CLF_OK)
-        status =
-            from_ort(&ort, ort.api->CloneSessionOptions(session, &provider->ort.session), error);
+        from_ort(&ort, ort.api->CloneSessionOptions(options, &provider->ort.options), error);
+    if (status == CLF_OK) status = open_session(provider, plugin, device, error);
     if (status == CLF_OK)
         *out_ep = &provider->ep;
     else
@@ -89,7 +127,7 @@ void provider_destroy(OrtEp *ep)
 {
     Provider *provider = (Provider *)ep;
     if (!provider) return;
-    backend_close(&provider->backend);
-    provider->ort.api->ReleaseSessionOptions(provider->ort.session);
+    session_close(&provider->session);
+    provider->ort.api->ReleaseSessionOptions(provider->ort.options);
     free(provider);
 }

@@ -21,7 +21,7 @@ typedef struct {
     const OnnxNode *node;
     OnnxGraph graph;
     OnnxModel *model;
-    OnnxLowered lowered;
+    LoweredGraph lowered;
 } Trial;
 
 // False if no guess can stand for one of the node's inputs.
@@ -66,13 +66,13 @@ static const void *guess_elements(Trial *trial, const clf_tensor_info *info, int
     return data;
 }
 
-static OnnxInput guess_input(Trial *trial, size_t index, Guess guess, bool *out_guessed)
+static RunInput guess_input(Trial *trial, size_t index, Guess guess, bool *out_guessed)
 {
     const OnnxTensor *tensor = &trial->graph.inputs.items[index];
     bool has_rank = tensor->rank != ONNX_UNKNOWN_RANK;
     bool is_read = onnx_model_reads_input(trial->model, index);
     uint32_t rank = has_rank ? (uint32_t)tensor->rank : is_read ? 1 : guess.rank;
-    OnnxInput input = {{onnx_layer_type(tensor->type), rank}};
+    RunInput input = {{onnx_layer_type(tensor->type), rank}};
     for (uint32_t axis = 0; axis < rank; axis++) {
         bool is_open = !has_rank || tensor->shape[axis] < 0;
         input.info.shape[axis] = is_open ? guess.extent : tensor->shape[axis];
@@ -102,7 +102,7 @@ static clf_status run_trial(void *context, clf_error *reason)
     Trial *trial = context;
     if (!isolate_node(trial)) return CLF_OK;
     TRY(onnx_model_create(&trial->graph, &trial->model, reason));
-    OnnxInput *inputs = ARENA_NEW(&trial->arena, OnnxInput, trial->graph.inputs.count);
+    RunInput *inputs = ARENA_NEW(&trial->arena, RunInput, trial->graph.inputs.count);
     bool guessed = true, always_unsupported = true;
     for (const Guess *guess = guesses; guessed && guess < guesses + COUNT_OF(guesses); guess++) {
         guessed = false;
@@ -122,7 +122,7 @@ clf_status try_node(const Backend *backend, const GraphView *view, const OnnxNod
 {
     Trial trial = {.backend = backend, .view = view, .node = node};
     clf_status status = arena_run(&trial.arena, run_trial, &trial, reason);
-    onnx_lowered_release(&trial.lowered);
+    lowered_graph_release(&trial.lowered);
     onnx_model_destroy(trial.model);
     arena_release(&trial.arena);
     return status;

@@ -3,8 +3,8 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_TRIAL_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_TRIAL_H
 
-#include "adapters/onnxruntime/backend.h"
 #include "adapters/onnxruntime/graph_reader.h"
+#include "adapters/session/session.h"
 
 // CLF_UNSUPPORTED gives the reason for a no. A node passes if no guess at a run's inputs suits
 // it.

@@ -22,7 +22,7 @@ clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error)
     return CLF_OK;
 }
 
-static bool holds_default(Weight *weight, const OnnxInput *input)
+static bool holds_default(Weight *weight, const RunInput *input)
 {
     const OnnxTensor *value = &weight->value;
     if (!value->data || value->rank != (int32_t)input->info.rank) return false;
@@ -35,7 +35,7 @@ static bool holds_default(Weight *weight, const OnnxInput *input)
     return true;
 }
 
-void weight_recognise(Weight *weight, OnnxInput *input)
+void weight_recognise(Weight *weight, RunInput *input)
 {
     if (weight->kind == WEIGHT_REPLACED) input->is_constant = true;
     if (weight->kind != WEIGHT_DEFAULT || !holds_default(weight, input)) return;

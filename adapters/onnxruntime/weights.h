@@ -27,6 +27,6 @@ typedef struct {
 clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error);
 
 // Marks a run's input as constant if it holds the weight. Any thread may call it.
-void weight_recognise(Weight *weight, OnnxInput *input);
+void weight_recognise(Weight *weight, RunInput *input);
 
 #endif

@@ -1,9 +1,9 @@
-// Times a session: wall time from a run's first enqueue until it is finished, with its inputs and
+// Times runs: wall time from a run's first enqueue until it is finished, with its inputs and
 // outputs left on the device.
 #ifndef CLFUSE_HOST_CLI_BENCHMARK_H
 #define CLFUSE_HOST_CLI_BENCHMARK_H
 
-#include "host-stub/runtime/session.h"
+#include "adapters/session/executor.h"
 
 typedef struct {
     double first_ms; // the first run, in which some drivers finish compiling
@@ -17,7 +17,7 @@ typedef struct {
     double duration_ms;
 } TimingBudget;
 
-clf_status time_session(Session *session, TimingBudget budget, Arena *arena, Timing *out_timing,
-                        clf_error *error);
+clf_status time_runs(Executor *executor, TimingBudget budget, Arena *arena, Timing *out_timing,
+                     clf_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "host-stub/cli/benchmark.h"
 #include "host-stub/cli/inputs.h"
-#include "host-stub/runtime/transfer.h"
+#include "host-stub/tensors/transfer.h"
 
 #include <clfuse/builder.h>
 
@@ -12,10 +12,11 @@ enum { GPU_STREAM = 8192, GPU_PRODUCT = 4096, CPU_STREAM = 4096, CPU_PRODUCT = 5
 static const TimingBudget BUDGET = {.warm_up_ms = 50, .duration_ms = 100};
 
 typedef struct {
-    Backends backends; // borrows the one that is measured
+    Session session; // borrows the backend that is measured
     Arena arena;
     clf_builder *builder;
-    Session session;
+    Placement placement;
+    Executor *executor;
 } Probe;
 
 static clf_status time_layer(Probe *probe, clf_layer_type type, const clf_tensor_info *info,
@@ -40,9 +41,10 @@ static clf_status time_layer(Probe *probe, clf_layer_type type, const clf_tensor
     const clf_graph *graph;
     Timing timing;
     TRY(clf_builder_graph(builder, &graph, error));
-    TRY(session_create(&probe->backends, graph, &probe->session, error));
-    TRY(write_inputs(&probe->session, &data, error));
-    TRY(time_session(&probe->session, BUDGET, &probe->arena, &timing, error));
+    TRY(place_graph(&probe->session, graph, PLACE_AND_PREPARE, &probe->placement, error));
+    TRY(executor_create(&probe->placement, &probe->executor, error));
+    TRY(write_inputs(probe->executor, &data, error));
+    TRY(time_runs(probe->executor, BUDGET, &probe->arena, &timing, error));
     *out_ms = timing.fastest_ms;
     return CLF_OK;
 }
@@ -50,9 +52,10 @@ static clf_status time_layer(Probe *probe, clf_layer_type type, const clf_tensor
 static clf_status measure(const Backend *backend, clf_layer_type type, const clf_tensor_info *info,
                           double *out_ms, clf_error *error)
 {
-    Probe probe = {.backends = {{*backend}, 1}, .builder = clf_builder_create()};
+    Probe probe = {.session = {{*backend}, 1}, .builder = clf_builder_create()};
     clf_status status = time_layer(&probe, type, info, out_ms, error);
-    session_release(&probe.session);
+    executor_destroy(probe.executor);
+    placement_release(&probe.placement);
     clf_builder_destroy(probe.builder);
     arena_release(&probe.arena);
     return status;

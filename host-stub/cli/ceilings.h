@@ -2,8 +2,8 @@
 #ifndef CLFUSE_HOST_CLI_CEILINGS_H
 #define CLFUSE_HOST_CLI_CEILINGS_H
 
+#include "adapters/session/session.h"
 #include "host-stub/cli/arguments.h"
-#include "host-stub/runtime/backends.h"
 
 // Bandwidth is that of a large ReLU, and arithmetic that of a large matrix product of this type.
 clf_status measure_ceilings(const Backend *backend, clf_data_type type, Ceilings *out_ceilings,

@@ -3,7 +3,7 @@
 // the fusion that is being checked.
 #include "host-stub/cli/check.h"
 
-#include "host-stub/runtime/transfer.h"
+#include "host-stub/tensors/transfer.h"
 
 #include <math.h>
 
@@ -43,7 +43,7 @@ static clf_status start_search(void *context, clf_error *error)
 {
     (void)error;
     Search *search = context;
-    const clf_graph *graph = search->run->plan->graph;
+    const clf_graph *graph = search->run->executor->placement->graph;
     const HostTensor *next_input = search->run->inputs;
     search->excerpter = excerpter_create(graph, &search->arena);
     search->input_of = ARENA_NEW(&search->arena, const HostTensor *, graph->layer_count);
@@ -79,7 +79,7 @@ static clf_status compare_prefix(const Job *job, Search *search, double *out_dis
     const HostTensor *inputs = search->inputs.items;
     HostTensor *actual = NULL, *expected = NULL;
     Arena arena = {0};
-    clf_status status = run_graph_once(&job->backends, graph, inputs, &arena, &actual, error);
+    clf_status status = run_graph_once(&job->session, graph, inputs, &arena, &actual, error);
     if (status == CLF_OK)
         status = run_graph_once(&job->reference, graph, inputs, &arena, &expected, error);
     if (status == CLF_OK) *out_distance = largest_distance(actual, expected, search->output_count);
@@ -99,15 +99,15 @@ static clf_status bisect(const Job *job, Search *search, double tolerance,
         TRY(compare_prefix(job, search, &distance, error));
         *(distance > tolerance ? &differing : &agreeing) = search->cut;
     }
-    *out_layer = job->run.plan->graph->layers[search->computing.items[agreeing]];
+    *out_layer = job->run.executor->placement->graph->layers[search->computing.items[agreeing]];
     return CLF_OK;
 }
 
 static clf_status open_reference(Job *job, clf_error *error)
 {
-    if (job->reference.count) return CLF_OK;
+    if (job->reference.backend_count) return CLF_OK;
     const clf_plugin *plugin = clf_registry_find(job->registry, REFERENCE_BACKEND, error);
-    if (plugin) return backends_open(&job->reference, plugin, NULL, error);
+    if (plugin) return session_add_backend(&job->reference, plugin, NULL, error);
     error_prefix(error, "--check");
     return CLF_INVALID_ARGUMENT;
 }
@@ -117,10 +117,10 @@ clf_status check_outputs(Job *job, clf_error *error)
     Run *run = &job->run;
     HostTensor *expected;
     TRY(open_reference(job, error));
-    TRY(run_graph_once(&job->reference, run->plan->graph, run->inputs, &run->arena, &expected,
-                       error));
+    TRY(run_graph_once(&job->reference, run->executor->placement->graph, run->inputs, &run->arena,
+                       &expected, error));
     double distance = largest_distance(run->outputs, expected, job->declared->outputs.count);
-    double tolerance = choose_tolerance(job->arguments, run->plan->graph);
+    double tolerance = choose_tolerance(job->arguments, run->executor->placement->graph);
     bool passed = distance <= tolerance;
     job_print(job, "  %s " REFERENCE_BACKEND ": relative L2 error %.3g, tolerance %g\n",
               passed ? "agrees with" : "differs from", distance, tolerance);

@@ -14,21 +14,21 @@
 enum { DEFAULT_DURATION_MS = 1000 };
 
 // Which memory each edge was given, as each backend sees it.
-static void json_edges(Json *json, const Session *session)
+static void json_edges(Json *json, const Executor *executor)
 {
-    const clf_graph *graph = session->placement.graph;
-    json_integer(json, "pool_bytes", (int64_t)session->edges.pool_bytes);
+    const clf_graph *graph = executor->placement->graph;
+    json_integer(json, "pool_bytes", (int64_t)executor->edges.pool_bytes);
     json_begin_array(json, "edges");
     for (uint32_t i = 0; i < graph->tensor_count; i++) {
-        const Edge *edge = &session->edges.by_tensor[i];
-        for (size_t j = 0; j < edge->ports.count; j++) {
-            const Port *port = &edge->ports.items[j];
+        const Edge *edge = &executor->edges.by_tensor[i];
+        for (size_t j = 0; j < edge->endpoints.count; j++) {
+            const Endpoint *endpoint = &edge->endpoints.items[j];
             json_begin_object(json, NULL);
             json_string(json, "tensor", graph->tensors[i]->name);
             json_integer(json, "bytes", (int64_t)clf_tensor_bytes(&graph->tensors[i]->info));
-            json_string(json, "backend", port->backend->api->id);
-            json_string(json, "factory", port->factory);
-            json_bool(json, "copied", port->copied && !edge->is_input);
+            json_string(json, "backend", endpoint->backend->api->id);
+            json_string(json, "factory", endpoint->factory);
+            json_bool(json, "copied", endpoint->copied && !edge->is_input);
             json_end_object(json);
         }
     }
@@ -38,7 +38,7 @@ static void json_edges(Json *json, const Session *session)
 static void report_timing(Job *job, double load_ms, const Timing *timing)
 {
     const Run *run = &job->run;
-    job_print(job, "device: %s\n", placement_device_name(&run->session->placement));
+    job_print(job, "device: %s\n", placement_device_name(run->executor->placement));
     job_print(job, "loaded in %.1f ms, prepared in %.1f ms (%" PRId64 " program%s built)\n",
               load_ms, run->prepare_ms, run->programs_built, plural((uint64_t)run->programs_built));
     job_print(job, "median %.4f ms over %zu run%s (fastest %.4f, slowest %.4f, first %.4f)\n",
@@ -77,11 +77,11 @@ clf_status command_bench(Job *job, clf_error *error)
     Timing timing;
     TimingBudget budget = {1000 * arguments->warm_up_seconds, (size_t)arguments->runs,
                            DEFAULT_DURATION_MS};
-    TRY(time_session(job->run.session, budget, &job->run.arena, &timing, error));
+    TRY(time_runs(job->run.executor, budget, &job->run.arena, &timing, error));
     TRY(job_read_outputs(job, error));
     report_timing(job, load_ms, &timing);
-    TRY(json_placement(&job->json, &job->run.session->placement, error));
-    json_edges(&job->json, job->run.session);
+    TRY(json_placement(&job->json, job->run.executor->placement, error));
+    json_edges(&job->json, job->run.executor);
 
     if (arguments->profile || arguments->trace) TRY(profile_kernels(job, timing.run_count, error));
     if (arguments->output_directory) TRY(save_tensors(job, arguments->output_directory, error));

@@ -13,7 +13,7 @@
 
 typedef struct {
     Job *job;
-    OnnxLowered lowered;
+    LoweredGraph lowered;
     Placement placement;
     clf_placement *drawing; // for each layer
     Table dumped;           // the sources that have been written
@@ -136,7 +136,7 @@ static clf_status make_plan(Plan *plan, clf_error *error)
     TRY(job_lower(job, &plan->lowered, error));
     TRY(job_open_backends(job, error));
     const clf_graph *graph = plan->lowered.graph;
-    clf_status status = place_graph(&job->backends, graph, PLACE_ONLY, &plan->placement, error);
+    clf_status status = place_graph(&job->session, graph, PLACE_ONLY, &plan->placement, error);
     note_refusals(&plan->placement);
     TRY(status);
 
@@ -158,6 +158,6 @@ clf_status command_plan(Job *job, clf_error *error)
     Plan plan = {.job = job, .dumped.arena = &job->arena};
     clf_status status = make_plan(&plan, error);
     placement_release(&plan.placement);
-    onnx_lowered_release(&plan.lowered);
+    lowered_graph_release(&plan.lowered);
     return status;
 }

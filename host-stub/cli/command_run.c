@@ -7,6 +7,7 @@
 #include "host-stub/cli/inputs.h"
 #include "host-stub/cli/npy.h"
 #include "host-stub/cli/report.h"
+#include "host-stub/tensors/transfer.h"
 
 #include <clfuse/rules.h>
 
@@ -95,12 +96,12 @@ static clf_status run_once(Series *series, size_t index, clf_error *error)
     series->programs_built += job->run.programs_built;
 
     double start = now_ms();
-    TRY(session_run(job->run.session, error));
+    TRY(run_and_wait(job->run.executor, error));
     double run_ms = now_ms() - start;
     TRY(job_read_outputs(job, error));
     TRY(save_outputs(series, index, error));
 
-    if (!index) job_print(job, "device: %s\n", placement_device_name(&job->run.session->placement));
+    if (!index) job_print(job, "device: %s\n", placement_device_name(job->run.executor->placement));
     json_begin_object(&job->json, NULL);
     report_tensors(job, "inputs", &job->declared->inputs, job->run.inputs, job->run.input_paths);
     report_tensors(job, "outputs", &job->declared->outputs, job->run.outputs, NULL);
@@ -124,5 +125,5 @@ clf_status command_run(Job *job, clf_error *error)
     json_end_array(&job->json);
     json_real(&job->json, "prepare_ms", series.prepare_ms);
     json_integer(&job->json, "programs_built", series.programs_built);
-    return json_placement(&job->json, &job->run.session->placement, error);
+    return json_placement(&job->json, job->run.executor->placement, error);
 }

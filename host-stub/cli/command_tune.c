@@ -75,9 +75,9 @@ static clf_status prepare(Job *job, clf_error *error)
 static clf_status search(Job *job, clf_error *error)
 {
     TRY(prepare(job, error));
-    Session *session = job->run.session;
-    const Backend *backend = &job->backends.items[0];
-    Tuner tuner = {&session->placement,
+    Executor *executor = job->run.executor;
+    const Backend *backend = &job->session.backends[0];
+    Tuner tuner = {executor->placement,
                    backend,
                    backend->api->get_extension(CLF_EXTENSION_TUNING),
                    now_ms() + 1000 * job->arguments->tuning_seconds,
@@ -85,8 +85,7 @@ static clf_status search(Job *job, clf_error *error)
     if (!tuner.tuning) return FAIL(error, CLF_UNSUPPORTED, "%s cannot be tuned", backend->api->id);
     if (!layers_from(&tuner, 0))
         return FAIL(error, CLF_UNSUPPORTED, "%s runs no layer of this model", backend->api->id);
-    TRY(session_enqueue(session, tune_step, &tuner, error));
-    TRY(session_wait(session, error));
+    TRY(executor_wait(executor, executor_enqueue(executor, tune_step, &tuner, error), error));
     report_search(job, &tuner);
     return CLF_OK;
 }
@@ -96,8 +95,8 @@ static clf_status time_model(Job *job, double *out_ms, clf_error *error)
 {
     Timing timing;
     TRY(prepare(job, error));
-    TRY(time_session(job->run.session, (TimingBudget){.warm_up_ms = 200, .duration_ms = 500},
-                     &job->run.arena, &timing, error));
+    TRY(time_runs(job->run.executor, (TimingBudget){.warm_up_ms = 200, .duration_ms = 500},
+                  &job->run.arena, &timing, error));
     *out_ms = timing.median_ms;
     return CLF_OK;
 }

@@ -32,11 +32,12 @@ clf_status command_verify(Job *job, clf_error *error)
     clf_backend_config config;
     TRY(job_open_backends(job, error));
     TRY(job_backend_config(job, id, &config, error));
-    const Backend *backend = job->backends.items;
-    Rig rig = {
-        &job->backends, &config,
-        backend->api,   backend->object,
-        backend->queue, precision_is_reduced(job->arguments) ? REDUCED_TOLERANCE : FULL_TOLERANCE};
+    const Backend *backend = job->session.backends;
+    Rig rig = {&job->session, &config, backend->api, backend->object,
+               .tolerance =
+                   precision_is_reduced(job->arguments) ? REDUCED_TOLERANCE : FULL_TOLERANCE};
+    TRY(session_blame(rig.session, backend, rig.api->create_queue(rig.backend, &rig.queue, error),
+                      error));
 
     unsigned counts[COUNT_OF(OUTCOME_NAMES)] = {0};
     json_string(&job->json, "backend", id);
@@ -46,6 +47,7 @@ clf_status command_verify(Job *job, clf_error *error)
         for (size_t i = 0; GROUPS[group](i).name; i++)
             counts[run_case(job, &rig, GROUPS[group](i))]++;
     json_end_array(&job->json);
+    rig.api->destroy_queue(rig.queue);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_integer(&job->json, OUTCOME_NAMES[i], counts[i]);
 

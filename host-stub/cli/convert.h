@@ -4,7 +4,7 @@
 #ifndef CLFUSE_HOST_CLI_CONVERT_H
 #define CLFUSE_HOST_CLI_CONVERT_H
 
-#include "host-stub/runtime/tensor.h"
+#include "host-stub/tensors/tensor.h"
 
 #define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 

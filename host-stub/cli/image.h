@@ -4,7 +4,7 @@
 #define CLFUSE_HOST_CLI_IMAGE_H
 
 #include "host-stub/cli/files.h"
-#include "host-stub/runtime/tensor.h"
+#include "host-stub/tensors/tensor.h"
 
 enum { IMAGE_SIDE_LIMIT = 1 << 15 };
 

@@ -4,10 +4,9 @@
 #include "base/timing.h"
 #include "host-stub/cli/console.h"
 #include "host-stub/cli/report.h"
-#include "host-stub/runtime/transfer.h"
+#include "host-stub/tensors/transfer.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 // Each plan keeps its own scratch memory on the device.
@@ -15,9 +14,11 @@ enum { PLANS_KEPT = 4 };
 
 static void release_plan(Job *job)
 {
-    if (job->run.plan) onnx_plan_cache_release(job->plans, job->run.plan);
-    job->run.plan = NULL;
-    job->run.session = NULL;
+    Run *run = &job->run;
+    if (run->executor) executable_return(run->executable, run->executor);
+    if (run->executable) plan_cache_release(&job->plans, run->executable);
+    run->executable = NULL;
+    run->executor = NULL;
 }
 
 void job_end_run(Job *job)
@@ -30,10 +31,9 @@ void job_end_run(Job *job)
 void job_close_backends(Job *job)
 {
     release_plan(job);
-    onnx_plan_cache_destroy(job->plans);
-    job->plans = NULL;
-    backends_close(&job->reference);
-    backends_close(&job->backends);
+    plan_cache_clear(&job->plans);
+    session_close(&job->reference);
+    session_close(&job->session);
 }
 
 void job_release(Job *job)
@@ -73,7 +73,7 @@ clf_status job_backend_config(Job *job, const char *id, clf_backend_config *out_
         if (strcmp(option->backend, id) == 0)
             options[out_config->option_count++] = (clf_option){option->key, option->value};
     }
-    if (job->extra_option.key && !job->backends.count)
+    if (job->extra_option.key && !job->session.backend_count)
         options[out_config->option_count++] = job->extra_option;
     out_config->options = options;
     return CLF_OK;
@@ -102,7 +102,7 @@ static clf_status open_backend(Job *job, const char *id, bool *out_absent, clf_e
     if (!plugin) return CLF_INVALID_ARGUMENT;
     clf_backend_config config;
     TRY(job_backend_config(job, id, &config, error));
-    clf_status status = backends_open(&job->backends, plugin, &config, error);
+    clf_status status = session_add_backend(&job->session, plugin, &config, error);
     *out_absent =
         status == CLF_NO_DEVICE && !option_value(job->arguments, "device") && !has_devices(plugin);
     return status;
@@ -117,7 +117,7 @@ clf_status job_open_backends(Job *job, clf_error *error)
         clf_status status = open_backend(job, ids->items[i], &absent, error);
         if (status == CLF_OK) continue;
         if (!absent) return status;
-        if (job->backends.count) {
+        if (job->session.backend_count) {
             console_note("%s is not there to fall back on", ids->items[i]);
             continue;
         }
@@ -204,75 +204,60 @@ clf_status job_start(Job *job, clf_error *error)
     return status ? status : check_model(job, error);
 }
 
-static const OnnxInput *importer_inputs(Job *job)
+static const RunInput *importer_inputs(Job *job)
 {
-    OnnxInput *inputs = ARENA_NEW(&job->run.arena, OnnxInput, job->declared->inputs.count);
+    RunInput *inputs = ARENA_NEW(&job->run.arena, RunInput, job->declared->inputs.count);
     for (size_t i = 0; inputs && i < job->declared->inputs.count; i++)
-        inputs[i] = (OnnxInput){job->run.inputs[i].info, job->run.inputs[i].data};
+        inputs[i] = (RunInput){job->run.inputs[i].info, job->run.inputs[i].data,
+                               .decides_shapes = onnx_model_reads_input(job->model, i)};
     return inputs;
 }
 
-clf_status job_lower(Job *job, OnnxLowered *out_lowered, clf_error *error)
+static clf_status lower_model(void *context, const RunInput *inputs, LoweredGraph *out_lowered,
+                              clf_error *error)
 {
-    const OnnxInput *inputs = importer_inputs(job);
-    if (!inputs) return FAIL_OUT_OF_MEMORY(error);
+    Job *job = context;
     clf_status status = onnx_lower(job->model, inputs, listener_of(job), out_lowered, error);
     return sum_up_refusals(job, status, error);
 }
 
-static void destroy_session(void *context, void *session)
+clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error)
 {
-    (void)context;
-    session_release(session);
-    free(session);
+    const RunInput *inputs = importer_inputs(job);
+    return inputs ? lower_model(job, inputs, out_lowered, error) : FAIL_OUT_OF_MEMORY(error);
 }
 
-static clf_status count_programs(Run *run, const Placement *placement, clf_error *error)
-{
-    for (size_t i = 0; i < placement->steps.count; i++) {
-        const clf_workload_report *report;
-        TRY(step_describe(&placement->steps.items[i], &report, error));
-        run->programs_built += report->programs_built;
-    }
-    return CLF_OK;
-}
-
-static clf_status create_session(void *context, const clf_graph *graph, void **out_session,
-                                 clf_error *error)
+static void note_placement(void *context, const Placement *placement)
 {
     Job *job = context;
-    Session *session = malloc(sizeof *session);
-    if (!session) return FAIL_OUT_OF_MEMORY(error);
-    clf_status status = session_create(&job->backends, graph, session, error);
     // Another shape mostly falls back as the last one did, which is not worth saying again.
-    if (session->placement.refusals.count != job->refusals_noted)
-        note_refusals(&session->placement);
-    job->refusals_noted = session->placement.refusals.count;
-    if (status == CLF_OK) status = count_programs(&job->run, &session->placement, error);
-    if (status == CLF_OK)
-        *out_session = session;
-    else
-        destroy_session(job, session);
-    return status;
+    if (placement->refusals.count != job->refusals_noted) note_refusals(placement);
+    job->refusals_noted = placement->refusals.count;
+    job->run.is_new_plan = true;
 }
 
 clf_status job_prepare_run(Job *job, clf_error *error)
 {
-    OnnxPlanner planner = {create_session, destroy_session, job, listener_of(job), PLANS_KEPT};
-    if (!job->plans) TRY(onnx_plan_cache_create(job->model, &planner, &job->plans, error));
-    const OnnxInput *inputs = importer_inputs(job);
+    Run *run = &job->run;
+    job->session.plan_limit = PLANS_KEPT;
+    ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
+    if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
+    const RunInput *inputs = importer_inputs(job);
     if (!inputs) return FAIL_OUT_OF_MEMORY(error);
 
-    const OnnxPlan *plan;
     double start = now_ms();
-    TRY(sum_up_refusals(job, onnx_plan_cache_acquire(job->plans, inputs, &plan, error), error));
-    job->run.prepare_ms = now_ms() - start;
-    job->run.plan = plan;
-    job->run.session = plan->plan;
-    return write_inputs(job->run.session, job->run.inputs, error);
+    TRY(plan_cache_acquire(&job->plans, inputs, &run->executable, error));
+    TRY(executable_borrow(run->executable, &run->executor, error));
+    run->prepare_ms = now_ms() - start;
+    for (size_t i = 0; run->is_new_plan && i < run->executor->placement->steps.count; i++) {
+        const clf_workload_report *report;
+        TRY(step_describe(&run->executor->placement->steps.items[i], &report, error));
+        run->programs_built += report->programs_built;
+    }
+    return write_inputs(run->executor, run->inputs, error);
 }
 
 clf_status job_read_outputs(Job *job, clf_error *error)
 {
-    return read_outputs(job->run.session, &job->run.arena, &job->run.outputs, error);
+    return read_outputs(job->run.executor, &job->run.arena, &job->run.outputs, error);
 }

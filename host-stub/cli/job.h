@@ -3,17 +3,19 @@
 #ifndef CLFUSE_HOST_CLI_JOB_H
 #define CLFUSE_HOST_CLI_JOB_H
 
-#include "adapters/onnx/plan_cache.h"
+#include "adapters/onnx/lower.h"
+#include "adapters/session/plan_cache.h"
 #include "host-stub/cli/arguments.h"
 #include "host-stub/cli/json.h"
-#include "host-stub/runtime/session.h"
+#include "host-stub/tensors/tensor.h"
 
 // One set of inputs, on its way through the model.
 typedef struct {
     HostTensor *inputs, *outputs; // in the model's order
     const char **input_paths;     // NULL for an input that was generated
-    const OnnxPlan *plan;
-    Session *session;
+    Executable *executable;
+    Executor *executor;
+    bool is_new_plan; // the cache had none for these inputs
     double prepare_ms;
     int64_t programs_built;
     Arena arena;
@@ -27,13 +29,13 @@ typedef struct {
 
     clf_registry *registry;
     clf_option extra_option; // if it has a key, the first backend gets it after the user's
-    Backends backends;
-    Backends reference; // for --check
+    Session session;
+    Session reference; // for --check
 
     OnnxModel *model;
     const OnnxGraph *declared; // its inputs and outputs
     size_t refused_node_count;
-    OnnxPlanCache *plans;
+    PlanCache plans;
     size_t refusals_noted;
     Run run;
     Arena arena;
@@ -50,7 +52,7 @@ clf_status job_backend_config(Job *job, const char *id, clf_backend_config *out_
                               clf_error *error);
 // Finds plugins and opens the listed backends, passing over with a note one that has no driver.
 clf_status job_open_backends(Job *job, clf_error *error);
-// Drops their sessions too. The model and the run's inputs stay.
+// Drops their plans too. The model and the run's inputs stay.
 void job_close_backends(Job *job);
 
 // Reads the model, and lists every node that cannot run.
@@ -58,11 +60,11 @@ clf_status job_read_model(Job *job, clf_error *error);
 // Reads the model while it opens the backends, since a GPU's driver takes a while to start.
 clf_status job_start(Job *job, clf_error *error);
 // Lowers the model for the run's inputs, with no cache.
-clf_status job_lower(Job *job, OnnxLowered *out_lowered, clf_error *error);
+clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
 
-// Finds or prepares a session for the run's inputs, and writes them to it.
+// Finds or prepares an executor for the run's inputs, and writes them to it.
 clf_status job_prepare_run(Job *job, clf_error *error);
-// Reads the outputs of the session's last run.
+// Reads the outputs of the executor's last run.
 clf_status job_read_outputs(Job *job, clf_error *error);
 void job_end_run(Job *job);
 

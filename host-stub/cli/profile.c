@@ -72,7 +72,9 @@ static clf_status profile_step(void *context, size_t step, clf_execution *execut
         TRY(rows->profiling->profile(execution, rows->times, rows->row_count, error));
     } else {
         TRY(backend->api->enqueue(execution, error));
-        TRY(backend->api->finish(backend->queue, error));
+        TRY(backend->api->finish(
+            profile->job->run.executor->queues[backend - profile->placement->session->backends],
+            error));
         rows->times[0].duration_ns = (uint64_t)((now_ms() - start_ms) * 1e6);
     }
     for (uint32_t i = 0; i < rows->row_count; i++) {
@@ -85,11 +87,11 @@ static clf_status profile_step(void *context, size_t step, clf_execution *execut
 
 static clf_status time_rows(Profile *profile, size_t run_count, clf_error *error)
 {
-    Session *session = profile->job->run.session;
+    Executor *executor = profile->job->run.executor;
     for (; profile->run < run_count && profile->run < MOST_RUNS; profile->run++) {
         profile->run_start_ms = now_ms();
-        TRY(session_enqueue(session, profile_step, profile, error));
-        TRY(session_wait(session, error));
+        TRY(executor_wait(executor, executor_enqueue(executor, profile_step, profile, error),
+                          error));
     }
     for (size_t i = 0; i < profile->rows.count; i++) {
         Row *row = &profile->rows.items[i];
@@ -190,7 +192,7 @@ static clf_status write_trace(FILE *file, void *context, clf_error *error)
         json_string(&json, "cat", backend->api->id);
         json_string(&json, "ph", "X");
         json_integer(&json, "pid", 1);
-        json_integer(&json, "tid", 1 + (backend - placement->backends->items));
+        json_integer(&json, "tid", 1 + (backend - placement->session->backends));
         json_real(&json, "ts", row->start_ms * 1e3);
         json_real(&json, "dur", row->last_ms * 1e3);
         json_begin_object(&json, "args");
@@ -204,7 +206,7 @@ static clf_status write_trace(FILE *file, void *context, clf_error *error)
 
 clf_status profile_kernels(Job *job, size_t run_count, clf_error *error)
 {
-    Profile profile = {.job = job, .placement = &job->run.session->placement};
+    Profile profile = {.job = job, .placement = job->run.executor->placement};
     TRY(arena_run(&job->run.arena, add_rows, &profile, error));
     TRY(time_rows(&profile, run_count, error));
     if (job->arguments->profile) report_rows(&profile);

@@ -37,7 +37,7 @@ void note_refusals(const Placement *placement)
 
 const char *placement_device_name(const Placement *placement)
 {
-    const Backend *best = placement->backends->items;
+    const Backend *best = placement->session->backends;
     for (size_t i = 0; i < placement->steps.count; i++)
         if (!i || placement->steps.items[i].backend < best)
             best = placement->steps.items[i].backend;

@@ -2,8 +2,8 @@
 #ifndef CLFUSE_HOST_CLI_REPORT_H
 #define CLFUSE_HOST_CLI_REPORT_H
 
+#include "adapters/session/placement.h"
 #include "host-stub/cli/json.h"
-#include "host-stub/runtime/placement.h"
 
 // Says on standard error which backend refused which layers, why, and where they went.
 void note_refusals(const Placement *placement);

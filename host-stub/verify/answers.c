@@ -1,6 +1,6 @@
 // A yes from the support query is a promise: small layers, with answers that are easy to work out.
 #include "base/numbers.h"
-#include "host-stub/runtime/transfer.h"
+#include "host-stub/tensors/transfer.h"
 #include "host-stub/verify/rig.h"
 
 #include <math.h>
@@ -174,7 +174,7 @@ static void layer_gives_answer(Rig *rig, const void *data)
 
     HostTensor *outputs = NULL;
     clf_status status =
-        run_graph_once(rig->backends, graph, inputs, &held->arena, &outputs, &rig->error);
+        run_graph_once(rig->session, graph, inputs, &held->arena, &outputs, &rig->error);
     if (answer->status != CLF_OK) {
         expect_refusal(rig, status, answer->status, "the run");
         return;

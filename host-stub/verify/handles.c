@@ -41,7 +41,7 @@ static void copy_and_map(Rig *rig, clf_tensor_handle *handle)
 static void memory_holds_data(Rig *rig, const void *data)
 {
     const clf_tensor_factory *factory =
-        backend_factory(rig->backends->items, *(const uint32_t *)data);
+        backend_factory(rig->session->backends, *(const uint32_t *)data);
     if (!factory) SKIP(rig, "it has no such factory");
     clf_tensor_info info = float_vector(COUNT);
     void *source = allocates(factory) ? NULL : pattern(rig, COUNT, 0);

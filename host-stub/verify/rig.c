@@ -1,6 +1,6 @@
 #include "host-stub/verify/rig.h"
 
-#include "host-stub/runtime/placement.h"
+#include "adapters/session/placement.h"
 
 #include <clfuse/rules.h>
 

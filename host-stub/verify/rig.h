@@ -3,8 +3,8 @@
 #ifndef CLFUSE_HOST_VERIFY_RIG_H
 #define CLFUSE_HOST_VERIFY_RIG_H
 
+#include "adapters/session/session.h"
 #include "base/arena.h"
-#include "host-stub/runtime/backends.h"
 
 #include <clfuse/builder.h>
 
@@ -23,7 +23,7 @@ typedef struct Held {
 } Held;
 
 typedef struct {
-    const Backends *backends; // only the one under test
+    const Session *session; // with only the backend under test
     const clf_backend_config *config;
     const clf_backend_api *api;
     clf_backend *backend;

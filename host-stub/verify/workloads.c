@@ -261,7 +261,7 @@ static void host_pointers_are_current(Rig *rig, const void *data)
 {
     (void)data;
     const clf_tensor_factory *factory =
-        backend_factory(rig->backends->items, CLF_MEMORY_HOST_POINTER);
+        backend_factory(rig->session->backends, CLF_MEMORY_HOST_POINTER);
     if (!factory) SKIP(rig, "it imports no host pointer");
     clf_tensor_info info = float_vector(COUNT);
     float *input = pattern(rig, COUNT + 1, 0) + 1, *output = pattern(rig, COUNT + 1, 0) + 1;

@@ -8,7 +8,7 @@ npy_reader = files(
   '../../host-stub/cli/convert.c',
   '../../host-stub/cli/files.c',
   '../../host-stub/cli/npy.c',
-  '../../host-stub/runtime/tensor.c',
+  '../../host-stub/tensors/tensor.c',
 )
 
 foreach name, parts : {

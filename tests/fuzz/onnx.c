@@ -8,9 +8,9 @@
 
 enum { MAX_READ_BYTES = 1 << 12 };
 
-static OnnxInput draw_input(const OnnxTensor *declared, Random *random, Arena *arena)
+static RunInput draw_input(const OnnxTensor *declared, Random *random, Arena *arena)
 {
-    OnnxInput input = {{onnx_layer_type(declared->type), (uint32_t)max_of(declared->rank, 0)}};
+    RunInput input = {{onnx_layer_type(declared->type), (uint32_t)max_of(declared->rank, 0)}};
     clf_tensor_info *info = &input.info;
     for (uint32_t axis = 0; axis < info->rank && axis < CLF_MAX_RANK; axis++) {
         bool is_open = declared->shape[axis] == CLF_UNKNOWN_EXTENT;
@@ -25,15 +25,15 @@ static OnnxInput draw_input(const OnnxTensor *declared, Random *random, Arena *a
 static void lower_and_plan(const OnnxModel *model, Random *random, Arena *arena)
 {
     OnnxTensors declared = onnx_model_graph(model)->inputs;
-    OnnxInput *inputs = ARENA_NEW(arena, OnnxInput, declared.count);
+    RunInput *inputs = ARENA_NEW(arena, RunInput, declared.count);
     for (size_t i = 0; i < declared.count; i++)
         inputs[i] = draw_input(&declared.items[i], random, arena);
-    OnnxLowered lowered;
+    LoweredGraph lowered;
     clf_error error;
     if (onnx_lower(model, inputs, (OnnxListener){0}, &lowered, &error) != CLF_OK) return;
     if (clf_check_graph(lowered.graph, &error)) finding("it was lowered, but: %s", error.message);
     plan_anywhere(lowered.graph, (uint8_t)random_bits(random));
-    onnx_lowered_release(&lowered);
+    lowered_graph_release(&lowered);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,8 +4,9 @@
 //   describe MODEL SHAPES...     the graph that the plan cache gives for each set of input shapes,
 //                                written as 1x7,1x7. Whatever is marked as varying prints as "~".
 #include "adapters/onnx/file.h"
+#include "adapters/onnx/lower.h"
 #include "adapters/onnx/operators/operator.h"
-#include "adapters/onnx/plan_cache.h"
+#include "adapters/session/plan_cache.h"
 
 #include <clfuse/rules.h>
 
@@ -69,22 +70,24 @@ static void print_layer(const clf_graph *graph, const clf_layer *layer)
     printf("\n");
 }
 
-static clf_status print_graph(void *context, const clf_graph *graph, void **out_plan,
-                              clf_error *error)
+static clf_status lower(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
+                        clf_error *error)
 {
-    *out_plan = context;
-    TRY(clf_check_graph(graph, error));
-    for (uint32_t i = 0; i < graph->layer_count; i++) print_layer(graph, graph->layers[i]);
-    printf("\n");
-    return CLF_OK;
+    return onnx_lower(model, inputs, (OnnxListener){0}, out_lowered, error);
 }
 
-static void forget_plan(void *context, void *plan) { (void)context, (void)plan; }
+static void print_graph(void *model, const Placement *placement)
+{
+    (void)model;
+    const clf_graph *graph = placement->graph;
+    for (uint32_t i = 0; i < graph->layer_count; i++) print_layer(graph, graph->layers[i]);
+    printf("\n");
+}
 
-static clf_status describe_at(OnnxPlanCache *cache, OnnxTensors declared, char *shapes,
+static clf_status describe_at(PlanCache *cache, OnnxTensors declared, char *shapes,
                               clf_error *error)
 {
-    OnnxInput inputs[MAX_INPUTS] = {0};
+    RunInput inputs[MAX_INPUTS] = {0};
     if (declared.count > MAX_INPUTS) return FAIL(error, CLF_UNSUPPORTED, "too many inputs");
     for (size_t i = 0; i < declared.count; i++) {
         clf_tensor_info *info = &inputs[i].info;
@@ -93,10 +96,28 @@ static clf_status describe_at(OnnxPlanCache *cache, OnnxTensors declared, char *
             info->shape[info->rank++] = strtoll(shapes + (*shapes == 'x'), &shapes, 10);
         if (*shapes) shapes++;
     }
-    const OnnxPlan *plan;
-    TRY(onnx_plan_cache_acquire(cache, inputs, &plan, error));
-    onnx_plan_cache_release(cache, plan);
+    Executable *executable;
+    TRY(plan_cache_acquire(cache, inputs, &executable, error));
+    plan_cache_release(cache, executable);
     return CLF_OK;
+}
+
+static clf_status describe(OnnxModel *model, const clf_registry *registry, char **shapes,
+                           clf_error *error)
+{
+    const clf_plugin *plugin = clf_registry_find(registry, "CpuRef", error);
+    if (!plugin) return CLF_NO_DEVICE;
+    Session session = {.plan_limit = 1};
+    TRY(session_add_backend(&session, plugin, NULL, error));
+    OnnxTensors inputs = onnx_model_graph(model)->inputs;
+    PlanCache cache =
+        plan_cache_start(&session, (ModelSource){inputs.count, lower, print_graph, model});
+    clf_status status = CLF_OK;
+    for (; *shapes && status == CLF_OK; shapes++)
+        status = describe_at(&cache, inputs, *shapes, error);
+    plan_cache_clear(&cache);
+    session_close(&session);
+    return status;
 }
 
 int main(int count, char **arguments)
@@ -107,13 +128,11 @@ int main(int count, char **arguments)
     }
     clf_error error;
     OnnxModel *model;
-    OnnxPlanCache *cache = NULL;
-    OnnxPlanner planner = {print_graph, forget_plan, .capacity = 1};
+    clf_registry *registry = NULL;
     clf_status status = onnx_read_model(arguments[1], &model, &error);
-    if (status == CLF_OK) status = onnx_plan_cache_create(model, &planner, &cache, &error);
-    for (int i = 2; i < count && status == CLF_OK; i++)
-        status = describe_at(cache, onnx_model_graph(model)->inputs, arguments[i], &error);
-    onnx_plan_cache_destroy(cache);
+    if (status == CLF_OK) status = clf_registry_create(NULL, 0, &registry, &error);
+    if (status == CLF_OK) status = describe(model, registry, arguments + 2, &error);
+    clf_registry_destroy(registry);
     onnx_model_destroy(model);
     if (status != CLF_OK) fprintf(stderr, "%s\n", error.message);
     return status != CLF_OK;

@@ -3,9 +3,10 @@ test(
   executable(
     'test_onnx',
     files('main.c', 'model.c', 'plan_cache.c', 'reader.c'),
-    dependencies: [check, clfuse_static, onnx_importer],
+    dependencies: [check, clfuse_shared, onnx_importer, session_layer],
   ),
+  depends: reference_plugin,
 )
 
 # For the Python tests here.
-executable('describe', 'describe.c', dependencies: [clfuse_static, onnx_importer])
+executable('describe', 'describe.c', dependencies: [clfuse_shared, onnx_importer, session_layer])

@@ -10,10 +10,10 @@ static OnnxModel *create(const OnnxGraph *graph)
     return model;
 }
 
-static OnnxLowered lower_vector(const OnnxModel *model, int64_t length)
+static LoweredGraph lower_vector(const OnnxModel *model, int64_t length)
 {
-    OnnxLowered lowered;
-    OnnxInput input = {{CLF_TYPE_FLOAT32, 1, .shape = {length}}};
+    LoweredGraph lowered;
+    RunInput input = {{CLF_TYPE_FLOAT32, 1, .shape = {length}}};
     ASSERT_OK(onnx_lower(model, &input, (OnnxListener){0}, &lowered, &error));
     return lowered;
 }
@@ -58,11 +58,11 @@ START_TEST(nodes_are_sorted_and_dead_ones_dropped)
         TENSORS(UNDECLARED("x")), TENSORS(UNDECLARED("y")),
         NODES(NODE("y", "Abs", "a"), NODE("dead", "NonZero", "a"), NODE("a", "Relu", "x"))};
     OnnxModel *model = create(&graph);
-    OnnxLowered lowered = lower_vector(model, 3);
+    LoweredGraph lowered = lower_vector(model, 3);
     ck_assert_uint_eq(lowered.graph->layer_count, 4);
     ck_assert_str_eq(lowered.graph->layers[1]->name, "a");
     ck_assert_str_eq(lowered.graph->layers[2]->name, "y");
-    onnx_lowered_release(&lowered);
+    lowered_graph_release(&lowered);
     onnx_model_destroy(model);
 }
 
@@ -79,9 +79,9 @@ START_TEST(the_longest_chain_is_sorted_and_a_longer_one_refused)
     OnnxGraph graph = {TENSORS(UNDECLARED(names[COUNT - 1])), TENSORS(UNDECLARED("0")),
                        .nodes = nodes, .node_count = COUNT - 1};
     OnnxModel *model = create(&graph);
-    OnnxLowered lowered = lower_vector(model, 3);
+    LoweredGraph lowered = lower_vector(model, 3);
     ck_assert_uint_eq(lowered.graph->layer_count, 2);
-    onnx_lowered_release(&lowered);
+    lowered_graph_release(&lowered);
     onnx_model_destroy(model);
 
     graph.node_count = COUNT;
@@ -128,15 +128,15 @@ START_TEST(only_inputs_that_decide_shapes_are_read)
     ck_assert(!onnx_model_reads_input(model, 1));
     ck_assert(onnx_model_reads_input(model, 2));
 
-    OnnxInput inputs[] = {
+    RunInput inputs[] = {
         {{CLF_TYPE_FLOAT32}}, {{CLF_TYPE_FLOAT32, 1, .shape = {5}}}, {{CLF_TYPE_INT64}}};
-    OnnxLowered lowered;
+    LoweredGraph lowered;
     ASSERT_FAILS(onnx_lower(model, inputs, (OnnxListener){0}, &lowered, &error),
                  CLF_INVALID_ARGUMENT, "input \"factor\": shapes depend on its values");
     inputs[2].data = &(int64_t){3};
     ASSERT_OK(onnx_lower(model, inputs, (OnnxListener){0}, &lowered, &error));
     ck_assert_int_eq(lowered.graph->tensors[3]->info.shape[0], 15);
-    onnx_lowered_release(&lowered);
+    lowered_graph_release(&lowered);
     onnx_model_destroy(model);
 }
 
@@ -148,14 +148,14 @@ static const OnnxGraph weighted = {
 START_TEST(a_weight_keeps_its_id_and_its_place)
 {
     OnnxModel *model = create(&weighted), *other = create(&weighted);
-    OnnxLowered lowered[] = {lower_vector(model, 3), lower_vector(model, 4),
-                             lower_vector(other, 3)};
+    LoweredGraph lowered[] = {lower_vector(model, 3), lower_vector(model, 4),
+                              lower_vector(other, 3)};
     const clf_tensor *first = only_constant(lowered[0].graph);
     ck_assert_ptr_eq(first->constant_data, &weight);
     ck_assert_uint_ne(first->constant_id, 0);
     ck_assert_uint_eq(first->constant_id, only_constant(lowered[1].graph)->constant_id);
     ck_assert_uint_ne(first->constant_id, only_constant(lowered[2].graph)->constant_id);
-    for (size_t i = 0; i < COUNT_OF(lowered); i++) onnx_lowered_release(&lowered[i]);
+    for (size_t i = 0; i < COUNT_OF(lowered); i++) lowered_graph_release(&lowered[i]);
     onnx_model_destroy(model);
     onnx_model_destroy(other);
 }
@@ -181,12 +181,12 @@ START_TEST(a_copy_outlives_its_original)
     memset(nodes, 0, sizeof nodes);
 
     OnnxModel *model = create(copy);
-    OnnxLowered lowered = lower_vector(model, 3);
+    LoweredGraph lowered = lower_vector(model, 3);
     ck_assert_str_eq(only_constant(lowered.graph)->name, "w");
     ck_assert_float_eq(*(const float *)only_constant(lowered.graph)->constant_data, 2);
     ck_assert_float_eq(((const clf_activation_descriptor *)lowered.graph->layers[3]->descriptor)->a,
                        0.5f);
-    onnx_lowered_release(&lowered);
+    lowered_graph_release(&lowered);
     onnx_model_destroy(model);
     arena_release(&arena);
 }

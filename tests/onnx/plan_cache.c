@@ -1,18 +1,23 @@
-// The cache of plans, with a planner that only counts.
+// The cache of plans, on a CpuRef whose workloads are counted.
 #include "tests/onnx/graphs.h"
 
-#include "adapters/onnx/plan_cache.h"
+#include "adapters/session/plan_cache.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 typedef struct {
     OnnxModel *model;
-    OnnxPlanCache *cache;
+    clf_registry *registry;
+    const clf_backend_api *reference;
+    clf_backend_api counting;
+    Session session;
+    PlanCache cache;
     atomic_int created, alive, most_alive, mistakes;
     bool fails;
 } Rig;
+
+static Rig *current;
 
 static const OnnxGraph rectified = {TENSORS(TENSOR("x", ONNX_FLOAT32, ANY, ANY)),
                                     TENSORS(UNDECLARED("y")), NODES(NODE("y", "Relu", "x"))};
@@ -20,60 +25,77 @@ static const OnnxGraph expanded = {
     TENSORS(TENSOR("x", ONNX_FLOAT32, 1), TENSOR("shape", ONNX_INT64, 1)), TENSORS(UNDECLARED("y")),
     NODES(NODE("y", "Expand", "x", "shape"))};
 
-// The plan is a copy of the output's info.
-static clf_status create_plan(void *context, const clf_graph *graph, void **out_plan,
-                              clf_error *error)
+static clf_status prepare_workload(clf_workload *workload, clf_error *error)
 {
-    Rig *rig = context;
-    if (rig->fails) return FAIL(error, CLF_DEVICE_ERROR, "the planner failed");
-    clf_tensor_info *info = malloc(sizeof *info);
-    if (!info) return FAIL_OUT_OF_MEMORY(error);
-    *info = graph->tensors[graph->layers[graph->layer_count - 1]->inputs[0]]->info;
-    *out_plan = info;
-    rig->created++;
-    int alive = ++rig->alive;
-    if (alive > rig->most_alive) rig->most_alive = alive;
-    return CLF_OK;
+    int alive = ++current->alive;
+    if (current->fails) return FAIL(error, CLF_DEVICE_ERROR, "the planner failed");
+    current->created++;
+    if (alive > current->most_alive) current->most_alive = alive;
+    return current->reference->prepare_workload(workload, error);
 }
 
-static void destroy_plan(void *context, void *plan)
+static void destroy_workload(clf_workload *workload)
 {
-    ((Rig *)context)->alive--;
-    free(plan);
+    current->alive--;
+    current->reference->destroy_workload(workload);
+}
+
+static clf_status lower(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
+                        clf_error *error)
+{
+    return onnx_lower(model, inputs, (OnnxListener){0}, out_lowered, error);
 }
 
 static void open_rig(Rig *rig, const OnnxGraph *graph, size_t capacity)
 {
-    *rig = (Rig){0};
+    *rig = (Rig){.session = {.plan_limit = capacity, .host_falls_back = true}};
+    current = rig;
+    ASSERT_OK(clf_registry_create(NULL, 0, &rig->registry, &error));
+    const clf_plugin *plugin = clf_registry_find(rig->registry, "CpuRef", NULL);
+    ck_assert_ptr_nonnull(plugin);
+    rig->reference = plugin->api;
+    rig->counting = *plugin->api;
+    rig->counting.prepare_workload = prepare_workload;
+    rig->counting.destroy_workload = destroy_workload;
+    ASSERT_OK(
+        session_add_backend(&rig->session, &(clf_plugin){.api = &rig->counting}, NULL, &error));
     ASSERT_OK(onnx_model_create(graph, &rig->model, &error));
-    OnnxPlanner planner = {create_plan, destroy_plan, rig, .capacity = capacity};
-    ASSERT_OK(onnx_plan_cache_create(rig->model, &planner, &rig->cache, &error));
+    ModelSource source = {graph->inputs.count, lower, .context = rig->model};
+    rig->cache = plan_cache_start(&rig->session, source);
 }
 
 static void close_rig(Rig *rig)
 {
-    onnx_plan_cache_destroy(rig->cache);
+    plan_cache_clear(&rig->cache);
     onnx_model_destroy(rig->model);
+    session_close(&rig->session);
+    clf_registry_destroy(rig->registry);
+    current = NULL;
     ck_assert_int_eq(rig->alive, 0);
 }
 
-static OnnxInput matrix(int64_t rows, int64_t columns)
+static clf_tensor_info output_of(const Executable *plan)
 {
-    return (OnnxInput){{CLF_TYPE_FLOAT32, 2, .shape = {rows, columns}}};
+    return plan->placement.graph->tensors[plan->placement.outputs.items[0]]->info;
 }
 
-static clf_tensor_info output_for(Rig *rig, const OnnxInput *inputs)
+static RunInput matrix(int64_t rows, int64_t columns)
 {
-    const OnnxPlan *plan;
-    ASSERT_OK(onnx_plan_cache_acquire(rig->cache, inputs, &plan, &error));
-    clf_tensor_info info = *(clf_tensor_info *)plan->plan;
-    onnx_plan_cache_release(rig->cache, plan);
+    return (RunInput){{CLF_TYPE_FLOAT32, 2, .shape = {rows, columns}}};
+}
+
+static clf_tensor_info output_for(Rig *rig, const RunInput *inputs)
+{
+    Executable *plan;
+    ASSERT_OK(plan_cache_acquire(&rig->cache, inputs, &plan, &error));
+    clf_tensor_info info = output_of(plan);
+    plan_cache_release(&rig->cache, plan);
     return info;
 }
 
 static clf_tensor_info use(Rig *rig, int64_t rows, int64_t columns)
 {
-    OnnxInput input = matrix(rows, columns);
+    RunInput input = matrix(rows, columns);
     return output_for(rig, &input);
 }
 
@@ -108,8 +130,8 @@ START_TEST(values_that_decide_shapes_are_part_of_the_key)
     open_rig(&rig, &expanded, 4);
     float x = 0;
     int64_t length = 3;
-    OnnxInput inputs[] = {{{CLF_TYPE_FLOAT32, 1, .shape = {1}}, &x},
-                          {{CLF_TYPE_INT64, 1, .shape = {1}}, &length}};
+    RunInput inputs[] = {{{CLF_TYPE_FLOAT32, 1, .shape = {1}}, &x},
+                         {{CLF_TYPE_INT64, 1, .shape = {1}}, &length, .decides_shapes = true}};
     ck_assert_uint_eq(output_for(&rig, inputs).varying, 0);
     x = 1;
     ck_assert_int_eq(output_for(&rig, inputs).shape[0], 3);
@@ -125,13 +147,13 @@ START_TEST(a_plan_on_loan_outlives_its_eviction)
 {
     Rig rig;
     open_rig(&rig, &rectified, 1);
-    OnnxInput input = matrix(1, 7);
-    const OnnxPlan *plan;
-    ASSERT_OK(onnx_plan_cache_acquire(rig.cache, &input, &plan, &error));
+    RunInput input = matrix(1, 7);
+    Executable *plan;
+    ASSERT_OK(plan_cache_acquire(&rig.cache, &input, &plan, &error));
     use(&rig, 1, 8);
     ck_assert_int_eq(rig.alive, 2);
-    ck_assert_int_eq(plan->graph->tensors[0]->info.shape[1], 7);
-    onnx_plan_cache_release(rig.cache, plan);
+    ck_assert_int_eq(plan->placement.graph->tensors[0]->info.shape[1], 7);
+    plan_cache_release(&rig.cache, plan);
     ck_assert_int_eq(rig.alive, 1);
     close_rig(&rig);
 }
@@ -141,15 +163,14 @@ START_TEST(a_failure_leaves_no_trace)
     Rig rig;
     open_rig(&rig, &rectified, 2);
     use(&rig, 1, 1);
-    const OnnxPlan *plan;
-    OnnxInput input = matrix(9, 1);
+    Executable *plan;
+    RunInput input = matrix(9, 1);
     rig.fails = true;
-    ASSERT_FAILS(onnx_plan_cache_acquire(rig.cache, &input, &plan, &error), CLF_DEVICE_ERROR,
+    ASSERT_FAILS(plan_cache_acquire(&rig.cache, &input, &plan, &error), CLF_DEVICE_ERROR,
                  "planner failed");
     rig.fails = false;
     input.info.rank = CLF_MAX_RANK + 1;
-    ASSERT_FAILS(onnx_plan_cache_acquire(rig.cache, &input, &plan, &error), CLF_UNSUPPORTED,
-                 "rank 9");
+    ASSERT_FAILS(plan_cache_acquire(&rig.cache, &input, &plan, &error), CLF_UNSUPPORTED, "rank 9");
     ck_assert_uint_eq(use(&rig, 1, 2).varying, 2);
     ck_assert_int_eq(use(&rig, 9, 1).shape[0], 9);
     close_rig(&rig);
@@ -161,14 +182,14 @@ static void *use_every_length(void *context)
 {
     Rig *rig = context;
     for (int64_t turn = 0; turn < 600; turn++) {
-        OnnxInput input = matrix(1, turn % LENGTHS);
-        const OnnxPlan *plan;
-        if (onnx_plan_cache_acquire(rig->cache, &input, &plan, NULL) != CLF_OK) {
+        RunInput input = matrix(1, turn % LENGTHS);
+        Executable *plan;
+        if (plan_cache_acquire(&rig->cache, &input, &plan, NULL) != CLF_OK) {
             rig->mistakes++;
             continue;
         }
-        rig->mistakes += ((clf_tensor_info *)plan->plan)->shape[1] != turn % LENGTHS;
-        onnx_plan_cache_release(rig->cache, plan);
+        rig->mistakes += output_of(plan).shape[1] != turn % LENGTHS;
+        plan_cache_release(&rig->cache, plan);
     }
     return NULL;
 }

@@ -74,15 +74,15 @@ START_TEST(every_flipped_bit_ends_in_a_status)
         memcpy(bytes, model_bytes, sizeof bytes);
         bytes[bit / 8] ^= 1u << bit % 8;
         OnnxModel *model;
-        OnnxLowered lowered = {0};
+        LoweredGraph lowered = {0};
         clf_error error = {""};
-        OnnxInput inputs[] = {{{CLF_TYPE_FLOAT16, 1, .shape = {3}}}, {{CLF_TYPE_FLOAT16}}};
+        RunInput inputs[] = {{{CLF_TYPE_FLOAT16, 1, .shape = {3}}}, {{CLF_TYPE_FLOAT16}}};
         clf_status status = read_bytes(bytes, sizeof bytes - 1, &model, &error);
         if (status == CLF_OK)
             status = onnx_lower(model, inputs, (OnnxListener){0}, &lowered, &error);
         ck_assert(status == CLF_OK ? lowered.graph->layer_count >= 2 : error.message[0]);
         ++*(status == CLF_OK ? &lowered_count : &failed_count);
-        onnx_lowered_release(&lowered);
+        lowered_graph_release(&lowered);
         onnx_model_destroy(model);
     }
     ck_assert(lowered_count && failed_count);

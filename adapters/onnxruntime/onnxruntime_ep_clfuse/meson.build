@@ -4,7 +4,7 @@ shared_module(
   'onnxruntime_ep_clfuse',
   provider_sources,
   c_args: '-DCLFUSE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [base, clfuse_static, onnx_importer, onnxruntime, threads],
+  dependencies: [base, clfuse_static, onnx_importer, onnxruntime, session_layer],
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + provider_map, '-Wl,--no-undefined'],
   install: true,

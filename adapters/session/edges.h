@@ -5,10 +5,10 @@
 //   seen by several backends             a buffer of the host's. A backend that computes in host
 //                                        memory imports it; any other gets a mappable handle and
 //                                        one copy a run.
-#ifndef CLFUSE_HOST_RUNTIME_EDGES_H
-#define CLFUSE_HOST_RUNTIME_EDGES_H
+#ifndef CLFUSE_ADAPTERS_SESSION_EDGES_H
+#define CLFUSE_ADAPTERS_SESSION_EDGES_H
 
-#include "host-stub/runtime/placement.h"
+#include "adapters/session/placement.h"
 
 // An edge as one backend sees it.
 typedef struct {
@@ -17,17 +17,21 @@ typedef struct {
     clf_tensor_handle *handle;
     const char *factory; // the factory's id, or "pool"
     bool copied;         // to or from the edge's host buffer
-} Port;
+} Endpoint;
 
 typedef struct {
-    ARRAY(Port) ports; // the writer's comes first
+    ARRAY(Endpoint) endpoints; // the writer's comes first
     bool is_input, is_output;
-    void *host_buffer; // NULL if the edge has exactly one port
+    size_t bytes;
+    void *host_buffer;     // NULL unless the edge has several endpoints
+    const void *host_data; // a constant's elements, or those last uploaded to an input
+    bool is_staged;        // it crosses through the executor's pinned memory, at this offset
+    size_t staging_offset;
 } Edge;
 
 typedef struct {
     const Placement *placement;
-    Edge *by_tensor; // zeroed for a tensor that is no edge
+    Edge *by_tensor; // a tensor that no workload uses has no endpoints
     clf_tensor_pool *pools[CLF_MAX_OWNERS];
     uint64_t pool_bytes;
     Arena arena;
@@ -39,6 +43,6 @@ clf_status edges_create(const Placement *placement, Edges *out_edges, clf_error 
 void edges_release(Edges *edges);
 
 // NULL if no workload of the backend uses the edge.
-Port *edge_port(const Edge *edge, const Backend *backend);
+Endpoint *edge_endpoint(const Edge *edge, const Backend *backend);
 
 #endif

@@ -1,4 +1,4 @@
-#include "host-stub/runtime/excerpt.h"
+#include "adapters/session/excerpt.h"
 
 #define ABSENT UINT32_MAX
 

@@ -1,6 +1,6 @@
 // Tensors in host memory.
-#ifndef CLFUSE_HOST_RUNTIME_TENSOR_H
-#define CLFUSE_HOST_RUNTIME_TENSOR_H
+#ifndef CLFUSE_HOST_TENSORS_TENSOR_H
+#define CLFUSE_HOST_TENSORS_TENSOR_H
 
 #include "base/arena.h"
 

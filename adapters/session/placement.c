@@ -3,7 +3,7 @@
 // backends together, and offers one group at a time. A group that loses layers is grouped again by
 // itself, which leaves the steps before it as they are. Each group is an excerpt of the graph, so
 // that very many groups still take linear time.
-#include "host-stub/runtime/placement.h"
+#include "adapters/session/placement.h"
 
 #include <clfuse/rules.h>
 
@@ -41,11 +41,15 @@ const char *layer_type_name(const clf_layer *layer)
 const Backend *placement_backend(const Placement *placement, uint32_t layer)
 {
     uint32_t owner = placement->owners[layer];
-    return owner < placement->backends->count ? &placement->backends->items[owner] : NULL;
+    return owner < placement->session->backend_count ? &placement->session->backends[owner] : NULL;
 }
 
-static void record_refusal(Placement *placement, uint32_t layer, const char *reason)
+static void record_refusal(Placement *placement, uint32_t layer, clf_status status,
+                           const char *reason)
 {
+    if (placement->session->host_falls_back)
+        arena_escape(&placement->arena, status, "node \"%s\": %s",
+                     layer_name(placement->graph->layers[layer]), reason);
     Refusal refusal = {layer, placement_backend(placement, layer),
                        arena_format(&placement->arena, "%s", reason)};
     ARRAY_PUSH(&placement->arena, &placement->refusals, refusal);
@@ -65,22 +69,24 @@ static void find_owner(Placer *placer, uint32_t index)
         if (status == CLF_OK) return;
         if (status == CLF_OUT_OF_MEMORY)
             arena_escape(&placement->arena, status, "%s: %s", backend->api->id, reason.message);
-        record_refusal(placement, index, reason.message);
+        record_refusal(placement, index, status, reason.message);
     }
     placer->homeless_count++;
 }
 
 // The layer is numbered as in the excerpt on offer.
-static void reassign(Placer *placer, uint32_t offered_layer, const char *reason)
+static void reassign(Placer *placer, uint32_t offered_layer, clf_status status, const char *reason)
 {
     uint32_t layer = placer->offered->source_layers[offered_layer];
-    record_refusal(placer->placement, layer, reason);
+    record_refusal(placer->placement, layer, status, reason);
     find_owner(placer, layer);
 }
 
-static void reassign_all(Placer *placer, const uint32_t *layers, uint32_t count, const char *reason)
+static void reassign_all(Placer *placer, Layers layers, clf_status status, const char *reason)
 {
-    for (uint32_t i = 0; i < count; i++) reassign(placer, layers[i], reason);
+    if (layers.count && placer->placement->session->host_falls_back)
+        arena_escape(&placer->placement->arena, status, "%s", reason);
+    for (uint32_t i = 0; i < layers.count; i++) reassign(placer, layers.items[i], status, reason);
 }
 
 static clf_status require_owners(const Placer *placer, clf_error *error)
@@ -181,14 +187,15 @@ static bool optimization_is_whole(Placer *placer)
 {
     const clf_optimization *optimization = placer->optimization;
     if (!optimization_is_sound(placer)) {
-        reassign_all(placer, placer->offered->chosen.items, placer->offered->chosen.count,
+        reassign_all(placer, placer->offered->chosen, CLF_UNSUPPORTED,
                      "optimize_subgraph did not list each offered layer exactly once");
         return false;
     }
     for (uint32_t i = 0; i < optimization->failed_count; i++)
-        reassign(placer, optimization->failed[i].layer, optimization->failed[i].reason);
-    reassign_all(placer, optimization->untouched, optimization->untouched_count,
-                 "it was left untouched");
+        reassign(placer, optimization->failed[i].layer, optimization->failed[i].status,
+                 optimization->failed[i].reason);
+    reassign_all(placer, (Layers){optimization->untouched, optimization->untouched_count},
+                 CLF_UNSUPPORTED, "it was left untouched");
     return !optimization->failed_count && !optimization->untouched_count;
 }
 
@@ -198,10 +205,12 @@ static bool prepare_workloads(Placer *placer)
     for (uint32_t i = 0; i < placer->optimization->substitution_count; i++) {
         const clf_substitution *substitution = placer->optimization->substitutions[i];
         clf_error reason = {"no reason given"};
-        if (placer->optimizer->api->prepare_workload(substitution->workload, &reason) == CLF_OK)
-            continue;
-        error_prefix(&reason, "preparing failed");
-        reassign_all(placer, substitution->layers, substitution->layer_count, reason.message);
+        clf_status status =
+            placer->optimizer->api->prepare_workload(substitution->workload, &reason);
+        if (status == CLF_OK) continue;
+        if (!placer->placement->session->host_falls_back) error_prefix(&reason, "preparing failed");
+        reassign_all(placer, (Layers){substitution->layers, substitution->layer_count}, status,
+                     reason.message);
         return false;
     }
     return true;
@@ -215,9 +224,11 @@ static bool try_group(Placer *placer, Layers group)
     Layers chosen = placer->offered->chosen;
     const clf_optimization *optimization;
     clf_error reason = {"no reason given"};
-    if (backend->api->optimize_subgraph(backend->object, &placer->offered->graph, chosen.items,
-                                        chosen.count, &optimization, &reason) != CLF_OK) {
-        reassign_all(placer, chosen.items, chosen.count, reason.message);
+    clf_status status =
+        backend->api->optimize_subgraph(backend->object, &placer->offered->graph, chosen.items,
+                                        chosen.count, &optimization, &reason);
+    if (status != CLF_OK) {
+        reassign_all(placer, chosen, status, reason.message);
         return false;
     }
     placer->optimizer = backend;
@@ -273,9 +284,13 @@ static clf_status place_all(void *context, clf_error *error)
     Indices computing = {0};
     uint32_t most_inputs = 0;
     for (uint32_t i = 0; i < graph->layer_count; i++) {
-        if (layer_computes(graph->layers[i])) ARRAY_PUSH(&placement->arena, &computing, i);
-        if (graph->layers[i]->input_count > most_inputs)
-            most_inputs = graph->layers[i]->input_count;
+        const clf_layer *layer = graph->layers[i];
+        if (layer->type == CLF_LAYER_INPUT)
+            ARRAY_PUSH(&placement->arena, &placement->inputs, layer->outputs[0]);
+        if (layer->type == CLF_LAYER_OUTPUT)
+            ARRAY_PUSH(&placement->arena, &placement->outputs, layer->inputs[0]);
+        if (layer_computes(layer)) ARRAY_PUSH(&placement->arena, &computing, i);
+        if (layer->input_count > most_inputs) most_inputs = layer->input_count;
     }
     placer->infos = ARENA_NEW(&placement->arena, clf_tensor_info, most_inputs + 2);
     placer->excerpter = excerpter_create(graph, &placement->arena);
@@ -284,11 +299,11 @@ static clf_status place_all(void *context, clf_error *error)
     return place_layers(placer, (Layers){computing.items, (uint32_t)computing.count}, error);
 }
 
-clf_status place_graph(const Backends *backends, const clf_graph *graph, PlacementDepth depth,
+clf_status place_graph(const Session *session, const clf_graph *graph, PlacementDepth depth,
                        Placement *out_placement, clf_error *error)
 {
-    *out_placement = (Placement){.graph = graph, .backends = backends};
-    if (!backends->count) return FAIL(error, CLF_INVALID_ARGUMENT, "no backend is open");
+    *out_placement = (Placement){.graph = graph, .session = session};
+    if (!session->backend_count) return FAIL(error, CLF_INVALID_ARGUMENT, "no backend is open");
     Placer placer = {.placement = out_placement, .depth = depth};
     clf_status status = arena_run(&out_placement->arena, place_all, &placer, error);
     drop_optimization(&placer);
@@ -311,5 +326,7 @@ clf_status step_describe(const Step *step, const clf_workload_report **out_repor
     const clf_plan_extension *plan = step->backend->api->get_extension(CLF_EXTENSION_PLAN);
     *out_report = &empty;
     if (!plan) return CLF_OK;
-    return backend_blame(step->backend, plan->describe(step->workload, out_report, error), error);
+    clf_status status = plan->describe(step->workload, out_report, error);
+    if (status != CLF_OK) error_prefix(error, "%s", step->backend->api->id);
+    return status;
 }

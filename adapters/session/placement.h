@@ -1,12 +1,13 @@
 // Places a graph's layers on backends, as a sequence of workloads.
 //
 // A layer goes to the first backend that supports it. If that backend then fails it, when it
-// optimises or when it prepares, the layer moves on to the next.
-#ifndef CLFUSE_HOST_RUNTIME_PLACEMENT_H
-#define CLFUSE_HOST_RUNTIME_PLACEMENT_H
+// optimises or when it prepares, the layer moves on to the next. If the host falls back instead,
+// the first refusal or failure ends the placement.
+#ifndef CLFUSE_ADAPTERS_SESSION_PLACEMENT_H
+#define CLFUSE_ADAPTERS_SESSION_PLACEMENT_H
 
-#include "host-stub/runtime/backends.h"
-#include "host-stub/runtime/excerpt.h"
+#include "adapters/session/excerpt.h"
+#include "adapters/session/session.h"
 
 // One workload.
 typedef struct {
@@ -28,18 +29,19 @@ typedef struct {
 
 typedef struct {
     const clf_graph *graph;
-    const Backends *backends;
-    uint32_t *owners;  // for each layer that computes, the index of its backend
-    ARRAY(Step) steps; // in the order in which they run
+    const Session *session;
+    uint32_t *owners;                // for each layer that computes, the index of its backend
+    ARRAY(uint32_t) inputs, outputs; // the graph's, as tensors
+    ARRAY(Step) steps;               // in the order in which they run
     ARRAY(Refusal) refusals;
     Arena arena;
 } Placement;
 
 typedef enum { PLACE_ONLY, PLACE_AND_PREPARE } PlacementDepth;
 
-// The graph and the backends outlive the placement. After a failure it still has its refusals, and
+// The graph and the session outlive the placement. After a failure it still has its refusals, and
 // must still be released.
-clf_status place_graph(const Backends *backends, const clf_graph *graph, PlacementDepth depth,
+clf_status place_graph(const Session *session, const clf_graph *graph, PlacementDepth depth,
                        Placement *out_placement, clf_error *error);
 // Accepts a zeroed Placement.
 void placement_release(Placement *placement);

@@ -1,7 +1,7 @@
 // Cuts a set of layers out of a graph, as a graph of their own, in time that depends only on the
 // set. Both functions run inside arena_run.
-#ifndef CLFUSE_HOST_RUNTIME_EXCERPT_H
-#define CLFUSE_HOST_RUNTIME_EXCERPT_H
+#ifndef CLFUSE_ADAPTERS_SESSION_EXCERPT_H
+#define CLFUSE_ADAPTERS_SESSION_EXCERPT_H
 
 #include "base/arena.h"
 

@@ -1,4 +1,4 @@
-#include "host-stub/runtime/tensor.h"
+#include "host-stub/tensors/tensor.h"
 
 #include "base/half.h"
 

@@ -1,0 +1,18 @@
+# The session layer, as session_layer. Whatever uses it also links libclfuse, shared or static.
+session_layer = declare_dependency(
+  link_with: static_library(
+    'session',
+    files(
+      'edges.c',
+      'excerpt.c',
+      'executable.c',
+      'executor.c',
+      'placement.c',
+      'plan_cache.c',
+      'session.c',
+    ),
+    dependencies: [base, threads],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: [base, threads],
+)

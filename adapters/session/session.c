@@ -1,0 +1,110 @@
+#include "adapters/session/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// A driver stages pageable memory itself, at a cost for each copy. For large tensors it overlaps
+// that with the transfer, which one memcpy beforehand cannot.
+enum { DEFAULT_STAGING_LIMIT = 2 << 20, DEFAULT_PLAN_LIMIT = 16 };
+#define UNSET SIZE_MAX
+
+clf_status session_add_backend(Session *session, const clf_plugin *plugin,
+                               const clf_backend_config *config, clf_error *error)
+{
+    if (session->backend_count == CLF_MAX_OWNERS)
+        return FAIL(error, CLF_UNSUPPORTED, "%s: at most %d backends can be open", plugin->id,
+                    CLF_MAX_OWNERS);
+    Backend backend = {.api = plugin->api};
+    TRY(session_blame(session, &backend,
+                      backend.api->create_backend(config, &backend.object, error), error));
+    const clf_devices_extension *devices = backend.api->get_extension(CLF_EXTENSION_DEVICES);
+    if (devices) backend.device = devices->of_backend(backend.object);
+    session->backends[session->backend_count++] = backend;
+    session->process = getpid();
+    return CLF_OK;
+}
+
+static clf_status parse_limit(clf_option option, long least, size_t *out_limit, clf_error *error)
+{
+    char *end;
+    errno = 0;
+    long limit = strtol(option.value, &end, 10);
+    if (errno || end == option.value || *end || limit < least)
+        return FAIL(error, CLF_INVALID_ARGUMENT,
+                    "option %s takes a whole number from %ld up, not '%.100s'", option.key, least,
+                    option.value);
+    *out_limit = (size_t)limit;
+    return CLF_OK;
+}
+
+clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_config config,
+                        clf_error *error)
+{
+    *session = (Session){
+        .plan_limit = DEFAULT_PLAN_LIMIT, .staging_limit = UNSET, .host_falls_back = true};
+    clf_option *passed = calloc(config.option_count + 1, sizeof *passed);
+    clf_status status = passed ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
+    uint32_t passed_count = 0;
+    for (uint32_t i = 0; status == CLF_OK && i < config.option_count; i++) {
+        clf_option option = config.options[i];
+        if (!strcmp(option.key, "staging_limit"))
+            status = parse_limit(option, 0, &session->staging_limit, error);
+        else if (!strcmp(option.key, "plan_limit"))
+            status = parse_limit(option, 1, &session->plan_limit, error);
+        else
+            passed[passed_count++] = option;
+    }
+    config.options = passed;
+    config.option_count = passed_count;
+    if (status == CLF_OK) status = session_add_backend(session, plugin, &config, error);
+    free(passed);
+    if (session->staging_limit == UNSET)
+        session->staging_limit =
+            backend_uses_host_memory(session->backends) ? 0 : DEFAULT_STAGING_LIMIT;
+    return status;
+}
+
+void session_close(Session *session)
+{
+    while (session->backend_count) {
+        const Backend *backend = &session->backends[--session->backend_count];
+        backend->api->destroy_backend(backend->object);
+    }
+}
+
+clf_status session_check_process(const Session *session, clf_error *error)
+{
+    if (session->process == getpid()) return CLF_OK;
+    // It is the caller's mistake. After any other status a host may drop the session to try the
+    // CPU, and then wait forever for threads that the child does not have.
+    return FAIL(error, CLF_INVALID_ARGUMENT,
+                "a session does not survive a fork: start workers with spawn (in Python, "
+                "multiprocessing.get_context(\"spawn\")), and have each make its own");
+}
+
+clf_status session_blame(const Session *session, const Backend *backend, clf_status status,
+                         clf_error *error)
+{
+    if (status != CLF_OK && !session->host_falls_back) error_prefix(error, "%s", backend->api->id);
+    return status;
+}
+
+const char *backend_device_name(const Backend *backend)
+{
+    return backend->device ? backend->device->name : backend->api->id;
+}
+
+bool backend_uses_host_memory(const Backend *backend)
+{
+    return !backend->device || backend->device->kind == CLF_DEVICE_CPU;
+}
+
+const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory)
+{
+    const clf_tensor_api *tensors = backend->api->tensors;
+    for (uint32_t i = 0; i < tensors->factory_count; i++)
+        if (tensors->factories[i]->memory == memory) return tensors->factories[i];
+    return NULL;
+}
