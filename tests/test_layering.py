@@ -9,6 +9,9 @@ from tests.conftest import ROOT
 
 PUBLIC = "clfuse"
 COMPILER = {PUBLIC, "opencl/kernel", "opencl/codegen", "opencl/tune"}
+IMPORTER = {PUBLIC, "adapters/onnx", "adapters/onnx/graph"}
+RUNNING = {PUBLIC, "adapters/session", "host-stub/tensors"}
+HOST = RUNNING | {"host-stub/cli/output", "host-stub/cli/formats"}
 # What each part may include, besides itself and these two.
 COMMON = {"base", "clfuse/types.h"}
 MAY_INCLUDE = {
@@ -22,10 +25,21 @@ MAY_INCLUDE = {
     "plugin": COMPILER,
     "plugin/backend": COMPILER | {"plugin", "opencl/runtime"},
     "adapters/session": {PUBLIC},
-    "adapters/onnx": {PUBLIC, "adapters/session"},
-    "adapters/onnx/reader": {PUBLIC, "adapters/onnx"},
-    "adapters/onnxruntime": {PUBLIC, "adapters/session", "adapters/onnx"},
-    "host-stub": {PUBLIC, "adapters/session", "adapters/onnx"},
+    "adapters/onnx/graph": set(),
+    "adapters/onnx/lowering": {PUBLIC, "adapters/onnx/graph"},
+    "adapters/onnx/operators": {PUBLIC, "adapters/onnx/lowering"},
+    "adapters/onnx": {PUBLIC, "adapters/session", "adapters/onnx/graph", "adapters/onnx/operators"},
+    "adapters/onnx/reader": IMPORTER,
+    "adapters/onnxruntime": IMPORTER | {"adapters/session"},
+    "host-stub/tensors": {PUBLIC, "adapters/session"},
+    "host-stub/verify": RUNNING,
+    "host-stub/cli/output": RUNNING,
+    "host-stub/cli/formats": RUNNING | {"host-stub/cli/output"},
+    "host-stub/cli/job": HOST | IMPORTER | {"adapters/onnx/reader"},
+    "host-stub/cli/analysis": HOST | {"host-stub/cli/job"},
+    "host-stub/cli/commands": HOST
+    | {"host-stub/cli/job", "host-stub/cli/analysis", "host-stub/verify"},
+    "host-stub/cli": HOST | {"host-stub/cli/commands"},
     "host-stub/reference": {PUBLIC},
 }
 PARTS = {*MAY_INCLUDE, *COMMON, PUBLIC, "CL", "tests"}

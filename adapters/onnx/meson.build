@@ -15,8 +15,8 @@ onnx_schema = custom_target(
 )
 
 onnx_sources = files(
-  'check.c',
-  'graph.c',
+  'graph/graph.c',
+  'graph/writer.c',
   'lower.c',
   'lowering/arithmetic.c',
   'lowering/evaluate.c',
@@ -44,7 +44,7 @@ onnx_sources = files(
   'reader/nodes.c',
   'reader/source.c',
   'reader/sparse.c',
-  'writer.c',
+  'steps.c',
 )
 
 onnx_importer = declare_dependency(

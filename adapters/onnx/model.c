@@ -1,6 +1,7 @@
 // Links a graph's names, and orders the nodes that its outputs depend on.
-#include "adapters/onnx/steps.h"
+#include "adapters/onnx/model.h"
 
+#include "adapters/onnx/steps.h"
 #include "base/table.h"
 
 #include <errno.h>
@@ -14,11 +15,6 @@ typedef struct {
     Table slots;
     Step *steps; // one for each of the graph's nodes
 } Linker;
-
-const char *onnx_node_label(const OnnxNode *node)
-{
-    return node->name[0] || !node->output_count ? node->name : node->outputs[0];
-}
 
 static Slot *find_slot(const Linker *linker, const char *name)
 {
@@ -196,4 +192,15 @@ const OnnxGraph *onnx_model_graph(const OnnxModel *model) { return model->graph;
 bool onnx_model_reads_input(const OnnxModel *model, size_t input)
 {
     return model->inputs[input]->on_host;
+}
+
+clf_status onnx_model_check(const OnnxModel *model, OnnxListener listener, clf_error *error)
+{
+    Refusals refusals = {.listener = listener};
+    for (size_t n = 0; n < model->steps.count; n++) {
+        const Step *step = model->steps.items[n];
+        if (step->refusal) report_refusal(&refusals, step->node, step->refusal);
+    }
+    TRY(sum_up_refusals(&refusals, error));
+    return check_boundary_types(model->graph, error);
 }

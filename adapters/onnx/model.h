@@ -3,7 +3,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_MODEL_H
 #define CLFUSE_ADAPTERS_ONNX_MODEL_H
 
-#include "adapters/onnx/graph.h"
+#include "adapters/onnx/graph/graph.h"
 
 typedef struct OnnxModel OnnxModel;
 
@@ -20,16 +20,6 @@ const OnnxGraph *onnx_model_graph(const OnnxModel *model);
 // Whether lowering needs this input's elements and not only its shape, because it is, or leads to,
 // an operand such as Reshape's shape or a reduction's axes.
 bool onnx_model_reads_input(const OnnxModel *model, size_t input);
-
-// Hears of each node that cannot be lowered. `node` is an element of the graph's array, and
-// `reason` is borrowed for the call. Zeroed, it listens to nothing.
-typedef struct {
-    void (*refused)(void *context, const OnnxNode *node, const char *reason);
-    void *context;
-} OnnxListener;
-
-// What to call a node in a message: its name or, if it has none, its first output's.
-const char *onnx_node_label(const OnnxNode *node);
 
 // Reports every node that the outputs depend on and that cannot be lowered, going by operators,
 // attributes, and whatever types and ranks the graph states; it needs no extent. If there is one,

@@ -2,7 +2,6 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_STEPS_H
 #define CLFUSE_ADAPTERS_ONNX_STEPS_H
 
-#include "adapters/onnx/model.h"
 #include "adapters/onnx/operators/operator.h"
 
 // What the host can know of a value's elements while it lowers, from most to least.
@@ -46,7 +45,7 @@ struct OnnxModel {
 
 // Gives each step its operator or its refusal, and finds what the host must evaluate. It runs in
 // the model's arena.
-void check_steps(OnnxModel *model);
+void check_steps(struct OnnxModel *model);
 
 // Passes refusals to a listener, and sums them up in one status.
 typedef struct {

@@ -1,7 +1,7 @@
 // The graph's constants are fed as inputs, so that the session makes no copy of them.
 #include "adapters/onnxruntime/cpu_session.h"
 
-#include "adapters/onnx/writer.h"
+#include "adapters/onnx/graph/writer.h"
 
 struct CpuSession {
     Arena arena;

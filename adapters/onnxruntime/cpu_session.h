@@ -4,7 +4,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_CPU_SESSION_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_CPU_SESSION_H
 
-#include "adapters/onnx/graph.h"
+#include "adapters/onnx/graph/graph.h"
 #include "adapters/onnxruntime/ort.h"
 
 typedef struct CpuSession CpuSession;

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_GRAPH_READER_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_GRAPH_READER_H
 
-#include "adapters/onnx/graph.h"
+#include "adapters/onnx/graph/graph.h"
 #include "adapters/onnxruntime/ort.h"
 #include "adapters/onnxruntime/weights.h"
 #include "base/table.h"

@@ -1,6 +1,6 @@
 // clfuse-host: runs ONNX models on the backends that it finds. docs/command-line.md is its manual.
-#include "host-stub/cli/commands.h"
-#include "host-stub/cli/console.h"
+#include "host-stub/cli/commands/commands.h"
+#include "host-stub/cli/output/console.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -5,9 +5,9 @@ planner = declare_dependency(
   dependencies: [plugin_compiler, opencl_runtime],
 )
 npy_reader = files(
-  '../../host-stub/cli/convert.c',
-  '../../host-stub/cli/files.c',
-  '../../host-stub/cli/npy.c',
+  '../../host-stub/cli/formats/convert.c',
+  '../../host-stub/cli/formats/files.c',
+  '../../host-stub/cli/formats/npy.c',
   '../../host-stub/tensors/tensor.c',
 )
 

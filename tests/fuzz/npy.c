@@ -1,5 +1,5 @@
 // Reads the input as a .npy file, and converts it to each type.
-#include "host-stub/cli/npy.h"
+#include "host-stub/cli/formats/npy.h"
 #include "tests/fuzz/harness.h"
 
 #include <string.h>

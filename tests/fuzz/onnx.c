@@ -1,6 +1,6 @@
 // Reads the input as an ONNX tensor and as a model, which is then lowered and planned.
-#include "adapters/onnx/file.h"
 #include "adapters/onnx/lower.h"
+#include "adapters/onnx/reader/file.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/planner.h"
 

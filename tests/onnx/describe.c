@@ -3,9 +3,9 @@
 //   describe                     the table of operators, as docs/onnx.md has it
 //   describe MODEL SHAPES...     the graph that the plan cache gives for each set of input shapes,
 //                                written as 1x7,1x7. Whatever is marked as varying prints as "~".
-#include "adapters/onnx/file.h"
 #include "adapters/onnx/lower.h"
 #include "adapters/onnx/operators/operator.h"
+#include "adapters/onnx/reader/file.h"
 #include "adapters/session/plan_cache.h"
 
 #include <clfuse/rules.h>

@@ -1,7 +1,7 @@
 // The reader, on files written byte by byte.
 #include "tests/onnx/graphs.h"
 
-#include "adapters/onnx/file.h"
+#include "adapters/onnx/reader/file.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

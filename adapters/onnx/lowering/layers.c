@@ -2,8 +2,39 @@
 // structure would then depend on them, and views cost a backend nothing.
 #include "adapters/onnx/lowering/layers.h"
 
+#include "adapters/onnx/lowering/evaluate.h"
+
 #include <inttypes.h>
 #include <string.h>
+
+// Up to this size, evaluating a layer is cheaper than building a kernel for it.
+enum { SMALL_ELEMENTS = 256 };
+
+// Whether a value is small must not depend on a varying extent, or the graph's structure would.
+static bool fits_host(const Value *value, bool needed)
+{
+    int64_t count = clf_tensor_elements(&value->info);
+    return needed ? count <= MAX_HOST_ELEMENTS : count <= SMALL_ELEMENTS && !value->info.varying;
+}
+
+static bool suits_host(const Layer *layer, const Value *output, bool needed)
+{
+    for (uint32_t i = 0; i < layer->input_count; i++)
+        if (!layer->inputs[i]->data || !fits_host(layer->inputs[i], needed)) return false;
+    return fits_host(output, needed) && can_evaluate(layer);
+}
+
+Value *add_layer(Node *node, Layer layer)
+{
+    while (!layer.inputs[layer.input_count - 1]) layer.input_count--;
+    Value *output = infer_output(node, &layer);
+    bool wide = output->type == ONNX_FLOAT64;
+    for (uint32_t i = 0; i < layer.input_count; i++) wide |= layer.inputs[i]->type == ONNX_FLOAT64;
+    if (suits_host(&layer, output, node->on_host || wide))
+        return evaluate(node, &layer, output->type, &output->info);
+    if (wide) REFUSE(node, "float64 is supported only in arithmetic on shapes");
+    return record_layer(node, layer, output);
+}
 
 Extent extent_sum(Node *node, Extent a, Extent b)
 {

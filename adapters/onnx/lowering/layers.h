@@ -19,6 +19,9 @@ static inline uint32_t axis_range(uint32_t first, uint32_t end)
     return (1u << end) - (1u << first);
 }
 
+// Evaluates the layer on the host, or records it for the graph.
+Value *add_layer(Node *node, Layer layer);
+
 Extent extent_sum(Node *node, Extent a, Extent b);
 Extent extent_product(Node *node, Extent a, Extent b);
 // The division must leave no remainder.

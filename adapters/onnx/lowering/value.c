@@ -1,15 +1,12 @@
-// Makes values, and decides for each layer whether the host evaluates it or the graph gets it.
+// Makes values, and records each distinct one once.
 #include "adapters/onnx/lowering/value.h"
 
-#include "adapters/onnx/lowering/evaluate.h"
 #include "base/half.h"
 
 #include <clfuse/rules.h>
 
 #include <string.h>
 
-// Up to this size, evaluating a layer is cheaper than building a kernel for it.
-enum { SMALL_ELEMENTS = 256 };
 // Equal constants become one value up to this size. The key that finds them is a copy.
 enum { MAX_MERGED_ELEMENTS = 1 << 20 };
 // Any product of one value's extents stays below this, even if another of them is 0.
@@ -169,7 +166,7 @@ Value *finish_constant(Node *node, Value *constant)
                        count * onnx_type_size(constant->type));
 }
 
-static Value *infer_output(Node *node, const Layer *layer)
+Value *infer_output(Node *node, const Layer *layer)
 {
     clf_tensor_info *infos = ARENA_NEW(node->values->arena, clf_tensor_info, layer->input_count);
     bool wide = false;
@@ -189,30 +186,8 @@ static Value *infer_output(Node *node, const Layer *layer)
     return new_value(node, layer->type, layer->cast_type ? layer->cast_type : type, &info);
 }
 
-// Whether a value is small must not depend on a varying extent, or the graph's structure would.
-static bool fits_host(const Value *value, bool needed)
+Value *record_layer(Node *node, Layer layer, Value *output)
 {
-    int64_t count = clf_tensor_elements(&value->info);
-    return needed ? count <= MAX_HOST_ELEMENTS : count <= SMALL_ELEMENTS && !value->info.varying;
-}
-
-static bool suits_host(const Layer *layer, const Value *output, bool needed)
-{
-    for (uint32_t i = 0; i < layer->input_count; i++)
-        if (!layer->inputs[i]->data || !fits_host(layer->inputs[i], needed)) return false;
-    return fits_host(output, needed) && can_evaluate(layer);
-}
-
-Value *add_layer(Node *node, Layer layer)
-{
-    while (!layer.inputs[layer.input_count - 1]) layer.input_count--;
-    Value *output = infer_output(node, &layer);
-    bool wide = output->type == ONNX_FLOAT64;
-    for (uint32_t i = 0; i < layer.input_count; i++) wide |= layer.inputs[i]->type == ONNX_FLOAT64;
-    if (suits_host(&layer, output, node->on_host || wide))
-        return evaluate(node, &layer, output->type, &output->info);
-    if (wide) REFUSE(node, "float64 is supported only in arithmetic on shapes");
-
     size_t inputs_size = layer.input_count * sizeof(Value *);
     output->layer = layer;
     output->layer.inputs = arena_copy(node->values->arena, layer.inputs, inputs_size, 1);

@@ -6,7 +6,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_LOWERING_VALUE_H
 #define CLFUSE_ADAPTERS_ONNX_LOWERING_VALUE_H
 
-#include "adapters/onnx/graph.h"
+#include "adapters/onnx/graph/graph.h"
 #include "base/numbers.h"
 #include "base/table.h"
 
@@ -82,7 +82,9 @@ typedef struct {
 bool is_float(OnnxType type);
 Number element_of(const Value *value, int64_t index);
 
-Value *add_layer(Node *node, Layer layer);
+// The two halves of add_layer. The first checks the layer, and gives its output's type and shape.
+Value *infer_output(Node *node, const Layer *layer);
+Value *record_layer(Node *node, Layer layer, Value *output);
 // `data` may be NULL.
 Value *add_input(Node *node, const clf_tensor_info *info, const void *data);
 // The data is borrowed.

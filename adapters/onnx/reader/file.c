@@ -1,5 +1,5 @@
 // Presents a parsed file as an OnnxGraph, which points into it.
-#include "adapters/onnx/file.h"
+#include "adapters/onnx/reader/file.h"
 
 #include "adapters/onnx/reader/functions.h"
 #include "adapters/onnx/reader/sparse.h"

@@ -3,8 +3,6 @@
 // them.
 #include "adapters/onnx/reader/functions.h"
 
-#include "adapters/onnx/model.h"
-
 #include <clfuse/graph.h>
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_READER_SOURCE_H
 #define CLFUSE_ADAPTERS_ONNX_READER_SOURCE_H
 
-#include "adapters/onnx/graph.h"
+#include "adapters/onnx/graph/graph.h"
 #include "base/table.h"
 
 #include "onnx.pb-c.h"

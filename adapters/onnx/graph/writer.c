@@ -1,0 +1,107 @@
+// The messages only borrow from the graph, though protobuf-c's fields are not const.
+#include "adapters/onnx/graph/writer.h"
+
+#include "base/numbers.h"
+
+#include "onnx.pb-c.h"
+
+// The first version of the format, and of the operators, that today's runtimes read in full.
+enum { IR_VERSION = 7, OLDEST_OPSET = 7 };
+
+#define NEW_MESSAGE(arena, Type, ...) \
+    ((Type *)arena_copy(arena, &(Type){__VA_ARGS__}, 1, sizeof(Type)))
+#define MESSAGE(name) PROTOBUF_C_MESSAGE_INIT(&proto__##name##__descriptor)
+
+static Proto__Declaration *write_declaration(Arena *arena, const OnnxTensor *tensor)
+{
+    Proto__Declaration *declaration =
+        NEW_MESSAGE(arena, Proto__Declaration, MESSAGE(declaration), .name = (char *)tensor->name);
+    if (tensor->type == ONNX_UNKNOWN_TYPE) return declaration;
+    Proto__TensorType *type = NEW_MESSAGE(arena, Proto__TensorType, MESSAGE(tensor_type),
+                                          .has_element = true, .element = tensor->type);
+    declaration->type = NEW_MESSAGE(arena, Proto__Type, MESSAGE(type), .tensor = type);
+    return declaration;
+}
+
+static Proto__Tensor *write_tensor(Arena *arena, const OnnxTensor *tensor)
+{
+    size_t bytes = 0;
+    onnx_tensor_bytes(tensor, &bytes);
+    return NEW_MESSAGE(arena, Proto__Tensor, MESSAGE(tensor), .n_shape = (size_t)tensor->rank,
+                       .shape = (int64_t *)tensor->shape, .has_type = true, .type = tensor->type,
+                       .has_raw = true, .raw = {bytes, (uint8_t *)tensor->data});
+}
+
+static Proto__Attribute *write_attribute(Arena *arena, const OnnxAttribute *attribute)
+{
+    Proto__Attribute *message = NEW_MESSAGE(arena, Proto__Attribute, MESSAGE(attribute),
+                                            .name = (char *)attribute->name, .has_kind = true);
+    if (attribute->kind == ONNX_ATTRIBUTE_STRING) {
+        message->kind = PROTO__KIND__TEXT;
+        message->text = (char *)attribute->string;
+    } else if (attribute->kind == ONNX_ATTRIBUTE_TENSOR) {
+        message->kind = PROTO__KIND__TENSOR;
+        message->tensor = write_tensor(arena, attribute->tensor);
+    } else if (attribute->kind == ONNX_ATTRIBUTE_INTEGERS && attribute->is_list) {
+        message->kind = PROTO__KIND__INTEGERS;
+        message->n_integers = attribute->count;
+        message->integers = (int64_t *)attribute->integers;
+    } else if (attribute->kind == ONNX_ATTRIBUTE_INTEGERS) {
+        message->kind = PROTO__KIND__INTEGER;
+        message->has_integer = true;
+        message->integer = attribute->integers[0];
+    } else if (attribute->kind == ONNX_ATTRIBUTE_REALS && attribute->is_list) {
+        message->kind = PROTO__KIND__REALS;
+        message->n_reals = attribute->count;
+        message->reals = (float *)attribute->reals;
+    } else if (attribute->kind == ONNX_ATTRIBUTE_REALS) {
+        message->kind = PROTO__KIND__REAL;
+        message->has_real = true;
+        message->real = attribute->reals[0];
+    }
+    return message;
+}
+
+static Proto__Node *write_node(Arena *arena, const OnnxNode *node)
+{
+    Proto__Attribute **attributes = ARENA_NEW(arena, Proto__Attribute *, node->attribute_count);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        attributes[i] = write_attribute(arena, &node->attributes[i]);
+    return NEW_MESSAGE(arena, Proto__Node, MESSAGE(node), .type = (char *)node->type,
+                       .n_inputs = node->input_count, .inputs = (char **)node->inputs,
+                       .n_outputs = node->output_count, .outputs = (char **)node->outputs,
+                       .n_attributes = node->attribute_count, .attributes = attributes);
+}
+
+static Proto__Graph write_graph(Arena *arena, const OnnxGraph *graph)
+{
+    Proto__Graph message = PROTO__GRAPH__INIT;
+    message.nodes = ARENA_NEW(arena, Proto__Node *, graph->node_count);
+    message.inputs =
+        ARENA_NEW(arena, Proto__Declaration *, graph->inputs.count + graph->constants.count);
+    message.outputs = ARENA_NEW(arena, Proto__Declaration *, graph->outputs.count);
+    for (size_t i = 0; i < graph->node_count; i++)
+        message.nodes[message.n_nodes++] = write_node(arena, &graph->nodes[i]);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        message.inputs[message.n_inputs++] = write_declaration(arena, &graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->constants.count; i++)
+        message.inputs[message.n_inputs++] = write_declaration(arena, &graph->constants.items[i]);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        message.outputs[message.n_outputs++] = write_declaration(arena, &graph->outputs.items[i]);
+    return message;
+}
+
+const void *onnx_write_nodes(Arena *arena, const OnnxGraph *graph, size_t *out_bytes)
+{
+    // No operator changed between its node's opset and the model's, so the newest serves them all.
+    Proto__Opset opset = {MESSAGE(opset), .has_version = true, .version = OLDEST_OPSET};
+    for (size_t i = 0; i < graph->node_count; i++)
+        opset.version = max_of(opset.version, graph->nodes[i].opset);
+    Proto__Graph message = write_graph(arena, graph);
+    Proto__Model model = {
+        MESSAGE(model),    .has_ir_version = true, .ir_version = IR_VERSION,
+        .graph = &message, .n_opsets = 1,          .opsets = (Proto__Opset *[]){&opset}};
+    uint8_t *bytes = ARENA_NEW(arena, uint8_t, proto__model__get_packed_size(&model));
+    *out_bytes = proto__model__pack(&model, bytes);
+    return bytes;
+}

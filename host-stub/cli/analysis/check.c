@@ -1,0 +1,145 @@
+// The layer at fault is found by bisection. Both sides run the graph up to a cut, and the tensors
+// that cross the cut are compared. Making every tensor an output would be quicker, but would undo
+// the fusion that is being checked.
+#include "host-stub/cli/analysis/check.h"
+
+#include "host-stub/tensors/transfer.h"
+
+#include <math.h>
+
+typedef struct {
+    const Run *run;
+    Arena arena;
+    ARRAY(uint32_t) computing;   // the layers that a cut may follow
+    const HostTensor **input_of; // for each Input layer
+    Excerpter excerpter;
+
+    // The layers before the cut that is being tried.
+    uint32_t cut;
+    const Excerpt *prefix;
+    ARRAY(HostTensor) inputs;
+    size_t output_count;
+} Search;
+
+static double choose_tolerance(const Arguments *arguments, const clf_graph *graph)
+{
+    if (arguments->tolerance > 0) return arguments->tolerance;
+    bool reduced = precision_is_reduced(arguments);
+    for (uint32_t i = 0; i < graph->tensor_count; i++)
+        reduced |=
+            graph->tensors[i]->info.type == CLF_TYPE_FLOAT16 && !graph->tensors[i]->constant_data;
+    return reduced ? REDUCED_TOLERANCE : FULL_TOLERANCE;
+}
+
+static double largest_distance(const HostTensor *actual, const HostTensor *expected, size_t count)
+{
+    double largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, tensor_distance(&actual[i], &expected[i]));
+    return largest;
+}
+
+static clf_status start_search(void *context, clf_error *error)
+{
+    (void)error;
+    Search *search = context;
+    const clf_graph *graph = search->run->executor->placement->graph;
+    const HostTensor *next_input = search->run->inputs;
+    search->excerpter = excerpter_create(graph, &search->arena);
+    search->input_of = ARENA_NEW(&search->arena, const HostTensor *, graph->layer_count);
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        if (graph->layers[i]->type == CLF_LAYER_INPUT) search->input_of[i] = next_input++;
+        if (layer_computes(graph->layers[i])) ARRAY_PUSH(&search->arena, &search->computing, i);
+    }
+    return CLF_OK;
+}
+
+static clf_status take_prefix(void *context, clf_error *error)
+{
+    (void)error;
+    Search *search = context;
+    const Excerpt *prefix = search->prefix =
+        excerpt_take(&search->excerpter, (Layers){search->computing.items, search->cut});
+    search->inputs.count = search->output_count = 0;
+    for (uint32_t i = 0; i < prefix->graph.layer_count; i++) {
+        clf_layer_type type = prefix->graph.layers[i]->type;
+        search->output_count += type == CLF_LAYER_OUTPUT;
+        if (type == CLF_LAYER_INPUT)
+            ARRAY_PUSH(&search->arena, &search->inputs,
+                       *search->input_of[prefix->source_layers[i]]);
+    }
+    return CLF_OK;
+}
+
+static clf_status compare_prefix(const Job *job, Search *search, double *out_distance,
+                                 clf_error *error)
+{
+    TRY(arena_run(&search->arena, take_prefix, search, error));
+    const clf_graph *graph = &search->prefix->graph;
+    const HostTensor *inputs = search->inputs.items;
+    HostTensor *actual = NULL, *expected = NULL;
+    Arena arena = {0};
+    clf_status status = run_graph_once(&job->session, graph, inputs, &arena, &actual, error);
+    if (status == CLF_OK)
+        status = run_graph_once(&job->reference, graph, inputs, &arena, &expected, error);
+    if (status == CLF_OK) *out_distance = largest_distance(actual, expected, search->output_count);
+    arena_release(&arena);
+    return status;
+}
+
+// Finds a layer before which the two sides agree, and after which they do not.
+static clf_status bisect(const Job *job, Search *search, double tolerance,
+                         const clf_layer **out_layer, clf_error *error)
+{
+    TRY(arena_run(&search->arena, start_search, search, error));
+    uint32_t agreeing = 0, differing = (uint32_t)search->computing.count;
+    while (differing - agreeing > 1) {
+        search->cut = agreeing + (differing - agreeing) / 2;
+        double distance;
+        TRY(compare_prefix(job, search, &distance, error));
+        *(distance > tolerance ? &differing : &agreeing) = search->cut;
+    }
+    *out_layer = job->run.executor->placement->graph->layers[search->computing.items[agreeing]];
+    return CLF_OK;
+}
+
+static clf_status open_reference(Job *job, clf_error *error)
+{
+    if (job->reference.backend_count) return CLF_OK;
+    const clf_plugin *plugin = clf_registry_find(job->registry, REFERENCE_BACKEND, error);
+    if (plugin) return session_add_backend(&job->reference, plugin, NULL, error);
+    error_prefix(error, "--check");
+    return CLF_INVALID_ARGUMENT;
+}
+
+clf_status check_outputs(Job *job, clf_error *error)
+{
+    Run *run = &job->run;
+    HostTensor *expected;
+    TRY(open_reference(job, error));
+    TRY(run_graph_once(&job->reference, run->executor->placement->graph, run->inputs, &run->arena,
+                       &expected, error));
+    double distance = largest_distance(run->outputs, expected, job->declared->outputs.count);
+    double tolerance = choose_tolerance(job->arguments, run->executor->placement->graph);
+    bool passed = distance <= tolerance;
+    job_print(job, "  %s " REFERENCE_BACKEND ": relative L2 error %.3g, tolerance %g\n",
+              passed ? "agrees with" : "differs from", distance, tolerance);
+    json_begin_object(&job->json, "check");
+    json_bool(&job->json, "passed", passed);
+    json_real(&job->json, "error", distance);
+    json_real(&job->json, "tolerance", tolerance);
+    if (!passed) {
+        const clf_layer *layer;
+        Search search = {.run = run};
+        clf_status status = bisect(job, &search, tolerance, &layer, error);
+        arena_release(&search.arena);
+        TRY(status);
+        json_string(&job->json, "first_layer", layer_name(layer));
+        error_write(&job->verdict,
+                    "the outputs differ from " REFERENCE_BACKEND "'s by %.3g, above the tolerance "
+                    "of %g; the first layer that differs is '%s' (%s)",
+                    distance, tolerance, layer_name(layer), layer_type_name(layer));
+    }
+    json_end_object(&job->json);
+    return CLF_OK;
+}

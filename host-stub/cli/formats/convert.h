@@ -1,0 +1,29 @@
+// Turns an array as a file holds it into a tensor of the type that a model takes, where that is
+// safe: floats are rounded but may not overflow, and integers must fit. Only float64 and int64,
+// which NumPy picks when nobody chose, may pass between integers and floats, and only exactly.
+#ifndef CLFUSE_HOST_CLI_FORMATS_CONVERT_H
+#define CLFUSE_HOST_CLI_FORMATS_CONVERT_H
+
+#include "host-stub/tensors/tensor.h"
+
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
+// NumPy's letters.
+enum { KIND_FLOAT = 'f', KIND_SIGNED = 'i', KIND_UNSIGNED = 'u', KIND_BOOL = 'b' };
+
+typedef struct {
+    char kind;
+    size_t element_size; // 1, 2, 4 or 8, and not 1 for floats
+    bool big_endian;
+    bool column_major;
+    uint32_t rank;
+    int64_t shape[CLF_MAX_RANK];
+    const unsigned char *data; // all the elements, at any alignment
+} StoredArray;
+
+char kind_of_type(clf_data_type type);
+
+clf_status convert_array(const StoredArray *array, clf_data_type type, Arena *arena,
+                         HostTensor *out_tensor, clf_error *error);
+
+#endif

@@ -1,0 +1,263 @@
+#include "host-stub/cli/job/job.h"
+
+#include "adapters/onnx/reader/file.h"
+#include "base/timing.h"
+#include "host-stub/cli/output/console.h"
+#include "host-stub/cli/output/report.h"
+#include "host-stub/tensors/transfer.h"
+
+#include <pthread.h>
+#include <string.h>
+
+// Each plan keeps its own scratch memory on the device.
+enum { PLANS_KEPT = 4 };
+
+static void release_plan(Job *job)
+{
+    Run *run = &job->run;
+    if (run->executor) executable_return(run->executable, run->executor);
+    if (run->executable) plan_cache_release(&job->plans, run->executable);
+    run->executable = NULL;
+    run->executor = NULL;
+}
+
+void job_end_run(Job *job)
+{
+    release_plan(job);
+    arena_release(&job->run.arena);
+    job->run = (Run){0};
+}
+
+void job_close_backends(Job *job)
+{
+    release_plan(job);
+    plan_cache_clear(&job->plans);
+    session_close(&job->reference);
+    session_close(&job->session);
+}
+
+void job_release(Job *job)
+{
+    job_end_run(job);
+    job_close_backends(job);
+    onnx_model_destroy(job->model);
+    clf_registry_destroy(job->registry);
+    arena_release(&job->arena);
+}
+
+void job_print(const Job *job, const char *format, ...)
+{
+    if (job->arguments->json) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+}
+
+clf_status job_find_plugins(Job *job, clf_error *error)
+{
+    if (job->registry) return CLF_OK;
+    const Strings *directories = &job->arguments->plugin_directories;
+    return clf_registry_create(directories->items, (uint32_t)directories->count, &job->registry,
+                               error);
+}
+
+clf_status job_backend_config(Job *job, const char *id, clf_backend_config *out_config,
+                              clf_error *error)
+{
+    TRY(console_backend_config(out_config, error));
+    clf_option *options = ARENA_NEW(&job->arena, clf_option, job->arguments->options.count + 1);
+    if (!options) return FAIL_OUT_OF_MEMORY(error);
+    for (size_t i = 0; i < job->arguments->options.count; i++) {
+        const BackendOption *option = &job->arguments->options.items[i];
+        if (strcmp(option->backend, id) == 0)
+            options[out_config->option_count++] = (clf_option){option->key, option->value};
+    }
+    if (job->extra_option.key && !job->session.backend_count)
+        options[out_config->option_count++] = job->extra_option;
+    out_config->options = options;
+    return CLF_OK;
+}
+
+static void count_device(void *user, const clf_device_info *device)
+{
+    (void)device;
+    ++*(size_t *)user;
+}
+
+static bool has_devices(const clf_plugin *plugin)
+{
+    const clf_devices_extension *devices = plugin->api->get_extension(CLF_EXTENSION_DEVICES);
+    size_t count = 0;
+    if (devices) devices->list(count_device, &count, NULL);
+    return count > 0;
+}
+
+// After a failure, `out_absent` says whether the next backend may stand in. It may not for a
+// backend or a device that the user named and that is not there: that is more likely a slip.
+static clf_status open_backend(Job *job, const char *id, bool *out_absent, clf_error *error)
+{
+    const clf_plugin *plugin = clf_registry_find(job->registry, id, error);
+    *out_absent = !plugin && job->arguments->backends_are_default;
+    if (!plugin) return CLF_INVALID_ARGUMENT;
+    clf_backend_config config;
+    TRY(job_backend_config(job, id, &config, error));
+    clf_status status = session_add_backend(&job->session, plugin, &config, error);
+    *out_absent =
+        status == CLF_NO_DEVICE && !option_value(job->arguments, "device") && !has_devices(plugin);
+    return status;
+}
+
+clf_status job_open_backends(Job *job, clf_error *error)
+{
+    TRY(job_find_plugins(job, error));
+    const Strings *ids = &job->arguments->backends;
+    for (size_t i = 0; i < ids->count; i++) {
+        bool absent;
+        clf_status status = open_backend(job, ids->items[i], &absent, error);
+        if (status == CLF_OK) continue;
+        if (!absent) return status;
+        if (job->session.backend_count) {
+            console_note("%s is not there to fall back on", ids->items[i]);
+            continue;
+        }
+        if (i + 1 == ids->count || !clf_registry_find(job->registry, ids->items[i + 1], NULL))
+            return status;
+        console_note("falling back to %s: %s", ids->items[i + 1], error->message);
+    }
+    return CLF_OK;
+}
+
+static void note_refused_node(void *context, const OnnxNode *node, const char *reason)
+{
+    Job *job = context;
+    job->refused_node_count++;
+    console_note("node '%s' (%s): %s", onnx_node_label(node), node->type, reason);
+}
+
+static OnnxListener listener_of(Job *job) { return (OnnxListener){note_refused_node, job}; }
+
+// The refused nodes have been listed, so the message does not repeat the first.
+static clf_status sum_up_refusals(const Job *job, clf_status status, clf_error *error)
+{
+    if (status != CLF_UNSUPPORTED || !job->refused_node_count) return status;
+    return FAIL(error, status,
+                "'%s' has %zu unsupported node%s: export the model with the operators that "
+                "docs/onnx.md lists",
+                job->arguments->operand, job->refused_node_count, plural(job->refused_node_count));
+}
+
+static clf_status check_model(Job *job, clf_error *error)
+{
+    job->declared = onnx_model_graph(job->model);
+    return sum_up_refusals(job, onnx_model_check(job->model, listener_of(job), error), error);
+}
+
+// Whether --input or --shape names it.
+static bool is_named(const void *context, const char *name)
+{
+    const Arguments *arguments = context;
+    size_t length = strlen(name);
+    for (size_t i = 0; i < arguments->inputs.count; i++) {
+        const char *argument = arguments->inputs.items[i];
+        if (strncmp(argument, name, length) == 0 && argument[length] == '=') return true;
+    }
+    for (size_t i = 0; i < arguments->shapes.count; i++)
+        if (strcmp(arguments->shapes.items[i].name, name) == 0) return true;
+    return false;
+}
+
+static clf_status read_model(Job *job, clf_error *error)
+{
+    OnnxFed fed = {is_named, job->arguments};
+    return onnx_read_fed_model(job->arguments->operand, fed, &job->model, error);
+}
+
+clf_status job_read_model(Job *job, clf_error *error)
+{
+    TRY(read_model(job, error));
+    return check_model(job, error);
+}
+
+typedef struct {
+    Job *job;
+    clf_status status;
+    clf_error error;
+} Reading;
+
+static void *read_aside(void *context)
+{
+    Reading *reading = context;
+    reading->status = read_model(reading->job, &reading->error);
+    return NULL;
+}
+
+clf_status job_start(Job *job, clf_error *error)
+{
+    Reading reading = {job};
+    pthread_t reader;
+    int code = pthread_create(&reader, NULL, read_aside, &reading);
+    if (code) return FAIL(error, CLF_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(code));
+    clf_status status = job_open_backends(job, error);
+    pthread_join(reader, NULL);
+    if (reading.status) return FAIL(error, reading.status, "%s", reading.error.message);
+    return status ? status : check_model(job, error);
+}
+
+static const RunInput *importer_inputs(Job *job)
+{
+    RunInput *inputs = ARENA_NEW(&job->run.arena, RunInput, job->declared->inputs.count);
+    for (size_t i = 0; inputs && i < job->declared->inputs.count; i++)
+        inputs[i] = (RunInput){job->run.inputs[i].info, job->run.inputs[i].data,
+                               .decides_shapes = onnx_model_reads_input(job->model, i)};
+    return inputs;
+}
+
+static clf_status lower_model(void *context, const RunInput *inputs, LoweredGraph *out_lowered,
+                              clf_error *error)
+{
+    Job *job = context;
+    clf_status status = onnx_lower(job->model, inputs, listener_of(job), out_lowered, error);
+    return sum_up_refusals(job, status, error);
+}
+
+clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error)
+{
+    const RunInput *inputs = importer_inputs(job);
+    return inputs ? lower_model(job, inputs, out_lowered, error) : FAIL_OUT_OF_MEMORY(error);
+}
+
+static void note_placement(void *context, const Placement *placement)
+{
+    Job *job = context;
+    // Another shape mostly falls back as the last one did, which is not worth saying again.
+    if (placement->refusals.count != job->refusals_noted) note_refusals(placement);
+    job->refusals_noted = placement->refusals.count;
+    job->run.is_new_plan = true;
+}
+
+clf_status job_prepare_run(Job *job, clf_error *error)
+{
+    Run *run = &job->run;
+    job->session.plan_limit = PLANS_KEPT;
+    ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
+    if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
+    const RunInput *inputs = importer_inputs(job);
+    if (!inputs) return FAIL_OUT_OF_MEMORY(error);
+
+    double start = now_ms();
+    TRY(plan_cache_acquire(&job->plans, inputs, &run->executable, error));
+    TRY(executable_borrow(run->executable, &run->executor, error));
+    run->prepare_ms = now_ms() - start;
+    for (size_t i = 0; run->is_new_plan && i < run->executor->placement->steps.count; i++) {
+        const clf_workload_report *report;
+        TRY(step_describe(&run->executor->placement->steps.items[i], &report, error));
+        run->programs_built += report->programs_built;
+    }
+    return write_inputs(run->executor, run->inputs, error);
+}
+
+clf_status job_read_outputs(Job *job, clf_error *error)
+{
+    return read_outputs(job->run.executor, &job->run.arena, &job->run.outputs, error);
+}

@@ -1,0 +1,71 @@
+// What one invocation holds. A command fills in what it needs and may return at any point, since
+// job_release frees whatever is there.
+#ifndef CLFUSE_HOST_CLI_JOB_JOB_H
+#define CLFUSE_HOST_CLI_JOB_JOB_H
+
+#include "adapters/onnx/lower.h"
+#include "adapters/session/plan_cache.h"
+#include "host-stub/cli/job/arguments.h"
+#include "host-stub/cli/output/json.h"
+#include "host-stub/tensors/tensor.h"
+
+// One set of inputs, on its way through the model.
+typedef struct {
+    HostTensor *inputs, *outputs; // in the model's order
+    const char **input_paths;     // NULL for an input that was generated
+    Executable *executable;
+    Executor *executor;
+    bool is_new_plan; // the cache had none for these inputs
+    double prepare_ms;
+    int64_t programs_built;
+    Arena arena;
+} Run;
+
+typedef struct {
+    const Arguments *arguments;
+    Json json; // always filled, and printed under --json if the command returns CLF_OK
+    // A command that ran to its end and found a fault says so here, so that its JSON is printed.
+    clf_error verdict;
+
+    clf_registry *registry;
+    clf_option extra_option; // if it has a key, the first backend gets it after the user's
+    Session session;
+    Session reference; // for --check
+
+    OnnxModel *model;
+    const OnnxGraph *declared; // its inputs and outputs
+    size_t refused_node_count;
+    PlanCache plans;
+    size_t refusals_noted;
+    Run run;
+    Arena arena;
+} Job;
+
+void job_release(Job *job);
+
+// Prints to standard output, unless that is for JSON.
+void job_print(const Job *job, const char *format, ...) PRINTF_LIKE(2);
+
+clf_status job_find_plugins(Job *job, clf_error *error);
+// The config for one backend of the list, with its options. It lasts as long as the job.
+clf_status job_backend_config(Job *job, const char *id, clf_backend_config *out_config,
+                              clf_error *error);
+// Finds plugins and opens the listed backends, passing over with a note one that has no driver.
+clf_status job_open_backends(Job *job, clf_error *error);
+// Drops their plans too. The model and the run's inputs stay.
+void job_close_backends(Job *job);
+
+// Reads the model, and lists every node that cannot run.
+clf_status job_read_model(Job *job, clf_error *error);
+// Reads the model while it opens the backends, since a GPU's driver takes a while to start.
+clf_status job_start(Job *job, clf_error *error);
+// Lowers the model for the run's inputs, with no cache.
+clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
+
+// Finds or prepares an executor for the run's inputs, and writes them to it.
+clf_status job_prepare_run(Job *job, clf_error *error);
+// Reads the outputs of the executor's last run.
+clf_status job_read_outputs(Job *job, clf_error *error);
+void job_end_run(Job *job);
+
+#endif

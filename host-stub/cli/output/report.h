@@ -1,0 +1,26 @@
+// What several commands say about a placement.
+#ifndef CLFUSE_HOST_CLI_OUTPUT_REPORT_H
+#define CLFUSE_HOST_CLI_OUTPUT_REPORT_H
+
+#include "adapters/session/placement.h"
+#include "host-stub/cli/output/json.h"
+
+// Says on standard error which backend refused which layers, why, and where they went.
+void note_refusals(const Placement *placement);
+
+// Adds "device", "workloads", "fallbacks", "scratch_bytes" and "weight_bytes".
+clf_status json_placement(Json *json, const Placement *placement, clf_error *error);
+// Adds "name", "schedule", "layers", "operations" and "bytes".
+void json_kernel(Json *json, const clf_graph *graph, const clf_kernel_report *kernel);
+
+uint32_t launches_of(const clf_workload_report *report);
+// The device of the most preferred backend that has any work.
+const char *placement_device_name(const Placement *placement);
+
+// Such as "12.5 KiB".
+typedef struct {
+    char text[32];
+} SizeText;
+SizeText size_text(uint64_t bytes);
+
+#endif
