@@ -15,7 +15,7 @@ typedef struct {
     LoweredGraph *lowered;
     Values values;
     Value **slots; // NULL where the writer was refused, or follows one that was
-    const Step *step;
+    const OnnxStep *step;
     Refusals refusals;
 } Lowering;
 
@@ -69,7 +69,7 @@ static clf_status check_input(const Lowering *lowering, size_t index, clf_error 
 
 static Value *add_constant(Lowering *lowering, const Slot *slot, const OnnxTensor *tensor)
 {
-    Node node = {.values = &lowering->values, .name = tensor->name};
+    OpContext node = {.values = &lowering->values, .name = tensor->name};
     Value *value = add_model_constant(&node, tensor);
     value->constant_id = lowering->model->first_constant_id + slot->index;
     return value;
@@ -79,7 +79,7 @@ static clf_status add_inputs(Lowering *lowering, clf_error *error)
 {
     const OnnxModel *model = lowering->model;
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        Node node = {.values = &lowering->values, .name = model->graph->inputs.items[i].name};
+        OpContext node = {.values = &lowering->values, .name = model->graph->inputs.items[i].name};
         clf_status status = check_input(lowering, i, error);
         if (status != CLF_OK) {
             error_prefix(error, "input \"%s\"", node.name);
@@ -107,10 +107,10 @@ static Value *value_in(Lowering *lowering, const Slot *slot)
 static clf_status lower_step(void *context, clf_error *reason)
 {
     Lowering *lowering = context;
-    const Step *step = lowering->step;
+    const OnnxStep *step = lowering->step;
     const OnnxNode *source = step->node;
     if (step->refusal) return FAIL(reason, CLF_UNSUPPORTED, "%s", step->refusal);
-    Node node = {
+    OpContext node = {
         .values = &lowering->values,
         .source = source,
         .op = step->op,
@@ -194,7 +194,7 @@ static uint32_t build_constant(LoweredGraph *lowered, const Value *value, bool *
 static uint32_t build_layer(Lowering *lowering, const Value *value)
 {
     clf_builder *builder = lowering->lowered->builder;
-    const Layer *layer = &value->layer;
+    const LayerSpec *layer = &value->layer;
     if (layer->type == CLF_LAYER_INPUT)
         return clf_builder_input(builder, value->name, &value->info);
     if (layer->type == CLF_LAYER_CAST)

@@ -13,7 +13,7 @@ typedef struct {
     OnnxModel *model;
     Arena *arena;
     Table slots;
-    Step *steps; // one for each of the graph's nodes
+    OnnxStep *steps; // one for each of the graph's nodes
 } Linker;
 
 static Slot *find_slot(const Linker *linker, const char *name)
@@ -53,9 +53,9 @@ static void define_slots(Linker *linker)
     for (size_t i = 0; i < graph->constants.count; i++)
         define_slot(linker, graph->constants.items[i].name)->constant = &graph->constants.items[i];
 
-    linker->steps = ARENA_NEW(linker->arena, Step, graph->node_count);
+    linker->steps = ARENA_NEW(linker->arena, OnnxStep, graph->node_count);
     for (size_t n = 0; n < graph->node_count; n++) {
-        Step *step = &linker->steps[n];
+        OnnxStep *step = &linker->steps[n];
         step->node = &graph->nodes[n];
         step->outputs = ARENA_NEW(linker->arena, Slot *, step->node->output_count);
         for (size_t i = 0; i < step->node->output_count; i++) {
@@ -87,7 +87,7 @@ static void link_live_steps(const Linker *linker)
         ARRAY_PUSH(linker->arena, &pending, model->outputs[i]);
     }
     while (pending.count) {
-        Step *step = pending.items[--pending.count]->writer;
+        OnnxStep *step = pending.items[--pending.count]->writer;
         if (!step || step->inputs) continue;
         step->inputs = ARENA_NEW(linker->arena, Slot *, step->node->input_count);
         for (size_t i = 0; i < step->node->input_count; i++) {
@@ -108,12 +108,12 @@ static void order_steps(const Linker *linker)
     } Visit;
     size_t count = linker->model->graph->node_count;
     Visit *visits = ARENA_NEW(linker->arena, Visit, count);
-    ARRAY(Step *) path = {0};
+    ARRAY(OnnxStep *) path = {0};
     for (size_t n = 0; n < count; n++) {
         if (!linker->steps[n].inputs || visits[n].state == PLACED) continue;
         ARRAY_PUSH(linker->arena, &path, &linker->steps[n]);
         while (path.count) {
-            Step *step = path.items[path.count - 1];
+            OnnxStep *step = path.items[path.count - 1];
             Visit *visit = &visits[step - linker->steps];
             visit->state = OPEN;
             if (visit->next_input == step->node->input_count) {
@@ -123,7 +123,7 @@ static void order_steps(const Linker *linker)
                 continue;
             }
             const Slot *input = step->inputs[visit->next_input++];
-            Step *writer = input ? input->writer : NULL;
+            OnnxStep *writer = input ? input->writer : NULL;
             if (!writer || visits[writer - linker->steps].state == PLACED) continue;
             if (visits[writer - linker->steps].state == OPEN)
                 arena_escape(linker->arena, CLF_INVALID_ARGUMENT, "node \"%s\" is part of a cycle",
@@ -198,7 +198,7 @@ clf_status onnx_model_check(const OnnxModel *model, OnnxListener listener, clf_e
 {
     Refusals refusals = {.listener = listener};
     for (size_t n = 0; n < model->steps.count; n++) {
-        const Step *step = model->steps.items[n];
+        const OnnxStep *step = model->steps.items[n];
         if (step->refusal) report_refusal(&refusals, step->node, step->refusal);
     }
     TRY(sum_up_refusals(&refusals, error));

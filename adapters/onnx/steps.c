@@ -17,7 +17,7 @@ static Origin origin_of(const Slot *slot)
     return slot->constant && is_weight(slot->constant) ? ORIGIN_DEVICE : slot->origin;
 }
 
-static Origin origin_of_outputs(const Step *step)
+static Origin origin_of_outputs(const OnnxStep *step)
 {
     if (!step->op->on_host) return ORIGIN_DEVICE;
     Origin origin = ORIGIN_SHAPES;
@@ -39,7 +39,7 @@ static clf_status check_slot(const Slot *slot, const char *name, bool allow_floa
     return CLF_OK;
 }
 
-static clf_status check_inputs(const Step *step, clf_error *reason)
+static clf_status check_inputs(const OnnxStep *step, clf_error *reason)
 {
     const OnnxNode *node = step->node;
     bool from_shapes = origin_of_outputs(step) == ORIGIN_SHAPES;
@@ -60,7 +60,7 @@ static clf_status check_inputs(const Step *step, clf_error *reason)
     return check_operands(step->op, node, &facts, reason);
 }
 
-static clf_status check_outputs(const Step *step, clf_error *reason)
+static clf_status check_outputs(const OnnxStep *step, clf_error *reason)
 {
     bool from_shapes = origin_of_outputs(step) == ORIGIN_SHAPES;
     for (size_t i = 0; i < step->node->output_count; i++) {
@@ -72,7 +72,7 @@ static clf_status check_outputs(const Step *step, clf_error *reason)
     return CLF_OK;
 }
 
-static clf_status check_step(Step *step, clf_error *reason)
+static clf_status check_step(OnnxStep *step, clf_error *reason)
 {
     TRY(find_operator(step->node, &step->op, reason));
     TRY(check_inputs(step, reason));
@@ -83,7 +83,7 @@ static clf_status check_step(Step *step, clf_error *reason)
 static void mark_host_steps(const struct OnnxModel *model)
 {
     for (size_t n = model->steps.count; n-- > 0;) {
-        Step *step = model->steps.items[n];
+        OnnxStep *step = model->steps.items[n];
         if (step->refusal) continue;
         for (size_t i = 0; i < step->node->output_count; i++)
             if (step->outputs[i] && step->outputs[i]->on_host) step->on_host = true;
@@ -99,7 +99,7 @@ static void mark_host_steps(const struct OnnxModel *model)
 void check_steps(struct OnnxModel *model)
 {
     for (size_t n = 0; n < model->steps.count; n++) {
-        Step *step = model->steps.items[n];
+        OnnxStep *step = model->steps.items[n];
         clf_error reason;
         if (check_step(step, &reason) != CLF_OK)
             step->refusal = arena_format(&model->arena, "%s", reason.message);

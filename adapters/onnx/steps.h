@@ -14,26 +14,26 @@ typedef enum {
 typedef struct {
     size_t index;
     const OnnxTensor *constant;
-    struct Step *writer; // NULL for an input or a constant
-    OnnxType type;       // as declared
+    struct OnnxStep *writer; // NULL for an input or a constant
+    OnnxType type;           // as declared
     int32_t rank;
     Origin origin;
     bool used;    // by a live node, or as an output
     bool on_host; // its elements decide a shape
 } Slot;
 
-typedef struct Step {
+typedef struct OnnxStep {
     const OnnxNode *node;
     const Operator *op;       // NULL if there is none
     Slot **inputs, **outputs; // NULL where absent
     const char *refusal;      // why it can never be lowered, or NULL
     bool on_host;             // one of its outputs is
-} Step;
+} OnnxStep;
 
 struct OnnxModel {
     Arena arena;
     const OnnxGraph *graph;
-    ARRAY(Step *) steps;
+    ARRAY(OnnxStep *) steps;
     Slot **inputs, **outputs;
     size_t slot_count;
     uint64_t first_constant_id; // a constant's id is this plus its slot's index

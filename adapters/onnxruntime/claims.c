@@ -142,7 +142,7 @@ static bool crosses(const Claims *claims, clf_edge edge)
 }
 
 // Shape arithmetic may use float64 inside a group, but no tensor of the backend can carry it in or
-// out. Giving up all of it at once cannot make another such edge.
+// out. All nodes that touch float64 are given up together, so no new such boundary appears.
 static clf_status keep_float64_inside(Claims *claims, clf_error *error)
 {
     const clf_edge *edges = claims->float64_edges.items;

@@ -17,7 +17,7 @@ CLF_API OrtStatus *ReleaseEpFactory(OrtEpFactory *table);
 CLF_API clf_status clfuse_find_devices(clf_error *reason);
 
 typedef struct {
-    OrtEpFactory table; // first, so that it leads back here
+    OrtEpFactory table; // first, so that a pointer to it is one to the whole
     Ort ort;
     Arena arena;
     clf_registry *registry;
@@ -131,7 +131,8 @@ static const char *get_version(const OrtEpFactory *table) { return CLFUSE_VERSIO
 static bool is_stream_aware(const OrtEpFactory *table) { return false; }
 static void release_allocator(OrtEpFactory *table, OrtAllocator *allocator) {}
 
-// Tensors cross in host memory: ONNX Runtime adds offsets to pointers, and a cl_mem is none.
+// There is no device allocator: ONNX Runtime adds offsets to what one returns, and a cl_mem is a
+// handle, not an address.
 static OrtStatus *create_allocator(OrtEpFactory *table, const OrtMemoryInfo *memory,
                                    const OrtKeyValuePairs *options, OrtAllocator **out_allocator)
 {

@@ -9,13 +9,13 @@
 enum { INPUTS_ON_STACK = 64 };
 
 typedef struct {
-    OrtNodeComputeInfo info; // first, so that it leads back here
+    OrtNodeComputeInfo info; // first, so that a pointer to it is one to the whole
     const Ort *ort;
     Arena arena;
     OnnxModel *model;
     PlanCache plans;
-    size_t *positions; // of the model's inputs among the node's
-    Weight *weights;   // for each of the model's inputs
+    size_t *positions;    // of the model's inputs among the node's
+    InputWeight *weights; // for each of the model's inputs
 
     bool must_use_device; // the session has disabled the fallback to the CPU
     pthread_mutex_t cpu_lock;
@@ -26,9 +26,9 @@ typedef struct {
 typedef struct {
     FusedNode *node;
     OrtKernelContext *kernel;
-} Run;
+} NodeRun;
 
-static clf_status read_input(const Run *run, size_t index, RunInput *input, clf_error *error)
+static clf_status read_input(const NodeRun *run, size_t index, RunInput *input, clf_error *error)
 {
     const Ort *ort = run->node->ort;
     const char *name = onnx_model_graph(run->node->model)->inputs.items[index].name;
@@ -52,7 +52,7 @@ static clf_status read_input(const Run *run, size_t index, RunInput *input, clf_
 static clf_status allocate_output(void *context, size_t output, const clf_tensor_info *info,
                                   void **out_data, clf_error *error)
 {
-    const Run *run = context;
+    const NodeRun *run = context;
     const Ort *ort = run->node->ort;
     OrtValue *value;
     TRY_ORT(ort, error,
@@ -60,7 +60,7 @@ static clf_status allocate_output(void *context, size_t output, const clf_tensor
     return from_ort(ort, ort->api->GetTensorMutableData(value, out_data), error);
 }
 
-static clf_status find_plan(const Run *run, RunInput *inputs, Executable **out_executable,
+static clf_status find_plan(const NodeRun *run, RunInput *inputs, Executable **out_executable,
                             clf_error *error)
 {
     for (size_t i = 0; i < run->node->plans.source.input_count; i++)
@@ -69,7 +69,7 @@ static clf_status find_plan(const Run *run, RunInput *inputs, Executable **out_e
 }
 
 // `refusal` is why there is no plan. If ONNX Runtime fails as well, that remains the message.
-static bool run_on_cpu(const Run *run, const clf_error *refusal)
+static bool run_on_cpu(const NodeRun *run, const clf_error *refusal)
 {
     FusedNode *node = run->node;
     if (node->must_use_device) return false;
@@ -86,7 +86,7 @@ static bool run_on_cpu(const Run *run, const clf_error *refusal)
     return true;
 }
 
-static clf_status run_node(Run *run, RunInput *inputs, clf_error *error)
+static clf_status run_node(NodeRun *run, RunInput *inputs, clf_error *error)
 {
     PlanCache *plans = &run->node->plans;
     TRY(session_check_process(plans->session, error));
@@ -110,7 +110,7 @@ static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContex
     RunInput *inputs = count <= INPUTS_ON_STACK ? few : calloc(count, sizeof *inputs);
     clf_error error;
     clf_status status =
-        inputs ? run_node(&(Run){node, kernel}, inputs, &error) : FAIL_OUT_OF_MEMORY(&error);
+        inputs ? run_node(&(NodeRun){node, kernel}, inputs, &error) : FAIL_OUT_OF_MEMORY(&error);
     if (inputs != few) free(inputs);
     return to_ort(node->ort, status, &error);
 }
@@ -156,7 +156,7 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
     OnnxTensors *inputs = &compilation->view.graph.inputs;
     OnnxTensor *open = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs->count);
     node->positions = ARENA_NEW(&node->arena, size_t, inputs->count);
-    node->weights = ARENA_NEW(&node->arena, Weight, inputs->count);
+    node->weights = ARENA_NEW(&node->arena, InputWeight, inputs->count);
     if (!node->positions || !node->weights) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < inputs->count; i++) {
         const char *name = inputs->items[i].name;

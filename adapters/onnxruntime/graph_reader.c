@@ -15,9 +15,9 @@ typedef struct {
     OrtMemoryInfo *probe_memory;
     OrtValue *probe;
     uint8_t probe_data;
-} Reader;
+} GraphReader;
 
-static void require(const Reader *reader, OrtStatus *status)
+static void require(const GraphReader *reader, OrtStatus *status)
 {
     clf_error reason;
     clf_status ours = from_ort(reader->ort, status, &reason);
@@ -41,27 +41,27 @@ const OnnxTensor *view_value(const GraphView *view, const char *name)
     return table_get(&view->values, name, strlen(name));
 }
 
-Weight view_weight(const GraphView *view, const char *name)
+InputWeight view_weight(const GraphView *view, const char *name)
 {
-    const Weight *weight = table_get(&view->weights, name, strlen(name));
-    return weight ? *weight : (Weight){WEIGHT_NONE};
+    const InputWeight *weight = table_get(&view->weights, name, strlen(name));
+    return weight ? *weight : (InputWeight){WEIGHT_NONE};
 }
 
-static const char *name_of(const Reader *reader, const OrtValueInfo *value)
+static const char *name_of(const GraphReader *reader, const OrtValueInfo *value)
 {
     const char *name = "";
     if (value) ASK(reader, GetValueInfoName(value, &name));
     return name;
 }
 
-static const char **names_of(const Reader *reader, Values values)
+static const char **names_of(const GraphReader *reader, Values values)
 {
     const char **names = ARENA_NEW(reader->arena, const char *, values.count);
     for (size_t i = 0; i < values.count; i++) names[i] = name_of(reader, values.items[i]);
     return names;
 }
 
-static OnnxTensor read_declaration(const Reader *reader, const OrtValueInfo *value)
+static OnnxTensor read_declaration(const GraphReader *reader, const OrtValueInfo *value)
 {
     const OrtApi *api = reader->ort->api;
     OnnxTensor tensor = {.name = name_of(reader, value), .rank = ONNX_UNKNOWN_RANK};
@@ -91,7 +91,7 @@ static OnnxTensor read_declaration(const Reader *reader, const OrtValueInfo *val
     return tensor;
 }
 
-static OnnxTensor read_constant(const Reader *reader, const char *name, const OrtValue *value)
+static OnnxTensor read_constant(const GraphReader *reader, const char *name, const OrtValue *value)
 {
     OnnxTensor tensor = {.name = name};
     ONNXTensorElementDataType element;
@@ -106,13 +106,13 @@ static OnnxTensor read_constant(const Reader *reader, const char *name, const Or
     return tensor;
 }
 
-static void remember(Reader *reader, OnnxTensor tensor)
+static void remember(GraphReader *reader, OnnxTensor tensor)
 {
     table_put(&reader->view->values, tensor.name, strlen(tensor.name),
               arena_copy(reader->arena, &tensor, 1, sizeof tensor));
 }
 
-static void make_probe(Reader *reader)
+static void make_probe(GraphReader *reader)
 {
     ASK(reader, CloneSessionOptions(reader->ort->options, &reader->probed_options));
     ASK(reader, CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &reader->probe_memory));
@@ -124,26 +124,26 @@ static void make_probe(Reader *reader)
 // A value given to AddInitializer takes the model's place only after providers have compiled, and
 // no call lists such values. But a copy of the options refuses a second one of the same name. Each
 // name may be asked once.
-static bool is_replaced(const Reader *reader, const char *name)
+static bool is_replaced(const GraphReader *reader, const char *name)
 {
     OrtStatus *status =
         reader->ort->api->AddInitializer(reader->probed_options, name, reader->probe);
     return from_ort(reader->ort, status, NULL) != CLF_OK;
 }
 
-static Weight read_default(const Reader *reader, const OrtValueInfo *value,
-                           const OrtValue *contents)
+static InputWeight read_default(const GraphReader *reader, const OrtValueInfo *value,
+                                const OrtValue *contents)
 {
     OrtExternalInitializerInfo *file;
     ASK(reader, ValueInfo_GetExternalInitializerInfo(value, &file));
     bool is_external = file;
     reader->ort->api->ReleaseExternalInitializerInfo(file);
-    return (Weight){WEIGHT_DEFAULT, read_constant(reader, name_of(reader, value), contents),
-                    is_external};
+    return (InputWeight){WEIGHT_DEFAULT, read_constant(reader, name_of(reader, value), contents),
+                         is_external};
 }
 
-// Writers come first, so a value that is new to a reader comes from outside.
-static void note_read(Reader *reader, const OrtValueInfo *value)
+// Nodes are in topological order, so an input that is not known yet comes from outside the graph.
+static void note_read(GraphReader *reader, const OrtValueInfo *value)
 {
     const char *name = name_of(reader, value);
     if (!value || view_value(reader->view, name)) return;
@@ -164,12 +164,13 @@ static void note_read(Reader *reader, const OrtValueInfo *value)
     remember(reader, input);
     // A default that was replaced cannot be told from what a run feeds, so it is a plain input.
     if (!is_constant && !contents) return;
-    Weight weight = is_constant ? (Weight){WEIGHT_REPLACED} : read_default(reader, value, contents);
+    InputWeight weight =
+        is_constant ? (InputWeight){WEIGHT_REPLACED} : read_default(reader, value, contents);
     table_put(&reader->view->weights, name, strlen(name),
               arena_copy(reader->arena, &weight, 1, sizeof weight));
 }
 
-static void note_written(Reader *reader, const OrtValueInfo *value)
+static void note_written(GraphReader *reader, const OrtValueInfo *value)
 {
     if (!value) return;
     OnnxTensor tensor = read_declaration(reader, value);
@@ -178,8 +179,8 @@ static void note_written(Reader *reader, const OrtValueInfo *value)
 }
 
 // A zero follows the bytes, which ends a string.
-static const void *read_bytes(const Reader *reader, const OrtOpAttr *source, OrtOpAttrType type,
-                              size_t *out_bytes)
+static const void *read_bytes(const GraphReader *reader, const OrtOpAttr *source,
+                              OrtOpAttrType type, size_t *out_bytes)
 {
     // The call that asks for the size fails unless it is 0.
     *out_bytes = 0;
@@ -189,7 +190,7 @@ static const void *read_bytes(const Reader *reader, const OrtOpAttr *source, Ort
     return data;
 }
 
-static const OnnxTensor *read_tensor_attribute(Reader *reader, const OrtOpAttr *source)
+static const OnnxTensor *read_tensor_attribute(GraphReader *reader, const OrtOpAttr *source)
 {
     ASK(reader, OpAttr_GetTensorAttributeAsOrtValue(source, &reader->attribute_value));
     OnnxTensor tensor = read_constant(reader, "", reader->attribute_value);
@@ -201,7 +202,7 @@ static const OnnxTensor *read_tensor_attribute(Reader *reader, const OrtOpAttr *
     return arena_copy(reader->arena, &tensor, 1, sizeof tensor);
 }
 
-static OnnxAttribute read_attribute(Reader *reader, const OrtOpAttr *source)
+static OnnxAttribute read_attribute(GraphReader *reader, const OrtOpAttr *source)
 {
     OnnxAttribute attribute = {0};
     ASK(reader, OpAttr_GetName(source, &attribute.name));
@@ -238,7 +239,7 @@ static OnnxAttribute read_attribute(Reader *reader, const OrtOpAttr *source)
     return attribute;
 }
 
-static void read_attributes(Reader *reader, const OrtNode *source, OnnxNode *node)
+static void read_attributes(GraphReader *reader, const OrtNode *source, OnnxNode *node)
 {
     ARRAY(const OrtOpAttr *) sources;
     LIST(reader, Node, Attributes, source, sources);
@@ -250,7 +251,7 @@ static void read_attributes(Reader *reader, const OrtNode *source, OnnxNode *nod
 }
 
 // What the node's subgraphs read follows its own inputs.
-static OnnxNode list_operands(const Reader *reader, const OrtNode *source, Values *inputs,
+static OnnxNode list_operands(const GraphReader *reader, const OrtNode *source, Values *inputs,
                               Values *outputs)
 {
     Values implicit;
@@ -266,7 +267,7 @@ static OnnxNode list_operands(const Reader *reader, const OrtNode *source, Value
                       .output_count = outputs->count};
 }
 
-static OnnxNode read_node(Reader *reader, const OrtNode *source)
+static OnnxNode read_node(GraphReader *reader, const OrtNode *source)
 {
     Values inputs, outputs;
     OnnxNode node = list_operands(reader, source, &inputs, &outputs);
@@ -282,7 +283,7 @@ static OnnxNode read_node(Reader *reader, const OrtNode *source)
     return node;
 }
 
-static OnnxTensors read_outputs(Reader *reader)
+static OnnxTensors read_outputs(GraphReader *reader)
 {
     Values values;
     LIST(reader, Graph, Outputs, reader->graph, values);
@@ -297,7 +298,7 @@ static OnnxTensors read_outputs(Reader *reader)
 static clf_status fill_view(void *context, clf_error *error)
 {
     (void)error;
-    Reader *reader = context;
+    GraphReader *reader = context;
     make_probe(reader);
     ARRAY(const OrtNode *) sources;
     LIST(reader, Graph, Nodes, reader->graph, sources);
@@ -321,7 +322,7 @@ clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, Graph
                       clf_error *error)
 {
     *out_view = (GraphView){.values = {.arena = arena}, .weights = {.arena = arena}};
-    Reader reader = {.ort = ort, .arena = arena, .graph = graph, .view = out_view};
+    GraphReader reader = {.ort = ort, .arena = arena, .graph = graph, .view = out_view};
     clf_status status = arena_run(arena, fill_view, &reader, error);
     ort->api->ReleaseValue(reader.attribute_value);
     ort->api->ReleaseSessionOptions(reader.probed_options);
@@ -333,7 +334,7 @@ clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, Graph
 static clf_status fill_signature(void *context, clf_error *error)
 {
     (void)error;
-    const Reader *reader = context;
+    const GraphReader *reader = context;
     Values inputs, outputs;
     *reader->signature = list_operands(reader, reader->node, &inputs, &outputs);
     return CLF_OK;
@@ -342,6 +343,6 @@ static clf_status fill_signature(void *context, clf_error *error)
 clf_status read_signature(const Ort *ort, const OrtNode *node, Arena *arena, OnnxNode *out_node,
                           clf_error *error)
 {
-    Reader reader = {.ort = ort, .arena = arena, .node = node, .signature = out_node};
+    GraphReader reader = {.ort = ort, .arena = arena, .node = node, .signature = out_node};
     return arena_run(arena, fill_signature, &reader, error);
 }

@@ -13,7 +13,7 @@ typedef struct {
     OnnxGraph graph;
     const OrtNode **nodes; // the originals, in the same order, which is topological
     Table values;          // from each name to its OnnxTensor
-    Table weights;         // from the name of each input that is an initializer to its Weight
+    Table weights;         // from the name of each input that is an initializer to its InputWeight
 } GraphView;
 
 // The view lies in the arena, but borrows names and weights from the graph.
@@ -26,6 +26,6 @@ clf_status read_signature(const Ort *ort, const OrtNode *node, Arena *arena, Onn
 // NULL for the empty name of an absent operand.
 const OnnxTensor *view_value(const GraphView *view, const char *name);
 // Of WEIGHT_NONE if the name is not an input's that is an initializer.
-Weight view_weight(const GraphView *view, const char *name);
+InputWeight view_weight(const GraphView *view, const char *name);
 
 #endif

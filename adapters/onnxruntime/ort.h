@@ -21,7 +21,7 @@ typedef struct {
     OrtSessionOptions *options; // a provider's copy of its session's options; else NULL
 } Ort;
 
-// Releases ONNX Runtime's status, and gives ours for it.
+// Converts ONNX Runtime's status to a clf_status, and releases it.
 clf_status from_ort(const Ort *ort, OrtStatus *status, clf_error *error);
 // NULL for CLF_OK.
 OrtStatus *to_ort(const Ort *ort, clf_status status, const clf_error *error);

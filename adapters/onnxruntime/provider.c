@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 
 typedef struct {
-    OrtEp ep; // first, so that it leads back here
+    OrtEp ep; // first, so that a pointer to it is one to the whole
     Ort ort;
     Session session;
 } Provider;

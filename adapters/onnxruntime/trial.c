@@ -22,10 +22,10 @@ typedef struct {
     OnnxGraph graph;
     OnnxModel *model;
     LoweredGraph lowered;
-} Trial;
+} NodeTrial;
 
 // False if no guess can stand for one of the node's inputs.
-static bool isolate_node(Trial *trial)
+static bool isolate_node(NodeTrial *trial)
 {
     const OnnxNode *node = trial->node;
     ARRAY(OnnxTensor) inputs = {0}, constants = {0};
@@ -52,7 +52,7 @@ static bool isolate_node(Trial *trial)
 }
 
 // NULL unless it is a list of the kind that decides a shape.
-static const void *guess_elements(Trial *trial, const clf_tensor_info *info, int element)
+static const void *guess_elements(NodeTrial *trial, const clf_tensor_info *info, int element)
 {
     enum { LONGEST = 2 * CLF_MAX_RANK };
     if (info->rank > 1 || (info->rank && info->shape[0] > LONGEST)) return NULL;
@@ -66,7 +66,7 @@ static const void *guess_elements(Trial *trial, const clf_tensor_info *info, int
     return data;
 }
 
-static RunInput guess_input(Trial *trial, size_t index, Guess guess, bool *out_guessed)
+static RunInput guess_input(NodeTrial *trial, size_t index, Guess guess, bool *out_guessed)
 {
     const OnnxTensor *tensor = &trial->graph.inputs.items[index];
     bool has_rank = tensor->rank != ONNX_UNKNOWN_RANK;
@@ -83,7 +83,7 @@ static RunInput guess_input(Trial *trial, size_t index, Guess guess, bool *out_g
     return input;
 }
 
-static clf_status query_layers(Trial *trial, clf_error *reason)
+static clf_status query_layers(NodeTrial *trial, clf_error *reason)
 {
     const Backend *backend = trial->backend;
     const clf_graph *graph = trial->lowered.graph;
@@ -99,7 +99,7 @@ static clf_status query_layers(Trial *trial, clf_error *reason)
 
 static clf_status run_trial(void *context, clf_error *reason)
 {
-    Trial *trial = context;
+    NodeTrial *trial = context;
     if (!isolate_node(trial)) return CLF_OK;
     TRY(onnx_model_create(&trial->graph, &trial->model, reason));
     RunInput *inputs = ARENA_NEW(&trial->arena, RunInput, trial->graph.inputs.count);
@@ -120,7 +120,7 @@ static clf_status run_trial(void *context, clf_error *reason)
 clf_status try_node(const Backend *backend, const GraphView *view, const OnnxNode *node,
                     clf_error *reason)
 {
-    Trial trial = {.backend = backend, .view = view, .node = node};
+    NodeTrial trial = {.backend = backend, .view = view, .node = node};
     clf_status status = arena_run(&trial.arena, run_trial, &trial, reason);
     lowered_graph_release(&trial.lowered);
     onnx_model_destroy(trial.model);

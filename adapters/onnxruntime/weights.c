@@ -1,5 +1,5 @@
 // A run does not say whether it fed an input or left its default, so the elements are compared.
-// That would cost a large weight as much as using it, so those are known by their address. No
+// Comparing a large weight would cost as much as using it, so it is known by its address. No
 // address is learnt from a run: it may be the caller's array, which can change.
 #include "adapters/onnxruntime/weights.h"
 
@@ -9,7 +9,7 @@
 // Small and external ones are temporary copies, whose addresses a caller's array may get later.
 enum { LARGE_WEIGHT_BYTES = 1 << 16 };
 
-clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error)
+clf_status weight_keep(InputWeight *weight, Arena *arena, clf_error *error)
 {
     if (weight->kind != WEIGHT_DEFAULT) return CLF_OK;
     size_t bytes;
@@ -22,7 +22,7 @@ clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error)
     return CLF_OK;
 }
 
-static bool holds_default(Weight *weight, const RunInput *input)
+static bool holds_default(InputWeight *weight, const RunInput *input)
 {
     const OnnxTensor *value = &weight->value;
     if (!value->data || value->rank != (int32_t)input->info.rank) return false;
@@ -35,7 +35,7 @@ static bool holds_default(Weight *weight, const RunInput *input)
     return true;
 }
 
-void weight_recognise(Weight *weight, RunInput *input)
+void weight_recognise(InputWeight *weight, RunInput *input)
 {
     if (weight->kind == WEIGHT_REPLACED) input->is_constant = true;
     if (weight->kind != WEIGHT_DEFAULT || !holds_default(weight, input)) return;

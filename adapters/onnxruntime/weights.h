@@ -21,12 +21,12 @@ typedef struct {
     bool is_external;        // it lies in a file of its own
     const void *own_address; // where ONNX Runtime keeps it for the session, or NULL if unknown
     atomic_bool confirmed;   // a run has shown the default at that address
-} Weight;
+} InputWeight;
 
 // Copies what the weight borrows from ONNX Runtime's graph into the arena.
-clf_status weight_keep(Weight *weight, Arena *arena, clf_error *error);
+clf_status weight_keep(InputWeight *weight, Arena *arena, clf_error *error);
 
 // Marks a run's input as constant if it holds the weight. Any thread may call it.
-void weight_recognise(Weight *weight, RunInput *input);
+void weight_recognise(InputWeight *weight, RunInput *input);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct CachedPlan {
-    Executable executable; // first, so that a loan leads back here
+    Executable executable; // first, so that a pointer to it is one to the whole
     struct CachedPlan *next;
     size_t holders; // the list is one
     LoweredGraph lowered;

@@ -26,7 +26,7 @@ struct clf_workload {
 typedef struct {
     uintptr_t begin, end;
     bool is_output;
-} Span;
+} AddressRange;
 
 struct clf_execution {
     const clf_workload *workload;
@@ -35,7 +35,7 @@ struct clf_execution {
     Tensor *tensors, *call_inputs;
     void *scratch;
     const clf_tensor_handle **handles; // of each port
-    Span *spans;                       // of each port
+    AddressRange *spans;               // of each port
     bool bound;
 };
 
@@ -146,7 +146,7 @@ static clf_status allocate_execution(void *context, clf_error *error)
     execution->scratch = memory + workload->places[graph->tensor_count].offset;
     execution->call_inputs = ARENA_NEW(arena, Tensor, workload->most_inputs);
     execution->handles = ARENA_NEW(arena, const clf_tensor_handle *, workload->ports.count);
-    execution->spans = ARENA_NEW(arena, Span, workload->ports.count);
+    execution->spans = ARENA_NEW(arena, AddressRange, workload->ports.count);
     return CLF_OK;
 }
 
@@ -190,21 +190,21 @@ static clf_status bind_port(clf_execution *execution, uint32_t port,
     uintptr_t begin = (uintptr_t)tensor->data;
     execution->handles[port] = handle;
     execution->spans[port] =
-        (Span){begin, begin + clf_tensor_bytes(wanted), port >= workload->input_count};
+        (AddressRange){begin, begin + clf_tensor_bytes(wanted), port >= workload->input_count};
     return CLF_OK;
 }
 
 static int compare_spans(const void *a, const void *b)
 {
-    const Span *left = a, *right = b;
+    const AddressRange *left = a, *right = b;
     return (left->begin > right->begin) - (left->begin < right->begin);
 }
 
-static bool an_output_overlaps(Span *spans, size_t count)
+static bool an_output_overlaps(AddressRange *spans, size_t count)
 {
     qsort(spans, count, sizeof *spans, compare_spans);
     uintptr_t any_end = 0, output_end = 0;
-    for (const Span *span = spans; span < spans + count; span++) {
+    for (const AddressRange *span = spans; span < spans + count; span++) {
         if (span->begin == span->end) continue;
         if (span->begin < (span->is_output ? any_end : output_end)) return true;
         if (span->end > any_end) any_end = span->end;

@@ -66,9 +66,9 @@ bool same_shape(const clf_tensor_info *a, const clf_tensor_info *b)
     return a->rank == b->rank && memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
 }
 
-ShapeText spell_shape(const clf_tensor_info *info)
+SpelledShape spell_shape(const clf_tensor_info *info)
 {
-    ShapeText shape = {"scalar"};
+    SpelledShape shape = {"scalar"};
     char *end = shape.text;
     for (uint32_t axis = 0; axis < info->rank; axis++) {
         if (axis) *end++ = 'x';

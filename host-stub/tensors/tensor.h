@@ -27,7 +27,7 @@ bool same_shape(const clf_tensor_info *a, const clf_tensor_info *b);
 // Such as "1x3x224x224" or "scalar", with "?" for an unknown extent.
 typedef struct {
     char text[CLF_MAX_RANK * 21];
-} ShapeText;
-ShapeText spell_shape(const clf_tensor_info *info);
+} SpelledShape;
+SpelledShape spell_shape(const clf_tensor_info *info);
 
 #endif

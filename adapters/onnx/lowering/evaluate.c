@@ -13,12 +13,12 @@ typedef struct {
 } Position;
 
 typedef struct {
-    Node *node;
+    OpContext *node;
     const clf_descriptor *descriptor;
     Value *const *inputs;
     OnnxType type;
     Position position;
-} Element;
+} OutputElement;
 
 static Position position_at(const clf_tensor_info *shape, int64_t index)
 {
@@ -28,7 +28,7 @@ static Position position_at(const clf_tensor_info *shape, int64_t index)
     return position;
 }
 
-// Aligns the last axes and goes round short ones, which is both broadcasting and tiling.
+// Aligns the last axes, and takes each index modulo its extent. That both broadcasts and tiles.
 static Number read_at(const Value *value, const Position *position)
 {
     const int64_t *at = position->at + position->rank - value->info.rank;
@@ -38,7 +38,7 @@ static Number read_at(const Value *value, const Position *position)
     return element_of(value, index);
 }
 
-static Number operand(const Element *element, size_t input)
+static Number operand(const OutputElement *element, size_t input)
 {
     return read_at(element->inputs[input], &element->position);
 }
@@ -49,36 +49,36 @@ static Number varying_if(bool varying, Number number)
     return number;
 }
 
-static Number reshaped(const Element *element)
+static Number reshaped(const OutputElement *element)
 {
     return element_of(element->inputs[0], element->position.index);
 }
 
-static Number repeated(const Element *element) { return operand(element, 0); }
+static Number repeated(const OutputElement *element) { return operand(element, 0); }
 
-static Number converted(const Element *element)
+static Number converted(const OutputElement *element)
 {
     return convert_number(operand(element, 0), element->inputs[0]->type, element->type);
 }
 
-static Number unary(const Element *element)
+static Number unary(const OutputElement *element)
 {
     return apply_unary(element->descriptor->unary.operation, element->type, operand(element, 0));
 }
 
-static Number binary(const Element *element)
+static Number binary(const OutputElement *element)
 {
     return apply_binary(element->descriptor->binary.operation, element->inputs[0]->type,
                         operand(element, 0), operand(element, 1));
 }
 
-static Number selected(const Element *element)
+static Number selected(const OutputElement *element)
 {
     Number condition = operand(element, 0);
     return varying_if(condition.varying, operand(element, condition.integer ? 1 : 2));
 }
 
-static Number transposed(const Element *element)
+static Number transposed(const OutputElement *element)
 {
     Position source = element->position;
     for (uint32_t axis = 0; axis < source.rank; axis++)
@@ -86,7 +86,7 @@ static Number transposed(const Element *element)
     return read_at(element->inputs[0], &source);
 }
 
-static Number sliced(const Element *element)
+static Number sliced(const OutputElement *element)
 {
     const clf_slice_descriptor *slice = &element->descriptor->slice;
     Position source = element->position;
@@ -95,7 +95,7 @@ static Number sliced(const Element *element)
     return varying_if(slice->varying, read_at(element->inputs[0], &source));
 }
 
-static Number concatenated(const Element *element)
+static Number concatenated(const OutputElement *element)
 {
     int32_t axis = element->descriptor->axis.axis;
     Position source = element->position;
@@ -105,7 +105,7 @@ static Number concatenated(const Element *element)
     return read_at(*input, &source);
 }
 
-static Number gathered(const Element *element)
+static Number gathered(const OutputElement *element)
 {
     const Value *table = element->inputs[0], *indices = element->inputs[1];
     uint32_t axis = (uint32_t)element->descriptor->axis.axis;
@@ -125,7 +125,7 @@ static Number gathered(const Element *element)
     return varying_if(index.varying, read_at(table, &source));
 }
 
-static Number reduced(const Element *element)
+static Number reduced(const OutputElement *element)
 {
     const clf_reduce_descriptor *reduce = &element->descriptor->reduce;
     const Value *input = element->inputs[0];
@@ -144,7 +144,7 @@ static Number reduced(const Element *element)
     return varying_if(input->info.varying & reduce->axes, total);
 }
 
-static Number (*const evaluators[])(const Element *element) = {
+static Number (*const evaluators[])(const OutputElement *element) = {
     [CLF_LAYER_BROADCAST] = repeated,      [CLF_LAYER_CAST] = converted,
     [CLF_LAYER_CONCAT] = concatenated,     [CLF_LAYER_ELEMENTWISE_BINARY] = binary,
     [CLF_LAYER_ELEMENTWISE_UNARY] = unary, [CLF_LAYER_GATHER] = gathered,
@@ -153,7 +153,7 @@ static Number (*const evaluators[])(const Element *element) = {
     [CLF_LAYER_TILE] = repeated,           [CLF_LAYER_TRANSPOSE] = transposed,
 };
 
-bool can_evaluate(const Layer *layer)
+bool can_evaluate(const LayerSpec *layer)
 {
     switch (layer->type) {
     case CLF_LAYER_ELEMENTWISE_UNARY: return can_apply_unary(layer->descriptor.unary.operation);
@@ -163,10 +163,11 @@ bool can_evaluate(const Layer *layer)
     }
 }
 
-Value *evaluate(Node *node, const Layer *layer, OnnxType type, const clf_tensor_info *shape)
+Value *evaluate(OpContext *node, const LayerSpec *layer, OnnxType type,
+                const clf_tensor_info *shape)
 {
     Value *result = start_constant(node, type, shape);
-    Element element = {node, &layer->descriptor, layer->inputs, type};
+    OutputElement element = {node, &layer->descriptor, layer->inputs, type};
     for (int64_t index = 0; index < clf_tensor_elements(shape); index++) {
         element.position = position_at(shape, index);
         set_element(result, index, evaluators[layer->type](&element));

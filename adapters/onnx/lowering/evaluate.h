@@ -4,10 +4,11 @@
 
 #include "adapters/onnx/lowering/value.h"
 
-bool can_evaluate(const Layer *layer);
+bool can_evaluate(const LayerSpec *layer);
 
 // The layer is valid, the host knows its inputs, and its output has this type and shape. An element
 // of the result varies exactly if one that it was computed from does.
-Value *evaluate(Node *node, const Layer *layer, OnnxType type, const clf_tensor_info *shape);
+Value *evaluate(OpContext *node, const LayerSpec *layer, OnnxType type,
+                const clf_tensor_info *shape);
 
 #endif

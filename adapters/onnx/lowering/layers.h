@@ -6,7 +6,7 @@
 #include "adapters/onnx/lowering/operands.h"
 
 // Only its rank, extents and varying bits count. Zeroed, it is a scalar's.
-typedef clf_tensor_info Shape;
+typedef clf_tensor_info Extents;
 
 static inline Extent fixed(int64_t value) { return (Extent){value, false}; }
 static inline Extent extent_of(const Value *x, uint32_t axis)
@@ -20,63 +20,63 @@ static inline uint32_t axis_range(uint32_t first, uint32_t end)
 }
 
 // Evaluates the layer on the host, or records it for the graph.
-Value *add_layer(Node *node, Layer layer);
+Value *add_layer(OpContext *node, LayerSpec layer);
 
-Extent extent_sum(Node *node, Extent a, Extent b);
-Extent extent_product(Node *node, Extent a, Extent b);
+Extent extent_sum(OpContext *node, Extent a, Extent b);
+Extent extent_product(OpContext *node, Extent a, Extent b);
 // The division must leave no remainder.
-Extent extent_quotient(Node *node, Extent a, Extent b);
+Extent extent_quotient(OpContext *node, Extent a, Extent b);
 // The product of the extents whose bits are set.
 Extent extent_across(const Value *x, uint32_t axes);
 
-void append_extent(Node *node, Shape *shape, Extent extent);
+void append_extent(OpContext *node, Extents *shape, Extent extent);
 // Appends the extents whose bits are set.
-void append_extents(Node *node, Shape *shape, const Value *x, uint32_t axes);
-Shape shape_of_list(Node *node, List extents);
+void append_extents(OpContext *node, Extents *shape, const Value *x, uint32_t axes);
+Extents shape_of_list(OpContext *node, List extents);
 #define SHAPE(node, ...)                                                               \
     shape_of_list(node, (List){true, sizeof((Extent[]){__VA_ARGS__}) / sizeof(Extent), \
                                (Extent[]){__VA_ARGS__}})
 
-Value *scalar(Node *node, OnnxType type, double number);
+Value *scalar(OpContext *node, OnnxType type, double number);
 // An int64 scalar.
-Value *extent_scalar(Node *node, Extent extent);
+Value *extent_scalar(OpContext *node, Extent extent);
 // The int64 vector 0, 1, ... count - 1.
-Value *count_up(Node *node, Extent count);
+Value *count_up(OpContext *node, Extent count);
 
-Value *unary(Node *node, uint32_t operation, Value *x);
-Value *binary(Node *node, uint32_t operation, Value *x, Value *y);
+Value *unary(OpContext *node, uint32_t operation, Value *x);
+Value *binary(OpContext *node, uint32_t operation, Value *x, Value *y);
 // With a scalar of x's type as the second operand.
-Value *binary_scalar(Node *node, uint32_t operation, Value *x, double y);
-Value *activation(Node *node, uint32_t function, Value *x, float a, float b);
-Value *choose(Node *node, Value *condition, Value *x, Value *y);
-Value *cast(Node *node, Value *x, OnnxType type);
+Value *binary_scalar(OpContext *node, uint32_t operation, Value *x, double y);
+Value *activation(OpContext *node, uint32_t function, Value *x, float a, float b);
+Value *choose(OpContext *node, Value *condition, Value *x, Value *y);
+Value *cast(OpContext *node, Value *x, OnnxType type);
 // Float16 as float32, for the steps inside one operator that would overflow it.
-Value *widen(Node *node, Value *x);
+Value *widen(OpContext *node, Value *x);
 // x * scale + bias, where either may be NULL.
-Value *scale_and_shift(Node *node, Value *x, Value *scale, Value *bias);
+Value *scale_and_shift(OpContext *node, Value *x, Value *scale, Value *bias);
 
-Value *reshape(Node *node, Value *x, Shape shape);
+Value *reshape(OpContext *node, Value *x, Extents shape);
 // Inserts extents of 1, at the axes of the result whose bits are set.
-Value *unsqueeze(Node *node, Value *x, uint32_t axes);
-Value *squeeze(Node *node, Value *x, uint32_t axes);
+Value *unsqueeze(OpContext *node, Value *x, uint32_t axes);
+Value *squeeze(OpContext *node, Value *x, uint32_t axes);
 // A vector, shaped to broadcast along one axis of a tensor of that rank.
-Value *along_axis(Node *node, Value *vector, uint32_t axis, uint32_t rank);
+Value *along_axis(OpContext *node, Value *vector, uint32_t axis, uint32_t rank);
 // The permutation is written in digits: "0213".
-Value *transpose(Node *node, Value *x, const char *permutation);
-Value *broadcast(Node *node, Value *x, Shape shape);
-Value *tile(Node *node, Value *x, Shape shape);
-Value *slice(Node *node, Value *x, uint32_t axis, Extent begin, Extent count, int64_t step);
+Value *transpose(OpContext *node, Value *x, const char *permutation);
+Value *broadcast(OpContext *node, Value *x, Extents shape);
+Value *tile(OpContext *node, Value *x, Extents shape);
+Value *slice(OpContext *node, Value *x, uint32_t axis, Extent begin, Extent count, int64_t step);
 // Takes that many elements off the start and the end of an axis.
-Value *crop(Node *node, Value *x, uint32_t axis, Extent front, Extent back);
-Value *concat(Node *node, uint32_t axis, Value *x, Value *y);
-Value *gather(Node *node, Value *x, Value *indices, uint32_t axis);
+Value *crop(OpContext *node, Value *x, uint32_t axis, Extent front, Extent back);
+Value *concat(OpContext *node, uint32_t axis, Value *x, Value *y);
+Value *gather(OpContext *node, Value *x, Value *indices, uint32_t axis);
 
 // With no axes it gives x.
-Value *reduce(Node *node, uint32_t operation, Value *x, uint32_t axes, bool keep_axes);
-Value *softmax(Node *node, clf_layer_type type, Value *x, uint32_t axis);
-Value *matmul(Node *node, Value *x, bool transpose_x, Value *y, bool transpose_y);
+Value *reduce(OpContext *node, uint32_t operation, Value *x, uint32_t axes, bool keep_axes);
+Value *softmax(OpContext *node, clf_layer_type type, Value *x, uint32_t axis);
+Value *matmul(OpContext *node, Value *x, bool transpose_x, Value *y, bool transpose_y);
 // |x|^p, and the root that undoes it.
-Value *magnitude_to_the(Node *node, Value *x, int64_t p);
-Value *root(Node *node, Value *x, int64_t p);
+Value *magnitude_to_the(OpContext *node, Value *x, int64_t p);
+Value *root(OpContext *node, Value *x, int64_t p);
 
 #endif

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-Value *input(const Node *node, size_t index)
+Value *input(const OpContext *node, size_t index)
 {
     return index < node->source->input_count ? node->inputs[index] : NULL;
 }
 
-Value *known_input(Node *node, size_t index)
+Value *known_input(OpContext *node, size_t index)
 {
     Value *value = input(node, index);
     if (value && !value->data)
@@ -18,17 +18,17 @@ Value *known_input(Node *node, size_t index)
     return value;
 }
 
-void set_output(Node *node, size_t index, Value *value)
+void set_output(OpContext *node, size_t index, Value *value)
 {
     if (index < node->source->output_count) node->outputs[index] = value;
 }
 
-bool has_attribute(const Node *node, const char *name)
+bool has_attribute(const OpContext *node, const char *name)
 {
     return onnx_find_attribute(node->source, name);
 }
 
-const OnnxAttribute *attribute_of_kind(Node *node, const char *name, OnnxAttributeKind kind)
+const OnnxAttribute *attribute_of_kind(OpContext *node, const char *name, OnnxAttributeKind kind)
 {
     const OnnxAttribute *attribute = onnx_find_attribute(node->source, name);
     REQUIRE(node, !attribute || attribute->kind == kind, "the attribute %s has the wrong type",
@@ -36,50 +36,51 @@ const OnnxAttribute *attribute_of_kind(Node *node, const char *name, OnnxAttribu
     return attribute;
 }
 
-static const OnnxAttribute *single_attribute(Node *node, const char *name, OnnxAttributeKind kind)
+static const OnnxAttribute *single_attribute(OpContext *node, const char *name,
+                                             OnnxAttributeKind kind)
 {
     const OnnxAttribute *attribute = attribute_of_kind(node, name, kind);
     REQUIRE(node, !attribute || attribute->count == 1, "the attribute %s must be one number", name);
     return attribute;
 }
 
-int64_t integer_attribute(Node *node, const char *name, int64_t fallback)
+int64_t integer_attribute(OpContext *node, const char *name, int64_t fallback)
 {
     const OnnxAttribute *attribute = single_attribute(node, name, ONNX_ATTRIBUTE_INTEGERS);
     return attribute ? attribute->integers[0] : fallback;
 }
 
-int64_t required_attribute(Node *node, const char *name)
+int64_t required_attribute(OpContext *node, const char *name)
 {
     REQUIRE(node, has_attribute(node, name), "the attribute %s is missing", name);
     return integer_attribute(node, name, 0);
 }
 
-float real_attribute(Node *node, const char *name, float fallback)
+float real_attribute(OpContext *node, const char *name, float fallback)
 {
     const OnnxAttribute *attribute = single_attribute(node, name, ONNX_ATTRIBUTE_REALS);
     return attribute ? attribute->reals[0] : fallback;
 }
 
-bool attribute_is(Node *node, const char *name, const char *fallback, const char *value)
+bool attribute_is(OpContext *node, const char *name, const char *fallback, const char *value)
 {
     const OnnxAttribute *attribute = attribute_of_kind(node, name, ONNX_ATTRIBUTE_STRING);
     return !strcmp(attribute ? attribute->string : fallback, value);
 }
 
-uint32_t attribute_choice(Node *node, const char *name, const char *const *names)
+uint32_t attribute_choice(OpContext *node, const char *name, const char *const *names)
 {
     uint32_t index = 0;
     while (!attribute_is(node, name, names[0], names[index])) index++;
     return index;
 }
 
-static List new_list(Node *node, size_t count)
+static List new_list(OpContext *node, size_t count)
 {
     return (List){true, count, ARENA_NEW(node->values->arena, Extent, count)};
 }
 
-List input_list(Node *node, size_t index)
+List input_list(OpContext *node, size_t index)
 {
     const Value *value = known_input(node, index);
     if (!value) return (List){0};
@@ -95,7 +96,7 @@ List input_list(Node *node, size_t index)
     return list;
 }
 
-List attribute_list(Node *node, const char *name)
+List attribute_list(OpContext *node, const char *name)
 {
     const OnnxAttribute *attribute = attribute_of_kind(node, name, ONNX_ATTRIBUTE_INTEGERS);
     if (!attribute) return (List){0};
@@ -104,12 +105,12 @@ List attribute_list(Node *node, const char *name)
     return list;
 }
 
-List operand_list(Node *node, size_t index, const char *name)
+List operand_list(OpContext *node, size_t index, const char *name)
 {
     return input(node, index) ? input_list(node, index) : attribute_list(node, name);
 }
 
-Number input_scalar(Node *node, size_t index)
+Number input_scalar(OpContext *node, size_t index)
 {
     const Value *value = known_input(node, index);
     REQUIRE(node, value && clf_tensor_elements(&value->info) == 1,
@@ -117,14 +118,14 @@ Number input_scalar(Node *node, size_t index)
     return element_of(value, 0);
 }
 
-uint32_t checked_axis(Node *node, int64_t axis, uint32_t rank)
+uint32_t checked_axis(OpContext *node, int64_t axis, uint32_t rank)
 {
     REQUIRE(node, axis >= -(int64_t)rank && axis < rank, "a tensor of rank %u has no axis %" PRId64,
             rank, axis);
     return (uint32_t)(axis < 0 ? axis + rank : axis);
 }
 
-uint32_t axis_bits(Node *node, List axes, uint32_t rank)
+uint32_t axis_bits(OpContext *node, List axes, uint32_t rank)
 {
     uint32_t bits = 0;
     for (size_t i = 0; i < axes.count; i++)
@@ -132,7 +133,7 @@ uint32_t axis_bits(Node *node, List axes, uint32_t rank)
     return bits;
 }
 
-List axes_or_first(Node *node, List axes, size_t count, uint32_t rank)
+List axes_or_first(OpContext *node, List axes, size_t count, uint32_t rank)
 {
     List resolved = new_list(node, axes.given ? axes.count : count);
     for (size_t i = 0; i < resolved.count; i++)

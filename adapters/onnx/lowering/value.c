@@ -20,7 +20,7 @@ typedef union {
     int32_t int32;
     int8_t int8;
     uint8_t uint8;
-} Element;
+} ElementBytes;
 
 bool is_float(OnnxType type)
 {
@@ -29,7 +29,7 @@ bool is_float(OnnxType type)
 
 Number element_of(const Value *value, int64_t index)
 {
-    Element element;
+    ElementBytes element;
     size_t size = onnx_type_size(value->type);
     memcpy(&element, (const char *)value->data + (size_t)index * size, size);
     Number number = {.varying = value->varies && value->varies[index]};
@@ -47,7 +47,7 @@ Number element_of(const Value *value, int64_t index)
 
 void set_element(Value *constant, int64_t index, Number number)
 {
-    Element element;
+    ElementBytes element;
     switch (constant->type) {
     case ONNX_FLOAT64: element.float64 = number.real; break;
     case ONNX_FLOAT32: element.float32 = (float)number.real; break;
@@ -75,7 +75,7 @@ static OnnxType onnx_type_of(clf_data_type layer_type)
     return type;
 }
 
-static Value *new_value(Node *node, clf_layer_type writer, OnnxType type,
+static Value *new_value(OpContext *node, clf_layer_type writer, OnnxType type,
                         const clf_tensor_info *shape)
 {
     if (!stand_in_type(type)) REFUSE(node, "\"%s\" is %s", node->name, onnx_type_name(type));
@@ -96,14 +96,14 @@ static Value *new_value(Node *node, clf_layer_type writer, OnnxType type,
     return value;
 }
 
-static Value *record(Node *node, Value *value)
+static Value *record(OpContext *node, Value *value)
 {
     ARRAY_PUSH(node->values->arena, &node->values->values, value);
     return value;
 }
 
 // Records a value, unless one with the same key is there to take its place.
-static Value *record_once(Node *node, Value *value, const void *head, size_t head_size,
+static Value *record_once(OpContext *node, Value *value, const void *head, size_t head_size,
                           const void *tail, size_t tail_size)
 {
     char *key = ARENA_NEW(node->values->arena, char, head_size + tail_size);
@@ -114,7 +114,7 @@ static Value *record_once(Node *node, Value *value, const void *head, size_t hea
     return record(node, value);
 }
 
-Value *add_input(Node *node, const clf_tensor_info *info, const void *data)
+Value *add_input(OpContext *node, const clf_tensor_info *info, const void *data)
 {
     Value *value = new_value(node, CLF_LAYER_INPUT, onnx_type_of(info->type), info);
     size_t count = (size_t)clf_tensor_elements(info);
@@ -126,7 +126,7 @@ Value *add_input(Node *node, const clf_tensor_info *info, const void *data)
     return record(node, value);
 }
 
-Value *add_model_constant(Node *node, const OnnxTensor *tensor)
+Value *add_model_constant(OpContext *node, const OnnxTensor *tensor)
 {
     if (tensor->rank > CLF_MAX_RANK)
         REFUSE(node, "\"%s\" has rank %d, and the limit is %d", node->name, tensor->rank,
@@ -139,7 +139,7 @@ Value *add_model_constant(Node *node, const OnnxTensor *tensor)
     return record(node, value);
 }
 
-Value *start_constant(Node *node, OnnxType type, const clf_tensor_info *shape)
+Value *start_constant(OpContext *node, OnnxType type, const clf_tensor_info *shape)
 {
     Value *value = new_value(node, CLF_LAYER_CONSTANT, type, shape);
     size_t count = (size_t)clf_tensor_elements(shape);
@@ -152,9 +152,10 @@ Value *start_constant(Node *node, OnnxType type, const clf_tensor_info *shape)
     return value;
 }
 
-Value *finish_constant(Node *node, Value *constant)
+Value *finish_constant(OpContext *node, Value *constant)
 {
-    // Varying constants that are equal now may differ in the next graph, whose structure must not.
+    // Constants that depend on a varying extent are never merged. Two that are equal now may differ
+    // at other shapes, and the graph must keep its structure so that no kernel is built again.
     size_t count = (size_t)clf_tensor_elements(&constant->info);
     if (constant->info.flags || constant->type == ONNX_FLOAT64 || count > MAX_MERGED_ELEMENTS)
         return record(node, constant);
@@ -166,7 +167,7 @@ Value *finish_constant(Node *node, Value *constant)
                        count * onnx_type_size(constant->type));
 }
 
-Value *infer_output(Node *node, const Layer *layer)
+Value *infer_output(OpContext *node, const LayerSpec *layer)
 {
     clf_tensor_info *infos = ARENA_NEW(node->values->arena, clf_tensor_info, layer->input_count);
     bool wide = false;
@@ -186,7 +187,7 @@ Value *infer_output(Node *node, const Layer *layer)
     return new_value(node, layer->type, layer->cast_type ? layer->cast_type : type, &info);
 }
 
-Value *record_layer(Node *node, Layer layer, Value *output)
+Value *record_layer(OpContext *node, LayerSpec layer, Value *output)
 {
     size_t inputs_size = layer.input_count * sizeof(Value *);
     output->layer = layer;

@@ -17,6 +17,7 @@ enum { MAX_HOST_ELEMENTS = 1 << 24 };
 
 typedef struct Value Value;
 
+// A layer before it reaches the builder.
 typedef struct {
     clf_layer_type type;
     clf_descriptor descriptor; // of size 0 if there is none
@@ -26,9 +27,9 @@ typedef struct {
     // Which of the output's extents vary, where that comes from an operand that the layer lacks.
     bool sets_varying;
     uint32_t varying;
-} Layer;
+} LayerSpec;
 
-// These fill in parts of a Layer's initializer.
+// These fill in parts of a LayerSpec's initializer.
 #define INPUTS(...)                     \
     .inputs = (Value *[]){__VA_ARGS__}, \
     .input_count = sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *)
@@ -40,7 +41,7 @@ struct Value {
     const char *name;
     OnnxType type;
     clf_tensor_info info; // float64, which never reaches a layer, passes for float32 here
-    Layer layer;          // what writes it: an Input, a Constant or a recorded layer
+    LayerSpec layer;      // what writes it: an Input, a Constant or a recorded layer
 
     const void *data;     // its elements, if the host knows them
     const bool *varies;   // which of those derive from a varying extent; NULL if none does
@@ -65,7 +66,7 @@ typedef struct {
     Value **inputs, **outputs; // as many as the source has; NULL where absent
     bool on_host;              // a shape depends on its elements
     bool as_runtime;           // see OnnxGraph
-} Node;
+} OpContext;
 
 #define REFUSE(node, ...) arena_escape((node)->values->arena, CLF_UNSUPPORTED, __VA_ARGS__)
 // For what a valid model guarantees.
@@ -83,17 +84,17 @@ bool is_float(OnnxType type);
 Number element_of(const Value *value, int64_t index);
 
 // The two halves of add_layer. The first checks the layer, and gives its output's type and shape.
-Value *infer_output(Node *node, const Layer *layer);
-Value *record_layer(Node *node, Layer layer, Value *output);
+Value *infer_output(OpContext *node, const LayerSpec *layer);
+Value *record_layer(OpContext *node, LayerSpec layer, Value *output);
 // `data` may be NULL.
-Value *add_input(Node *node, const clf_tensor_info *info, const void *data);
+Value *add_input(OpContext *node, const clf_tensor_info *info, const void *data);
 // The data is borrowed.
-Value *add_model_constant(Node *node, const OnnxTensor *tensor);
+Value *add_model_constant(OpContext *node, const OnnxTensor *tensor);
 
 // A constant that the host fills in: set every element, then finish it and use what that returns.
 // Only the shape's extents and varying bits are read.
-Value *start_constant(Node *node, OnnxType type, const clf_tensor_info *shape);
+Value *start_constant(OpContext *node, OnnxType type, const clf_tensor_info *shape);
 void set_element(Value *constant, int64_t index, Number number);
-Value *finish_constant(Node *node, Value *constant);
+Value *finish_constant(OpContext *node, Value *constant);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static Value *lower_activation(Node *node)
+static Value *lower_activation(OpContext *node)
 {
     const Operator *op = node->op;
     float a =
@@ -14,14 +14,14 @@ static Value *lower_activation(Node *node)
     return activation(node, op->code, input(node, 0), a, b);
 }
 
-static Value *lower_relu(Node *node)
+static Value *lower_relu(OpContext *node)
 {
     Value *x = input(node, 0);
     if (is_float(x->type) && !node->on_host) return lower_activation(node);
     return binary_scalar(node, CLF_BINARY_MAXIMUM, x, 0);
 }
 
-static Value *lower_gelu(Node *node)
+static Value *lower_gelu(OpContext *node)
 {
     bool approximate = attribute_is(node, "approximate", "none", "tanh");
     uint32_t function = approximate ? CLF_ACTIVATION_GELU_TANH : CLF_ACTIVATION_GELU;
@@ -29,12 +29,12 @@ static Value *lower_gelu(Node *node)
 }
 
 // NULL if there is none.
-static Value *clip_bound(Node *node, size_t index, const char *attribute)
+static Value *clip_bound(OpContext *node, size_t index, const char *attribute)
 {
     if (has_attribute(node, attribute))
         return scalar(node, input(node, 0)->type, real_attribute(node, attribute, 0));
     Value *bound = input(node, index);
-    return bound && bound->info.rank ? reshape(node, bound, (Shape){0}) : bound;
+    return bound && bound->info.rank ? reshape(node, bound, (Extents){0}) : bound;
 }
 
 static bool is_fixed_real(const Value *bound)
@@ -44,7 +44,7 @@ static bool is_fixed_real(const Value *bound)
     return !number.varying && isfinite(number.real);
 }
 
-static Value *lower_clip(Node *node)
+static Value *lower_clip(OpContext *node)
 {
     Value *x = input(node, 0), *low = clip_bound(node, 1, "min"),
           *high = clip_bound(node, 2, "max");

@@ -9,7 +9,7 @@ enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
 enum { SHOW_SCORES = 0, SHOW_PROBABILITIES = 3 };
 
 // Gives [batch, heads, length, size], from that or from [batch, length, heads * size].
-static Value *split_heads(Node *node, Value *x, const char *attribute)
+static Value *split_heads(OpContext *node, Value *x, const char *attribute)
 {
     if (x->info.rank == 4) return x;
     REQUIRE(node, x->info.rank == 3, "its inputs must have rank 3 or 4");
@@ -20,7 +20,7 @@ static Value *split_heads(Node *node, Value *x, const char *attribute)
 }
 
 // Gives the result the rank of the node's first input.
-static Value *merge_heads(Node *node, Value *x)
+static Value *merge_heads(OpContext *node, Value *x)
 {
     if (input(node, 0)->info.rank == 4) return x;
     x = transpose(node, x, "0213");
@@ -29,7 +29,7 @@ static Value *merge_heads(Node *node, Value *x)
 }
 
 // Repeats each head of the keys or values for its group of query heads.
-static Value *repeat_heads(Node *node, Value *x, Extent heads)
+static Value *repeat_heads(OpContext *node, Value *x, Extent heads)
 {
     Extent group = extent_quotient(node, heads, extent_of(x, 1));
     if (group.value == 1) return x;
@@ -39,41 +39,42 @@ static Value *repeat_heads(Node *node, Value *x, Extent heads)
     return reshape(node, x, SHAPE(node, batch, heads, length, size));
 }
 
-static Value *after_past(Node *node, size_t current, size_t past)
+static Value *after_past(OpContext *node, size_t current, size_t past)
 {
     Value *x = split_heads(node, input(node, current), "kv_num_heads");
     return input(node, past) ? concat(node, 2, input(node, past), x) : x;
 }
 
 // Either may be NULL, which allows everything.
-static Value *both(Node *node, Value *a, Value *b)
+static Value *both(OpContext *node, Value *a, Value *b)
 {
     return a && b ? binary(node, CLF_BINARY_AND, a, b) : a ? a : b;
 }
 
 // The node's mask or NULL. One that stops short of the last keys hides them.
-static Value *given_mask(Node *node, Extent keys)
+static Value *given_mask(OpContext *node, Extent keys)
 {
     Value *mask = input(node, MASK);
     if (!mask || !mask->info.rank) return mask;
     uint32_t last = mask->info.rank - 1;
     if (mask->info.shape[last] >= keys.value) return mask;
-    Layer pad = {CLF_LAYER_PAD, DESCRIPTOR(pad, .mode = CLF_PAD_CONSTANT),
-                 INPUTS(mask, is_float(mask->type) ? scalar(node, mask->type, -INFINITY) : NULL),
-                 VARYING(mask->info.varying | (uint32_t)keys.varying << last)};
+    LayerSpec pad = {
+        CLF_LAYER_PAD, DESCRIPTOR(pad, .mode = CLF_PAD_CONSTANT),
+        INPUTS(mask, is_float(mask->type) ? scalar(node, mask->type, -INFINITY) : NULL),
+        VARYING(mask->info.varying | (uint32_t)keys.varying << last)};
     pad.descriptor.pad.after[last] = keys.value - mask->info.shape[last];
     return add_layer(node, pad);
 }
 
 // Which keys each query may see, going by their positions alone; NULL if all.
-static Value *position_mask(Node *node, Extent queries, Extent keys)
+static Value *position_mask(OpContext *node, Extent queries, Extent keys)
 {
     int64_t left = integer_attribute(node, "left_window_size", -1);
     int64_t right = integer_attribute(node, "is_causal", 0)
                         ? 0
                         : integer_attribute(node, "right_window_size", -1);
     Value *lengths = input(node, KEY_LENGTHS), *past = input(node, PAST_KEY), *allowed = NULL;
-    // ONNX Runtime lets a single query that follows a past see all keys, even several new ones.
+    // With a KV cache and a single query, ONNX Runtime applies no causal mask, even to new keys.
     if (node->as_runtime && integer_attribute(node, "is_causal", 0) && queries.value == 1 && past &&
         past->info.shape[2] && keys.value > past->info.shape[2] + 1)
         right = -1;
@@ -86,7 +87,7 @@ static Value *position_mask(Node *node, Extent queries, Extent keys)
                 "nonpad_kv_seqlen must be a vector, and excludes a past");
         lengths = along_axis(node, lengths, 0, 4);
         allowed = binary(node, CLF_BINARY_LESS, key, lengths);
-        // The queries are then the last of the keys that count.
+        // The queries are then aligned with the end of the valid keys.
         Value *offset = binary(node, CLF_BINARY_SUB, lengths, extent_scalar(node, queries));
         query = binary(node, CLF_BINARY_ADD, query, offset);
     }
@@ -103,7 +104,7 @@ static Value *position_mask(Node *node, Extent queries, Extent keys)
 }
 
 // A query that may see no key gives zeros. `visible` is NULL if that cannot happen.
-static Value *zero_blind_rows(Node *node, Value *x, Value *visible)
+static Value *zero_blind_rows(OpContext *node, Value *x, Value *visible)
 {
     if (!visible) return x;
     uint32_t last_axis = 1u << visible->info.rank >> 1;
@@ -111,7 +112,7 @@ static Value *zero_blind_rows(Node *node, Value *x, Value *visible)
     return choose(node, sees_any, x, scalar(node, x->type, 0));
 }
 
-static Value *scaled_scores(Node *node, Value *query, Value *key)
+static Value *scaled_scores(OpContext *node, Value *query, Value *key)
 {
     float scale = real_attribute(node, "scale", 1 / sqrtf((float)query->info.shape[3]));
     // Half-precision products could overflow if the scale came after them.
@@ -121,7 +122,7 @@ static Value *scaled_scores(Node *node, Value *query, Value *key)
     return binary_scalar(node, CLF_BINARY_MUL, matmul(node, query, false, key, true), scale);
 }
 
-static Value *lower_attention(Node *node)
+static Value *lower_attention(OpContext *node)
 {
     Value *query = split_heads(node, input(node, QUERY), "q_num_heads");
     Value *key = after_past(node, KEY, PAST_KEY), *value = after_past(node, VALUE, PAST_VALUE);
@@ -167,7 +168,7 @@ static const char *attention_refusal(const OnnxNode *node, const OperandFacts *f
 }
 
 // The cosines or sines, shaped [batch, 1, length, pairs].
-static Value *rotation_table(Node *node, size_t index)
+static Value *rotation_table(OpContext *node, size_t index)
 {
     Value *table = input(node, index), *positions = input(node, 3);
     if (positions) table = gather(node, table, positions, 0);
@@ -175,7 +176,7 @@ static Value *rotation_table(Node *node, size_t index)
     return unsqueeze(node, table, 1u << 1);
 }
 
-static Value *lower_rotary_embedding(Node *node)
+static Value *lower_rotary_embedding(OpContext *node)
 {
     Value *x = split_heads(node, input(node, 0), "num_heads");
     Extent size = extent_of(x, 3),

@@ -16,11 +16,11 @@ typedef struct {
     uint32_t rank;
     uint32_t axes[CLF_MAX_RANK];
     Labels labels;
-} Term;
+} EinsumTerm;
 
 static Labels bit(uint32_t label) { return (Labels)1 << label; }
 
-static void append_label(Node *node, Term *term, uint32_t label)
+static void append_label(OpContext *node, EinsumTerm *term, uint32_t label)
 {
     if (term->rank == CLF_MAX_RANK) REFUSE(node, "it needs a rank above %d", CLF_MAX_RANK);
     REQUIRE(node, !(term->labels & bit(label)), "its equation repeats a letter");
@@ -28,21 +28,21 @@ static void append_label(Node *node, Term *term, uint32_t label)
     term->labels |= bit(label);
 }
 
-static void append_labels(Node *node, Term *term, Labels labels)
+static void append_labels(OpContext *node, EinsumTerm *term, Labels labels)
 {
     for (; labels; labels &= labels - 1)
         append_label(node, term, (uint32_t)__builtin_ctzll(labels));
 }
 
-static void append_ellipsis(Node *node, Term *term, int64_t axes)
+static void append_ellipsis(OpContext *node, EinsumTerm *term, int64_t axes)
 {
     while (axes-- > 0) append_label(node, term, LETTER_COUNT + (uint32_t)axes);
 }
 
 // Reads up to a comma, an arrow or the end.
-static Term read_term(Node *node, const char **text, int64_t ellipsis_axes)
+static EinsumTerm read_term(OpContext *node, const char **text, int64_t ellipsis_axes)
 {
-    Term term = {0};
+    EinsumTerm term = {0};
     for (; !strchr(",-", **text); ++*text) {
         const char *letter = strchr(letters, **text);
         if (letter) {
@@ -56,18 +56,19 @@ static Term read_term(Node *node, const char **text, int64_t ellipsis_axes)
     return term;
 }
 
-static Term read_operand(Node *node, const char **text, Value *value)
+static EinsumTerm read_operand(OpContext *node, const char **text, Value *value)
 {
     const char *again = *text;
     int64_t named_axes = read_term(node, &again, 0).rank;
-    Term term = read_term(node, text, value->info.rank - named_axes);
+    EinsumTerm term = read_term(node, text, value->info.rank - named_axes);
     REQUIRE(node, term.rank == value->info.rank, "its equation does not fit an input's rank");
     term.value = value;
     return term;
 }
 
 // Without an arrow, the result has the ellipsis and then the letters that occur once, in order.
-static Term read_result(Node *node, const char *text, const Term *operands, size_t count)
+static EinsumTerm read_result(OpContext *node, const char *text, const EinsumTerm *operands,
+                              size_t count)
 {
     Labels seen = 0, repeated = 0;
     for (size_t i = 0; i < count; i++) {
@@ -75,7 +76,7 @@ static Term read_result(Node *node, const char *text, const Term *operands, size
         seen |= operands[i].labels;
     }
     int64_t ellipsis_axes = __builtin_popcountll(seen >> LETTER_COUNT);
-    Term result = {0};
+    EinsumTerm result = {0};
     if (!strncmp(text, "->", 2)) {
         text += 2;
         result = read_term(node, &text, ellipsis_axes);
@@ -87,7 +88,7 @@ static Term read_result(Node *node, const char *text, const Term *operands, size
     return result;
 }
 
-static uint32_t axis_of(const Term *term, uint32_t label)
+static uint32_t axis_of(const EinsumTerm *term, uint32_t label)
 {
     uint32_t axis = 0;
     while (term->axes[axis] != label) axis++;
@@ -95,9 +96,9 @@ static uint32_t axis_of(const Term *term, uint32_t label)
 }
 
 // Sums over the axes that `target` lacks, and puts the others in its order.
-static Value *arrange(Node *node, const Term *term, const Term *target)
+static Value *arrange(OpContext *node, const EinsumTerm *term, const EinsumTerm *target)
 {
-    Term kept = {0};
+    EinsumTerm kept = {0};
     uint32_t summed = 0;
     for (uint32_t axis = 0; axis < term->rank; axis++) {
         if (target->labels & bit(term->axes[axis]))
@@ -112,10 +113,10 @@ static Value *arrange(Node *node, const Term *term, const Term *target)
 }
 
 // Gives [batch..., own, shared], and appends the extents that make up `own` to `own_shape`.
-static Value *as_matrices(Node *node, const Term *term, Labels batch, Labels own, Labels shared,
-                          Shape *own_shape)
+static Value *as_matrices(OpContext *node, const EinsumTerm *term, Labels batch, Labels own,
+                          Labels shared, Extents *own_shape)
 {
-    Term order = {0};
+    EinsumTerm order = {0};
     append_labels(node, &order, batch);
     uint32_t batch_end = order.rank;
     append_labels(node, &order, own);
@@ -124,7 +125,7 @@ static Value *as_matrices(Node *node, const Term *term, Labels batch, Labels own
     Value *x = arrange(node, term, &order);
     append_extents(node, own_shape, x, own_axes);
 
-    Shape shape = {0};
+    Extents shape = {0};
     append_extents(node, &shape, x, axis_range(0, batch_end));
     append_extent(node, &shape, extent_across(x, own_axes));
     append_extent(node, &shape, extent_across(x, axis_range(own_end, order.rank)));
@@ -132,7 +133,7 @@ static Value *as_matrices(Node *node, const Term *term, Labels batch, Labels own
 }
 
 // Sums over every label that is not `needed` later.
-static Term contract(Node *node, const Term *x, const Term *y, Labels needed)
+static EinsumTerm contract(OpContext *node, const EinsumTerm *x, const EinsumTerm *y, Labels needed)
 {
     Labels common = x->labels & y->labels, batch = common & needed, shared = common & ~needed;
     Labels rows = x->labels & ~common & needed, columns = y->labels & ~common & needed;
@@ -145,12 +146,12 @@ static Term contract(Node *node, const Term *x, const Term *y, Labels needed)
         // The factor that is broadcast comes out of the sum, so each operand is summed by itself.
         shared &= ~bit(label);
     }
-    Shape own = {0}, shape = {0};
+    Extents own = {0}, shape = {0};
     Value *left = as_matrices(node, x, batch, rows, shared, &own);
     Value *right = as_matrices(node, y, batch, columns, shared, &own);
     Value *product = matmul(node, left, false, right, true);
 
-    Term result = {0};
+    EinsumTerm result = {0};
     append_labels(node, &result, batch);
     append_extents(node, &shape, product, axis_range(0, result.rank));
     append_labels(node, &result, rows);
@@ -161,18 +162,18 @@ static Term contract(Node *node, const Term *x, const Term *y, Labels needed)
     return result;
 }
 
-static Value *lower_einsum(Node *node)
+static Value *lower_einsum(OpContext *node)
 {
     const OnnxAttribute *equation = attribute_of_kind(node, "equation", ONNX_ATTRIBUTE_STRING);
     REQUIRE(node, equation, "its equation is missing");
     const char *text = equation->string;
     size_t count = node->source->input_count;
-    Term *operands = ARENA_NEW(node->values->arena, Term, count);
+    EinsumTerm *operands = ARENA_NEW(node->values->arena, EinsumTerm, count);
     for (size_t i = 0; i < count; i++) {
         if (i) REQUIRE(node, *text++ == ',', "its equation does not fit its inputs");
         operands[i] = read_operand(node, &text, input(node, i));
     }
-    Term result = read_result(node, text, operands, count), product = operands[0];
+    EinsumTerm result = read_result(node, text, operands, count), product = operands[0];
 
     Labels *needed_after = ARENA_NEW(node->values->arena, Labels, count);
     needed_after[count - 1] = result.labels;

@@ -4,10 +4,10 @@
 
 #include <math.h>
 
-static Value *lower_unary(Node *node) { return unary(node, node->op->code, input(node, 0)); }
+static Value *lower_unary(OpContext *node) { return unary(node, node->op->code, input(node, 0)); }
 
 // Before opset 7, the second operand lined up with the first from `axis` on, if there was one.
-static Value *aligned_operand(Node *node, size_t index)
+static Value *aligned_operand(OpContext *node, size_t index)
 {
     Value *y = input(node, index);
     if (!has_attribute(node, "axis") || clf_tensor_elements(&y->info) == 1) return y;
@@ -18,7 +18,7 @@ static Value *aligned_operand(Node *node, size_t index)
 }
 
 // Two inputs or, for Max, Min and Sum, any number.
-static Value *lower_binary(Node *node)
+static Value *lower_binary(OpContext *node)
 {
     Value *result = input(node, 0);
     for (size_t i = 1; i < node->source->input_count; i++)
@@ -26,7 +26,7 @@ static Value *lower_binary(Node *node)
     return result;
 }
 
-static Value *lower_prelu(Node *node)
+static Value *lower_prelu(OpContext *node)
 {
     Value *x = input(node, 0), *slope = input(node, 1);
     // Before opset 7, a vector held one slope for each channel.
@@ -35,13 +35,13 @@ static Value *lower_prelu(Node *node)
     return binary(node, CLF_BINARY_PRELU, x, slope);
 }
 
-static Value *lower_mean(Node *node)
+static Value *lower_mean(OpContext *node)
 {
     return binary_scalar(node, CLF_BINARY_DIV, lower_binary(node),
                          (double)node->source->input_count);
 }
 
-static Value *lower_power(Node *node)
+static Value *lower_power(OpContext *node)
 {
     Value *base = input(node, 0), *exponent = aligned_operand(node, 1);
     Value *wide = base->type == exponent->type ? base : widen(node, base);
@@ -58,7 +58,7 @@ static const char *power_refusal(const OnnxNode *node, const OperandFacts *facts
     return NULL;
 }
 
-static Value *lower_mod(Node *node)
+static Value *lower_mod(OpContext *node)
 {
     Value *x = input(node, 0), *y = input(node, 1);
     if (integer_attribute(node, "fmod", 0)) return binary(node, CLF_BINARY_FMOD, x, y);
@@ -71,7 +71,7 @@ static Value *lower_mod(Node *node)
     return choose(node, wrong_sign, binary(node, CLF_BINARY_ADD, rest, y), rest);
 }
 
-static Value *lower_is_infinite(Node *node)
+static Value *lower_is_infinite(OpContext *node)
 {
     Value *x = input(node, 0);
     bool negative = integer_attribute(node, "detect_negative", 1);
@@ -81,13 +81,14 @@ static Value *lower_is_infinite(Node *node)
     return binary_scalar(node, CLF_BINARY_EQUAL, x, negative ? -INFINITY : INFINITY);
 }
 
-static Value *lower_where(Node *node)
+static Value *lower_where(OpContext *node)
 {
     return choose(node, input(node, 0), input(node, 1), input(node, 2));
 }
 
-// A float that no byte holds is undefined in ONNX. Layers saturate it, and ONNX Runtime wraps it.
-static Value *cast_input(Node *node, OnnxType type)
+// ONNX leaves the cast of an out-of-range float to 8 bits undefined. The Cast layer saturates,
+// and ONNX Runtime wraps around.
+static Value *cast_input(OpContext *node, OnnxType type)
 {
     Value *x = input(node, 0);
     if (node->as_runtime && is_float(x->type) && (type == ONNX_INT8 || type == ONNX_UINT8))
@@ -95,7 +96,7 @@ static Value *cast_input(Node *node, OnnxType type)
     return cast(node, x, type);
 }
 
-static Value *lower_cast(Node *node)
+static Value *lower_cast(OpContext *node)
 {
     if (node->source->opset >= 6) return cast_input(node, (OnnxType)required_attribute(node, "to"));
     // Before opset 6 the type was given by name.
@@ -109,11 +110,11 @@ static Value *lower_cast(Node *node)
     REFUSE(node, "it names no supported type");
 }
 
-static Value *lower_cast_like(Node *node) { return cast_input(node, input(node, 1)->type); }
+static Value *lower_cast_like(OpContext *node) { return cast_input(node, input(node, 1)->type); }
 
-static Value *lower_identity(Node *node) { return input(node, 0); }
+static Value *lower_identity(OpContext *node) { return input(node, 0); }
 
-static Value *lower_dropout(Node *node)
+static Value *lower_dropout(OpContext *node)
 {
     Value *x = input(node, 0);
     bool training = input(node, 2) && input_scalar(node, 2).integer;

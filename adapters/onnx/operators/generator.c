@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static Value *lower_constant(Node *node)
+static Value *lower_constant(OpContext *node)
 {
     REQUIRE(node, node->source->attribute_count == 1, "it must have one attribute");
     const OnnxAttribute *value = attribute_of_kind(node, "value", ONNX_ATTRIBUTE_TENSOR);
@@ -31,10 +31,10 @@ static const char *value_refusal(const OnnxNode *node, const OperandFacts *facts
     return NULL;
 }
 
-static Value *lower_constant_of_shape(Node *node)
+static Value *lower_constant_of_shape(OpContext *node)
 {
     const OnnxAttribute *value = attribute_of_kind(node, "value", ONNX_ATTRIBUTE_TENSOR);
-    Value *fill = value ? reshape(node, add_model_constant(node, value->tensor), (Shape){0})
+    Value *fill = value ? reshape(node, add_model_constant(node, value->tensor), (Extents){0})
                         : scalar(node, ONNX_FLOAT32, 0);
     return broadcast(node, fill, shape_of_list(node, input_list(node, 0)));
 }
@@ -44,12 +44,12 @@ static int64_t clamp_to_rank(int64_t axis, uint32_t rank)
     return axis < 0 ? max_of(axis + rank, 0) : min_of(axis, rank);
 }
 
-static Value *lower_shape(Node *node)
+static Value *lower_shape(OpContext *node)
 {
     const Value *x = input(node, 0);
     int64_t start = clamp_to_rank(integer_attribute(node, "start", 0), x->info.rank);
     int64_t end = clamp_to_rank(integer_attribute(node, "end", x->info.rank), x->info.rank);
-    Shape shape = SHAPE(node, fixed(max_of(end - start, 0)));
+    Extents shape = SHAPE(node, fixed(max_of(end - start, 0)));
     Value *extents = start_constant(node, ONNX_INT64, &shape);
     for (int64_t axis = start; axis < end; axis++) {
         Extent extent = extent_of(x, (uint32_t)axis);
@@ -58,7 +58,7 @@ static Value *lower_shape(Node *node)
     return finish_constant(node, extents);
 }
 
-static Value *lower_size(Node *node)
+static Value *lower_size(OpContext *node)
 {
     return extent_scalar(node, extent_across(input(node, 0), UINT32_MAX));
 }
@@ -71,7 +71,7 @@ static uint64_t integer_steps(int64_t start, int64_t limit, int64_t delta)
     return (distance - 1) / (delta > 0 ? (uint64_t)delta : (uint64_t) - (delta + 1) + 1) + 1;
 }
 
-static Value *lower_range(Node *node)
+static Value *lower_range(OpContext *node)
 {
     OnnxType type = input(node, 0)->type;
     REQUIRE(node, input(node, 1)->type == type && input(node, 2)->type == type,
@@ -79,7 +79,7 @@ static Value *lower_range(Node *node)
     Number start = input_scalar(node, 0), limit = input_scalar(node, 1),
            delta = input_scalar(node, 2);
     REQUIRE(node, delta.integer || delta.real != 0, "its step is 0");
-    // ONNX Runtime subtracts in float32, and then adds step to step, so that it drifts.
+    // ONNX Runtime subtracts in float32, and adds the step repeatedly, so errors accumulate.
     bool drifts = node->as_runtime && type == ONNX_FLOAT32;
     double distance = drifts ? (float)(limit.real - start.real) : limit.real - start.real;
     double steps = is_float(type)
@@ -89,7 +89,7 @@ static Value *lower_range(Node *node)
         REFUSE(node, "it has more than %d elements", MAX_HOST_ELEMENTS);
 
     bool varying = start.varying || limit.varying || delta.varying;
-    Shape shape = SHAPE(node, (Extent){(int64_t)fmax(steps, 0), varying});
+    Extents shape = SHAPE(node, (Extent){(int64_t)fmax(steps, 0), varying});
     Value *range = start_constant(node, type, &shape);
     double real = start.real;
     for (int64_t i = 0; i < shape.shape[0]; i++) {
@@ -100,7 +100,7 @@ static Value *lower_range(Node *node)
     return finish_constant(node, range);
 }
 
-static Value *lower_one_hot(Node *node)
+static Value *lower_one_hot(OpContext *node)
 {
     Value *indices = cast(node, input(node, 0), ONNX_INT64), *values = input(node, 2);
     REQUIRE(node, values->info.rank == 1 && values->info.shape[0] == 2, "it needs two values");

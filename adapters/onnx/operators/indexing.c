@@ -15,7 +15,7 @@ static Bound resolve_bound(int64_t bound, int64_t extent, int64_t lowest, int64_
     return index < lowest ? (Bound){lowest, false} : (Bound){index, bound < 0};
 }
 
-static Value *slice_between(Node *node, Value *x, uint32_t axis, Extent start, Extent end,
+static Value *slice_between(OpContext *node, Value *x, uint32_t axis, Extent start, Extent end,
                             int64_t step)
 {
     Extent extent = extent_of(x, axis);
@@ -25,7 +25,7 @@ static Value *slice_between(Node *node, Value *x, uint32_t axis, Extent start, E
     // ONNX Runtime reads these two as "to the end", whichever way the slice runs.
     if (node->as_runtime && (end.value == INT32_MAX || end.value == INT64_MAX))
         last = step > 0 ? (Bound){extent.value, true} : (Bound){-1, false};
-    // A longer step reaches no second element either, and could overflow.
+    // Any step past the axis's extent selects one element, and a huge one could overflow.
     step = max_of(-(INT64_C(1) << 48), min_of(step, INT64_C(1) << 48));
     int64_t stride = step > 0 ? step : -step;
     REQUIRE(node, stride > 0, "a step is 0");
@@ -39,7 +39,7 @@ static Value *slice_between(Node *node, Value *x, uint32_t axis, Extent start, E
     return slice(node, x, axis, begin, count, step);
 }
 
-static Value *lower_slice(Node *node)
+static Value *lower_slice(OpContext *node)
 {
     Value *x = input(node, 0);
     List starts = operand_list(node, 1, "starts"), ends = operand_list(node, 2, "ends");
@@ -55,7 +55,7 @@ static Value *lower_slice(Node *node)
     return x;
 }
 
-static Value *lower_split(Node *node)
+static Value *lower_split(OpContext *node)
 {
     Value *x = input(node, 0);
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
@@ -89,7 +89,7 @@ static bool is_misfit(const Value *x, const Value *model, uint32_t axis)
     return false;
 }
 
-static Value *lower_concat(Node *node)
+static Value *lower_concat(OpContext *node)
 {
     size_t count = node->source->input_count, first = 0;
     while (first < count && !clf_tensor_elements(&input(node, first)->info)) first++;
@@ -100,29 +100,29 @@ static Value *lower_concat(Node *node)
     Value **pieces = ARENA_NEW(node->values->arena, Value *, count);
     for (size_t i = 0; i < count; i++)
         if (!is_misfit(input(node, i), model, axis)) pieces[kept++] = input(node, i);
-    return add_layer(node, (Layer){CLF_LAYER_CONCAT, DESCRIPTOR(axis, .axis = (int32_t)axis),
-                                   .inputs = pieces, .input_count = kept});
+    return add_layer(node, (LayerSpec){CLF_LAYER_CONCAT, DESCRIPTOR(axis, .axis = (int32_t)axis),
+                                       .inputs = pieces, .input_count = kept});
 }
 
-static Value *lower_gather(Node *node)
+static Value *lower_gather(OpContext *node)
 {
     Value *x = input(node, 0);
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
-    return add_layer(node, (Layer){node->op->code, DESCRIPTOR(axis, .axis = (int32_t)axis),
-                                   INPUTS(x, input(node, 1))});
+    return add_layer(node, (LayerSpec){node->op->code, DESCRIPTOR(axis, .axis = (int32_t)axis),
+                                       INPUTS(x, input(node, 1))});
 }
 
-static Value *lower_gather_nd(Node *node)
+static Value *lower_gather_nd(OpContext *node)
 {
     int64_t batch_axes = integer_attribute(node, "batch_dims", 0);
     REQUIRE(node, batch_axes >= 0 && batch_axes < CLF_MAX_RANK, "batch_dims is out of range");
     return add_layer(node,
-                     (Layer){CLF_LAYER_GATHER_ND, DESCRIPTOR(axis, .axis = (int32_t)batch_axes),
-                             INPUTS(input(node, 0), input(node, 1))});
+                     (LayerSpec){CLF_LAYER_GATHER_ND, DESCRIPTOR(axis, .axis = (int32_t)batch_axes),
+                                 INPUTS(input(node, 0), input(node, 1))});
 }
 
 // NULL for zero.
-static Value *pad_value(Node *node, OnnxType type)
+static Value *pad_value(OpContext *node, OnnxType type)
 {
     if (has_attribute(node, "value"))
         return cast(node, scalar(node, ONNX_FLOAT32, real_attribute(node, "value", 0)), type);
@@ -131,7 +131,7 @@ static Value *pad_value(Node *node, OnnxType type)
 }
 
 // A negative amount crops, before anything is added. The amounts become what is left to add.
-static Value *crop_for_pad(Node *node, Value *x, uint32_t axis, Extent *before, Extent *after)
+static Value *crop_for_pad(OpContext *node, Value *x, uint32_t axis, Extent *before, Extent *after)
 {
     if (before->value >= 0 && after->value >= 0) return x;
     Extent extent = extent_of(x, axis);
@@ -145,7 +145,7 @@ static Value *crop_for_pad(Node *node, Value *x, uint32_t axis, Extent *before, 
     return crop(node, x, axis, front, back);
 }
 
-static Value *lower_pad(Node *node)
+static Value *lower_pad(OpContext *node)
 {
     Value *x = input(node, 0);
     List axes = axes_or_first(node, input_list(node, 3), x->info.rank, x->info.rank);
@@ -168,19 +168,20 @@ static Value *lower_pad(Node *node)
         varying |= (uint32_t)(before.varying || after.varying) << axis;
     }
     Value *value = pad.mode == CLF_PAD_CONSTANT ? pad_value(node, x->type) : NULL;
-    return add_layer(
-        node, (Layer){CLF_LAYER_PAD, .descriptor.pad = pad, INPUTS(x, value), VARYING(varying)});
+    return add_layer(node, (LayerSpec){CLF_LAYER_PAD, .descriptor.pad = pad, INPUTS(x, value),
+                                       VARYING(varying)});
 }
 
-static Value *lower_trilu(Node *node)
+static Value *lower_trilu(OpContext *node)
 {
     Value *x = input(node, 0), *k = input(node, 1);
     uint32_t rank = x->info.rank;
     Value *rows = along_axis(node, count_up(node, extent_of(x, rank - 2)), 0, 2);
     Value *diagonal = binary(node, CLF_BINARY_SUB, count_up(node, extent_of(x, rank - 1)), rows);
     bool upper = integer_attribute(node, "upper", 1);
-    Value *kept = binary(node, upper ? CLF_BINARY_GREATER_OR_EQUAL : CLF_BINARY_LESS_OR_EQUAL,
-                         diagonal, k ? reshape(node, k, (Shape){0}) : scalar(node, ONNX_INT64, 0));
+    Value *kept =
+        binary(node, upper ? CLF_BINARY_GREATER_OR_EQUAL : CLF_BINARY_LESS_OR_EQUAL, diagonal,
+               k ? reshape(node, k, (Extents){0}) : scalar(node, ONNX_INT64, 0));
     return choose(node, kept, x, scalar(node, x->type, 0));
 }
 

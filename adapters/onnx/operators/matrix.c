@@ -3,7 +3,7 @@
 #include "adapters/onnx/operators/operator.h"
 
 // As in NumPy, a vector is a matrix of one row on the left, and of one column on the right.
-static Value *product(Node *node, Value *x, bool transpose_x, Value *y, bool transpose_y)
+static Value *product(OpContext *node, Value *x, bool transpose_x, Value *y, bool transpose_y)
 {
     bool row = x->info.rank == 1, column = y->info.rank == 1;
     x = unsqueeze(node, x, row);
@@ -13,17 +13,17 @@ static Value *product(Node *node, Value *x, bool transpose_x, Value *y, bool tra
     return squeeze(node, result, (uint32_t)row << (last - 1) | (uint32_t)column << last);
 }
 
-static Value *lower_matmul(Node *node)
+static Value *lower_matmul(OpContext *node)
 {
     return product(node, input(node, 0), false, input(node, 1), false);
 }
 
-static Value *times(Node *node, Value *x, float factor)
+static Value *times(OpContext *node, Value *x, float factor)
 {
     return factor == 1 ? x : activation(node, CLF_ACTIVATION_LINEAR, x, factor, 0);
 }
 
-static Value *lower_gemm(Node *node)
+static Value *lower_gemm(OpContext *node)
 {
     Value *result = product(node, input(node, 0), integer_attribute(node, "transA", 0),
                             input(node, 1), integer_attribute(node, "transB", 0));

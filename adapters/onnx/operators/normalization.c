@@ -2,24 +2,24 @@
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
-static float epsilon(Node *node) { return real_attribute(node, "epsilon", 1e-5f); }
+static float epsilon(OpContext *node) { return real_attribute(node, "epsilon", 1e-5f); }
 
-static Value *normalize(Node *node, uint32_t method, Value *x, uint32_t axes)
+static Value *normalize(OpContext *node, uint32_t method, Value *x, uint32_t axes)
 {
-    return add_layer(node, (Layer){CLF_LAYER_NORMALIZATION,
-                                   DESCRIPTOR(normalization, .method = method, .axes = axes,
-                                              .epsilon = epsilon(node)),
-                                   INPUTS(x)});
+    return add_layer(node, (LayerSpec){CLF_LAYER_NORMALIZATION,
+                                       DESCRIPTOR(normalization, .method = method, .axes = axes,
+                                                  .epsilon = epsilon(node)),
+                                       INPUTS(x)});
 }
 
-static uint32_t trailing_axes(Node *node)
+static uint32_t trailing_axes(OpContext *node)
 {
     uint32_t rank = input(node, 0)->info.rank;
     return axis_range(checked_axis(node, integer_attribute(node, "axis", -1), rank), rank);
 }
 
 // Applies inputs 1 and 2, which are vectors along axis 1.
-static Value *scale_channels(Node *node, Value *x)
+static Value *scale_channels(OpContext *node, Value *x)
 {
     Value *scale = input(node, 1), *bias = input(node, 2);
     REQUIRE(node, scale->info.rank == 1 && bias->info.rank == 1,
@@ -28,15 +28,15 @@ static Value *scale_channels(Node *node, Value *x)
     return scale_and_shift(node, x, scale, along_axis(node, bias, 1, x->info.rank));
 }
 
-static Value *normalize_channels(Node *node, Value *const *inputs)
+static Value *normalize_channels(OpContext *node, Value *const *inputs)
 {
-    return add_layer(node,
-                     (Layer){CLF_LAYER_BATCH_NORMALIZATION,
-                             DESCRIPTOR(batch_normalization, .axis = 1, .epsilon = epsilon(node)),
-                             .inputs = inputs, .input_count = 5});
+    return add_layer(
+        node, (LayerSpec){CLF_LAYER_BATCH_NORMALIZATION,
+                          DESCRIPTOR(batch_normalization, .axis = 1, .epsilon = epsilon(node)),
+                          .inputs = inputs, .input_count = 5});
 }
 
-static Value *lower_batch(Node *node)
+static Value *lower_batch(OpContext *node)
 {
     Value *x = input(node, 0), *inputs[5];
     // Before opset 9, each element of an example could have statistics of its own.
@@ -56,13 +56,13 @@ static const char *batch_refusal(const OnnxNode *node, const OperandFacts *facts
     return node->output_count > 1 ? "training mode is not supported" : NULL;
 }
 
-static Value *variance_about(Node *node, Value *x, Value *mean, uint32_t axes)
+static Value *variance_about(OpContext *node, Value *x, Value *mean, uint32_t axes)
 {
     Value *squares = binary(node, CLF_BINARY_SQUARED_DIFFERENCE, x, mean);
     return reduce(node, CLF_REDUCE_MEAN, squares, axes, true);
 }
 
-static Value *lower_layer(Node *node)
+static Value *lower_layer(OpContext *node)
 {
     Value *x = input(node, 0);
     uint32_t axes = trailing_axes(node);
@@ -78,7 +78,7 @@ static Value *lower_layer(Node *node)
                            input(node, 1), input(node, 2));
 }
 
-static Value *lower_root_mean_square(Node *node)
+static Value *lower_root_mean_square(OpContext *node)
 {
     Value *scale = input(node, 1);
     Value *x =
@@ -86,18 +86,18 @@ static Value *lower_root_mean_square(Node *node)
     return scale_and_shift(node, cast(node, x, scale->type), scale, NULL);
 }
 
-static Value *lower_instance(Node *node)
+static Value *lower_instance(OpContext *node)
 {
     Value *x = input(node, 0);
     return scale_channels(
         node, normalize(node, CLF_NORMALIZATION_MEAN_VARIANCE, x, axis_range(2, x->info.rank)));
 }
 
-static Value *lower_group(Node *node)
+static Value *lower_group(OpContext *node)
 {
     Value *x = input(node, 0);
     Extent groups = fixed(required_attribute(node, "num_groups"));
-    Shape shape =
+    Extents shape =
         SHAPE(node, extent_of(x, 0), groups, extent_quotient(node, extent_of(x, 1), groups));
     append_extents(node, &shape, x, axis_range(2, x->info.rank));
     Value *grouped = normalize(node, CLF_NORMALIZATION_MEAN_VARIANCE, reshape(node, x, shape),
@@ -107,7 +107,7 @@ static Value *lower_group(Node *node)
     return scale_channels(node, reshape(node, grouped, x->info));
 }
 
-static Value *lower_mean_variance(Node *node)
+static Value *lower_mean_variance(OpContext *node)
 {
     Value *x = widen(node, input(node, 0));
     List axes = attribute_list(node, "axes");
@@ -127,7 +127,7 @@ static Value *lower_mean_variance(Node *node)
     return cast(node, result, input(node, 0)->type);
 }
 
-static Value *lower_lp(Node *node)
+static Value *lower_lp(OpContext *node)
 {
     Value *x = widen(node, input(node, 0));
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", -1), x->info.rank);
@@ -139,36 +139,37 @@ static Value *lower_lp(Node *node)
     return cast(node, result, input(node, 0)->type);
 }
 
-static Value *lower_local_response(Node *node)
+static Value *lower_local_response(OpContext *node)
 {
     int64_t window = required_attribute(node, "size");
     REQUIRE(node, window >= 1 && window <= INT32_MAX, "its size is out of range");
-    return add_layer(node, (Layer){CLF_LAYER_LOCAL_RESPONSE_NORMALIZATION,
-                                   DESCRIPTOR(local_response, .axis = 1, .window = (uint32_t)window,
-                                              .alpha = real_attribute(node, "alpha", 1e-4f),
-                                              .beta = real_attribute(node, "beta", 0.75f),
-                                              .bias = real_attribute(node, "bias", 1)),
-                                   INPUTS(input(node, 0))});
+    return add_layer(node,
+                     (LayerSpec){CLF_LAYER_LOCAL_RESPONSE_NORMALIZATION,
+                                 DESCRIPTOR(local_response, .axis = 1, .window = (uint32_t)window,
+                                            .alpha = real_attribute(node, "alpha", 1e-4f),
+                                            .beta = real_attribute(node, "beta", 0.75f),
+                                            .bias = real_attribute(node, "bias", 1)),
+                                 INPUTS(input(node, 0))});
 }
 
-static Value *hardmax(Node *node, Value *x, uint32_t axis)
+static Value *hardmax(OpContext *node, Value *x, uint32_t axis)
 {
     if (!x->info.shape[axis]) return x;
-    Value *winner =
-        add_layer(node, (Layer){CLF_LAYER_ARG_MIN_MAX,
-                                DESCRIPTOR(arg_min_max, .axis = (int32_t)axis, .keep_axis = true),
-                                INPUTS(x)});
+    Value *winner = add_layer(
+        node,
+        (LayerSpec){CLF_LAYER_ARG_MIN_MAX,
+                    DESCRIPTOR(arg_min_max, .axis = (int32_t)axis, .keep_axis = true), INPUTS(x)});
     Value *indices = along_axis(node, count_up(node, extent_of(x, axis)), axis, x->info.rank);
     return cast(node, binary(node, CLF_BINARY_EQUAL, indices, winner), x->type);
 }
 
-static Value *soft_or_hard_max(Node *node, Value *x, uint32_t axis)
+static Value *soft_or_hard_max(OpContext *node, Value *x, uint32_t axis)
 {
     clf_layer_type type = node->op->code;
     return type == CLF_LAYER_ARG_MIN_MAX ? hardmax(node, x, axis) : softmax(node, type, x, axis);
 }
 
-static Value *lower_softmax(Node *node)
+static Value *lower_softmax(OpContext *node)
 {
     Value *x = input(node, 0);
     // Before opset 13 it ran over its axis and all later ones together.
@@ -176,7 +177,7 @@ static Value *lower_softmax(Node *node)
     uint32_t axis =
         checked_axis(node, integer_attribute(node, "axis", flattens ? 1 : -1), x->info.rank);
     if (!flattens || axis == x->info.rank - 1) return soft_or_hard_max(node, x, axis);
-    Shape rows = {0};
+    Extents rows = {0};
     append_extents(node, &rows, x, axis_range(0, axis));
     append_extent(node, &rows, extent_across(x, ~axis_range(0, axis)));
     return reshape(node, soft_or_hard_max(node, reshape(node, x, rows), axis), x->info);

@@ -34,7 +34,7 @@ typedef struct {
 typedef struct Operator {
     const char *name;
     // Returns the first output, and leaves any others in the node.
-    Value *(*lower)(Node *node);
+    Value *(*lower)(OpContext *node);
     // An OperandRole for each input. Those after a '?' are optional; a final '*' repeats the last.
     const char *operands;
     uint32_t types; // of the first input

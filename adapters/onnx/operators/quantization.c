@@ -2,7 +2,7 @@
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
-static Value *convert(Node *node, clf_layer_type type, Value *x, Value *scale,
+static Value *convert(OpContext *node, clf_layer_type type, Value *x, Value *scale,
                       OnnxType integer_type)
 {
     Value *zero_point = input(node, 2);
@@ -11,17 +11,17 @@ static Value *convert(Node *node, clf_layer_type type, Value *x, Value *scale,
     bool per_tensor = clf_tensor_elements(&scale->info) == 1;
     uint32_t axis =
         per_tensor ? 0 : checked_axis(node, integer_attribute(node, "axis", 1), x->info.rank);
-    return add_layer(
-        node, (Layer){type, DESCRIPTOR(axis, .axis = (int32_t)axis), INPUTS(x, scale, zero_point)});
+    return add_layer(node, (LayerSpec){type, DESCRIPTOR(axis, .axis = (int32_t)axis),
+                                       INPUTS(x, scale, zero_point)});
 }
 
-static OnnxType output_type(Node *node, OnnxType fallback)
+static OnnxType output_type(OpContext *node, OnnxType fallback)
 {
     OnnxType type = (OnnxType)integer_attribute(node, "output_dtype", ONNX_UNKNOWN_TYPE);
     return type == ONNX_UNKNOWN_TYPE ? fallback : type;
 }
 
-static Value *lower_quantize(Node *node)
+static Value *lower_quantize(OpContext *node)
 {
     Value *scale = input(node, 1);
     if (integer_attribute(node, "precision", 0) || !is_float(scale->type))
@@ -30,7 +30,7 @@ static Value *lower_quantize(Node *node)
                    output_type(node, ONNX_UINT8));
 }
 
-static Value *lower_dequantize(Node *node)
+static Value *lower_dequantize(OpContext *node)
 {
     Value *x = input(node, 0), *scale = input(node, 1);
     OnnxType type = output_type(node, scale->type);

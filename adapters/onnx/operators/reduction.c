@@ -2,7 +2,7 @@
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
-static uint32_t reduced_axes(Node *node)
+static uint32_t reduced_axes(OpContext *node)
 {
     uint32_t rank = input(node, 0)->info.rank;
     List axes = operand_list(node, 1, "axes");
@@ -11,17 +11,17 @@ static uint32_t reduced_axes(Node *node)
     return integer_attribute(node, "noop_with_empty_axes", 0) ? 0 : axis_range(0, rank);
 }
 
-static Value *reduce_as_asked(Node *node, uint32_t operation, Value *x)
+static Value *reduce_as_asked(OpContext *node, uint32_t operation, Value *x)
 {
     return reduce(node, operation, x, reduced_axes(node), integer_attribute(node, "keepdims", 1));
 }
 
-static Value *lower_reduce(Node *node)
+static Value *lower_reduce(OpContext *node)
 {
     return reduce_as_asked(node, node->op->code, input(node, 0));
 }
 
-static Value *lower_mean(Node *node)
+static Value *lower_mean(OpContext *node)
 {
     Value *x = input(node, 0);
     // The mean of nothing is NaN in ONNX's reference, and 0 in ONNX Runtime.
@@ -33,53 +33,53 @@ static Value *lower_mean(Node *node)
     return cast(node, binary(node, CLF_BINARY_DIV, sum, count), x->type);
 }
 
-static Value *sum_of_powers(Node *node, int64_t p)
+static Value *sum_of_powers(OpContext *node, int64_t p)
 {
     return reduce_as_asked(node, CLF_REDUCE_SUM,
                            magnitude_to_the(node, widen(node, input(node, 0)), p));
 }
 
-static Value *lower_norm(Node *node)
+static Value *lower_norm(OpContext *node)
 {
     int64_t p = node->op->code;
     return cast(node, root(node, sum_of_powers(node, p), p), input(node, 0)->type);
 }
 
-static Value *lower_sum_of_squares(Node *node)
+static Value *lower_sum_of_squares(OpContext *node)
 {
     return cast(node, sum_of_powers(node, 2), input(node, 0)->type);
 }
 
-static Value *lower_log_sum(Node *node)
+static Value *lower_log_sum(OpContext *node)
 {
     Value *sum = reduce_as_asked(node, CLF_REDUCE_SUM, widen(node, input(node, 0)));
     return cast(node, unary(node, CLF_UNARY_LOG, sum), input(node, 0)->type);
 }
 
-static Value *lower_arg_extreme(Node *node)
+static Value *lower_arg_extreme(OpContext *node)
 {
     Value *x = input(node, 0);
     if (!x->info.rank) return scalar(node, ONNX_INT64, 0);
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
     bool keep_axis = integer_attribute(node, "keepdims", 1);
     bool last = integer_attribute(node, "select_last_index", 0);
-    return add_layer(node, (Layer){CLF_LAYER_ARG_MIN_MAX,
-                                   DESCRIPTOR(arg_min_max, .axis = (int32_t)axis,
-                                              .minimum = node->op->code == CLF_REDUCE_MIN,
-                                              .keep_axis = keep_axis, .select_last = last),
-                                   INPUTS(x)});
+    return add_layer(node, (LayerSpec){CLF_LAYER_ARG_MIN_MAX,
+                                       DESCRIPTOR(arg_min_max, .axis = (int32_t)axis,
+                                                  .minimum = node->op->code == CLF_REDUCE_MIN,
+                                                  .keep_axis = keep_axis, .select_last = last),
+                                       INPUTS(x)});
 }
 
-static Value *lower_cumulative_sum(Node *node)
+static Value *lower_cumulative_sum(OpContext *node)
 {
     Value *x = input(node, 0);
     uint32_t axis = checked_axis(node, input_scalar(node, 1).integer, x->info.rank);
     bool exclusive = integer_attribute(node, "exclusive", 0);
     bool reverse = integer_attribute(node, "reverse", 0);
-    return add_layer(node, (Layer){CLF_LAYER_CUMULATIVE_SUM,
-                                   DESCRIPTOR(cumulative_sum, .axis = (int32_t)axis,
-                                              .exclusive = exclusive, .reverse = reverse),
-                                   INPUTS(x)});
+    return add_layer(node, (LayerSpec){CLF_LAYER_CUMULATIVE_SUM,
+                                       DESCRIPTOR(cumulative_sum, .axis = (int32_t)axis,
+                                                  .exclusive = exclusive, .reverse = reverse),
+                                       INPUTS(x)});
 }
 
 #define REDUCE(name, lower, ...)                                                            \

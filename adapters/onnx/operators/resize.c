@@ -35,7 +35,7 @@ static bool layer_matches(const Resize *resize, const ResizedAxis *axis, bool al
 }
 
 // NULL if none of the layer's three conventions gives the node's result.
-static Value *resize_with_layer(Node *node, const Resize *resize, Value *x)
+static Value *resize_with_layer(OpContext *node, const Resize *resize, Value *x)
 {
     const ResizedAxis *height = &resize->axes[2], *width = &resize->axes[3];
     if (x->info.rank != 4 || resize->method == CUBIC || resize->mapping == CROP ||
@@ -61,16 +61,16 @@ static Value *resize_with_layer(Node *node, const Resize *resize, Value *x)
         uint32_t varying = (x->info.varying & axis_range(0, 2)) |
                            (uint32_t)height->output.varying << 2 |
                            (uint32_t)width->output.varying << 3;
-        return add_layer(node, (Layer){CLF_LAYER_RESIZE, .descriptor.resize = descriptor, INPUTS(x),
-                                       VARYING(varying)});
+        return add_layer(node, (LayerSpec){CLF_LAYER_RESIZE, .descriptor.resize = descriptor,
+                                           INPUTS(x), VARYING(varying)});
     }
     return NULL;
 }
 
-static Value *gather_nearest(Node *node, const Resize *resize, Value *x, uint32_t along)
+static Value *gather_nearest(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
     const ResizedAxis *axis = &resize->axes[along];
-    Shape shape = SHAPE(node, axis->output);
+    Extents shape = SHAPE(node, axis->output);
     Value *indices = start_constant(node, ONNX_INT64, &shape);
     for (int64_t i = 0; i < axis->output.value; i++)
         set_element(indices, i,
@@ -86,7 +86,7 @@ static double filter(const Resize *resize, double distance)
     return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-static Value *gather_filtered(Node *node, const Resize *resize, Value *x, uint32_t along)
+static Value *gather_filtered(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
     const ResizedAxis *axis = &resize->axes[along];
     // Antialiasing stretches the filter over all the elements that one output replaces.
@@ -95,7 +95,7 @@ static Value *gather_filtered(Node *node, const Resize *resize, Value *x, uint32
         (int64_t)fmin(ceil((resize->method == LINEAR ? 1 : 2) / shrink), MAX_HOST_ELEMENTS);
     int64_t taps = 2 * reach;
     bool varying = positions_vary(axis);
-    Shape shape = SHAPE(node, axis->output, (Extent){taps, varying && resize->antialias});
+    Extents shape = SHAPE(node, axis->output, (Extent){taps, varying && resize->antialias});
     Value *indices = start_constant(node, ONNX_INT64, &shape),
           *weights = start_constant(node, x->type, &shape);
     double *row = ARENA_NEW(node->values->arena, double, (size_t)taps);
@@ -121,10 +121,10 @@ static Value *gather_filtered(Node *node, const Resize *resize, Value *x, uint32
 }
 
 // A crop may reach outside the input, where it gives the extrapolation value.
-static Value *fill_outside(Node *node, const Resize *resize, Value *x, uint32_t along)
+static Value *fill_outside(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
     const ResizedAxis *axis = &resize->axes[along];
-    Shape shape = SHAPE(node, axis->output);
+    Extents shape = SHAPE(node, axis->output);
     Value *inside = start_constant(node, ONNX_BOOL, &shape);
     for (int64_t i = 0; i < axis->output.value; i++) {
         float at = source_position(resize, axis, i);
@@ -137,7 +137,7 @@ static Value *fill_outside(Node *node, const Resize *resize, Value *x, uint32_t 
     return choose(node, inside, x, cast(node, outside, x->type));
 }
 
-static Value *lower_resize(Node *node)
+static Value *lower_resize(OpContext *node)
 {
     Value *x = input(node, 0);
     Resize resize = read_resize(node, x);

@@ -4,9 +4,9 @@
 #include <math.h>
 
 // Before opset 11 there was no region of interest, and one way to map and round.
-static bool is_legacy(const Node *node) { return node->source->opset < 11; }
+static bool is_legacy(const OpContext *node) { return node->source->opset < 11; }
 
-static void read_attributes(Node *node, Resize *resize)
+static void read_attributes(OpContext *node, Resize *resize)
 {
     static const char *const methods[] = {"nearest", "linear", "cubic"};
     static const char *const mappings[] = {
@@ -28,7 +28,7 @@ static void read_attributes(Node *node, Resize *resize)
 }
 
 // NULL if it is absent or empty.
-static const Value *real_list(Node *node, size_t index, size_t count)
+static const Value *real_list(OpContext *node, size_t index, size_t count)
 {
     const Value *list = known_input(node, index);
     if (!list || !clf_tensor_elements(&list->info)) return NULL;
@@ -37,14 +37,14 @@ static const Value *real_list(Node *node, size_t index, size_t count)
     return list;
 }
 
-static int64_t checked_extent(Node *node, double extent)
+static int64_t checked_extent(OpContext *node, double extent)
 {
     REQUIRE(node, extent >= 0 && extent < 0x1p48, "an extent of its output is out of range");
     return (int64_t)extent;
 }
 
 // Upsample had its scales as attributes until opset 9. NULL if there are none.
-static const Value *find_scales(Node *node, size_t count)
+static const Value *find_scales(OpContext *node, size_t count)
 {
     const OnnxAttribute *list = attribute_of_kind(node, "scales", ONNX_ATTRIBUTE_REALS);
     if (!list && !has_attribute(node, "height_scale"))
@@ -53,14 +53,14 @@ static const Value *find_scales(Node *node, size_t count)
                            real_attribute(node, "width_scale", 1)};
     REQUIRE(node, count == (list ? list->count : COUNT_OF(image)),
             "it needs a scale for each of %zu axes", count);
-    Shape shape = {.rank = 1, .shape = {(int64_t)count}};
+    Extents shape = {.rank = 1, .shape = {(int64_t)count}};
     Value *scales = start_constant(node, ONNX_FLOAT32, &shape);
     for (size_t i = 0; i < count; i++)
         set_element(scales, (int64_t)i, (Number){.real = list ? list->reals[i] : image[i]});
     return finish_constant(node, scales);
 }
 
-static void read_scales(Node *node, Resize *resize, List axes)
+static void read_scales(OpContext *node, Resize *resize, List axes)
 {
     const Value *scales = find_scales(node, axes.count);
     REQUIRE(node, scales, "it needs scales or sizes");
@@ -79,7 +79,7 @@ static void read_scales(Node *node, Resize *resize, List axes)
     }
 }
 
-static void keep_aspect_ratio(Node *node, Resize *resize, List axes, bool not_larger)
+static void keep_aspect_ratio(OpContext *node, Resize *resize, List axes, bool not_larger)
 {
     float scale = not_larger ? INFINITY : 0;
     bool varying = false;
@@ -97,7 +97,7 @@ static void keep_aspect_ratio(Node *node, Resize *resize, List axes, bool not_la
     resize->has_sizes = false;
 }
 
-static void read_sizes(Node *node, Resize *resize, List axes, List sizes)
+static void read_sizes(OpContext *node, Resize *resize, List axes, List sizes)
 {
     REQUIRE(node, sizes.count == axes.count, "it needs a size for each of %zu axes", axes.count);
     for (size_t i = 0; i < axes.count; i++) {
@@ -113,7 +113,7 @@ static void read_sizes(Node *node, Resize *resize, List axes, List sizes)
                           attribute_is(node, "keep_aspect_ratio_policy", "", "not_larger"));
 }
 
-static void read_crop(Node *node, Resize *resize, List axes)
+static void read_crop(OpContext *node, Resize *resize, List axes)
 {
     const Value *region = real_list(node, 1, 2 * axes.count);
     for (size_t i = 0; region && i < axes.count; i++) {
@@ -139,7 +139,7 @@ static void skip_as_runtime(Resize *resize, uint32_t rank)
             *axis = (ResizedAxis){axis->input, axis->output, 1, 0, 1, axis->varying};
 }
 
-Resize read_resize(Node *node, const Value *x)
+Resize read_resize(OpContext *node, const Value *x)
 {
     Resize resize = {0};
     read_attributes(node, &resize);
@@ -188,7 +188,7 @@ int64_t clamp_index(const ResizedAxis *axis, double index)
 int64_t nearest_index(const Resize *resize, const ResizedAxis *axis, int64_t index)
 {
     double at = source_position(resize, axis, index);
-    // A half that float32 has only just missed is still a half.
+    // A position within float32's rounding error of x.5 is rounded as a tie.
     const double slack = 1e-6;
     switch (resize->rounding) {
     case HALF_DOWN: return clamp_index(axis, ceil(at - 0.5 - slack));

@@ -13,7 +13,7 @@ typedef enum {
     ASYMMETRIC,
     HALF_PIXEL_FOR_NEAREST,
     CROP
-} Mapping;
+} CoordinateMode;
 typedef enum { HALF_DOWN, HALF_UP, DOWN, UP, UP_IF_SHRINKING } Rounding;
 
 typedef struct {
@@ -25,14 +25,14 @@ typedef struct {
 
 typedef struct {
     Method method;
-    Mapping mapping;
+    CoordinateMode mapping;
     Rounding rounding;
     bool antialias, exclude_outside, has_sizes;
     float cubic_coefficient;
     ResizedAxis axes[CLF_MAX_RANK];
 } Resize;
 
-Resize read_resize(Node *node, const Value *x);
+Resize read_resize(OpContext *node, const Value *x);
 
 bool is_unchanged(const Resize *resize, const ResizedAxis *axis);
 bool positions_vary(const ResizedAxis *axis);

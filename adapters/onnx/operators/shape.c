@@ -3,7 +3,7 @@
 #include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
-static Extent product_without_zeros(Node *node, const Shape *shape, bool *out_empty)
+static Extent product_without_zeros(OpContext *node, const Extents *shape, bool *out_empty)
 {
     Extent product = fixed(1);
     *out_empty = false;
@@ -16,7 +16,7 @@ static Extent product_without_zeros(Node *node, const Shape *shape, bool *out_em
 
 // The extent that a -1 stands for; the target has a 1 in its place. Where both shapes are empty any
 // would do, and the zeros cancel, so that an empty batch keeps the extents that a full one has.
-static int64_t remainder_extent(Node *node, const Value *x, const Shape *target)
+static int64_t remainder_extent(OpContext *node, const Value *x, const Extents *target)
 {
     bool input_is_empty, target_is_empty;
     Extent total = product_without_zeros(node, &x->info, &input_is_empty);
@@ -26,7 +26,7 @@ static int64_t remainder_extent(Node *node, const Value *x, const Shape *target)
 
 // Whether the extent that a -1 stands for varies. It does not when the target's varying extents
 // account for all of the input's, as when [batch, length, 768] becomes [batch, length, -1, 64].
-static bool remainder_varies(Node *node, const Value *x, const Shape *target)
+static bool remainder_varies(OpContext *node, const Value *x, const Extents *target)
 {
     if (!x->info.varying || !target->varying) return x->info.varying || target->varying;
     Extent named = fixed(1);
@@ -41,13 +41,13 @@ static bool remainder_varies(Node *node, const Value *x, const Shape *target)
     return false;
 }
 
-static Value *lower_reshape(Node *node)
+static Value *lower_reshape(OpContext *node)
 {
     Value *x = input(node, 0);
     List extents = operand_list(node, 1, "shape");
     REQUIRE(node, extents.given, "its shape is missing");
     bool zero_copies = !integer_attribute(node, "allowzero", 0);
-    Shape shape = {0};
+    Extents shape = {0};
     int32_t remainder = -1;
     for (uint32_t axis = 0; axis < extents.count; axis++) {
         Extent extent = extents.items[axis];
@@ -68,7 +68,7 @@ static Value *lower_reshape(Node *node)
     return reshape(node, x, shape);
 }
 
-static Value *lower_flatten(Node *node)
+static Value *lower_flatten(OpContext *node)
 {
     Value *x = input(node, 0);
     int64_t axis = integer_attribute(node, "axis", 1);
@@ -77,7 +77,7 @@ static Value *lower_flatten(Node *node)
     return reshape(node, x, SHAPE(node, extent_across(x, outer), extent_across(x, ~outer)));
 }
 
-static Value *lower_squeeze(Node *node)
+static Value *lower_squeeze(OpContext *node)
 {
     Value *x = input(node, 0);
     List axes = operand_list(node, 1, "axes");
@@ -88,7 +88,7 @@ static Value *lower_squeeze(Node *node)
     return squeeze(node, x, axes.count ? named : ones);
 }
 
-static Value *lower_unsqueeze(Node *node)
+static Value *lower_unsqueeze(OpContext *node)
 {
     Value *x = input(node, 0);
     List axes = operand_list(node, 1, "axes");
@@ -99,7 +99,7 @@ static Value *lower_unsqueeze(Node *node)
     return unsqueeze(node, x, axis_bits(node, axes_or_first(node, axes, 0, rank), rank));
 }
 
-static Value *lower_transpose(Node *node)
+static Value *lower_transpose(OpContext *node)
 {
     Value *x = input(node, 0);
     uint32_t rank = x->info.rank;
@@ -114,17 +114,17 @@ static Value *lower_transpose(Node *node)
 }
 
 // Counts from the last axis, and gives 1 before the first.
-static Extent extent_from_end(const Shape *shape, uint32_t back)
+static Extent extent_from_end(const Extents *shape, uint32_t back)
 {
     if (back > shape->rank) return fixed(1);
     uint32_t axis = shape->rank - back;
     return (Extent){shape->shape[axis], shape->varying >> axis & 1};
 }
 
-static Value *lower_expand(Node *node)
+static Value *lower_expand(OpContext *node)
 {
     Value *x = input(node, 0);
-    Shape target = shape_of_list(node, input_list(node, 1)), shape = {0};
+    Extents target = shape_of_list(node, input_list(node, 1)), shape = {0};
     for (uint32_t back = (uint32_t)max_of(x->info.rank, target.rank); back; back--) {
         Extent a = extent_from_end(&x->info, back), b = extent_from_end(&target, back);
         bool pinned = (!a.varying && a.value != 1) || (!b.varying && b.value != 1);
@@ -135,7 +135,7 @@ static Value *lower_expand(Node *node)
     return broadcast(node, x, shape);
 }
 
-static Extent whole_number(Node *node, size_t index)
+static Extent whole_number(OpContext *node, size_t index)
 {
     Number number = input_scalar(node, index);
     number = convert_number(number, input(node, index)->type, ONNX_INT64);
@@ -143,7 +143,7 @@ static Extent whole_number(Node *node, size_t index)
 }
 
 // Before opset 6, Tile took one count and its axis.
-static List repeats_along_axis(Node *node, uint32_t rank)
+static List repeats_along_axis(OpContext *node, uint32_t rank)
 {
     List repeats = {true, rank, ARENA_NEW(node->values->arena, Extent, rank)};
     uint32_t tiled = checked_axis(node, whole_number(node, 2).value, rank);
@@ -152,19 +152,19 @@ static List repeats_along_axis(Node *node, uint32_t rank)
     return repeats;
 }
 
-static Value *lower_tile(Node *node)
+static Value *lower_tile(OpContext *node)
 {
     Value *x = input(node, 0);
     List repeats = input(node, 2) ? repeats_along_axis(node, x->info.rank) : input_list(node, 1);
     REQUIRE(node, repeats.count == x->info.rank, "it needs a count for each of %u axes",
             x->info.rank);
-    Shape shape = {0};
+    Extents shape = {0};
     for (uint32_t axis = 0; axis < x->info.rank; axis++)
         append_extent(node, &shape, extent_product(node, extent_of(x, axis), repeats.items[axis]));
     return tile(node, x, shape);
 }
 
-static Value *lower_depth_to_space(Node *node)
+static Value *lower_depth_to_space(OpContext *node)
 {
     Value *x = input(node, 0);
     Extent block = fixed(required_attribute(node, "blocksize"));
@@ -183,7 +183,7 @@ static Value *lower_depth_to_space(Node *node)
                          extent_product(node, width, block)));
 }
 
-static Value *lower_space_to_depth(Node *node)
+static Value *lower_space_to_depth(OpContext *node)
 {
     Value *x = input(node, 0);
     Extent block = fixed(required_attribute(node, "blocksize"));

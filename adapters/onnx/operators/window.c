@@ -14,9 +14,9 @@ typedef struct {
     int64_t input[CLF_MAX_SPATIAL_RANK], size[CLF_MAX_SPATIAL_RANK];
     int64_t stride[CLF_MAX_SPATIAL_RANK], dilation[CLF_MAX_SPATIAL_RANK];
     int64_t before[CLF_MAX_SPATIAL_RANK], after[CLF_MAX_SPATIAL_RANK]; // negative amounts crop
-} Window;
+} WindowAxes;
 
-static int64_t in_range(Node *node, const char *what, int64_t value, int64_t lowest)
+static int64_t in_range(OpContext *node, const char *what, int64_t value, int64_t lowest)
 {
     REQUIRE(node, value >= lowest && value <= INT32_MAX, "its %s is out of range", what);
     return value;
@@ -24,8 +24,8 @@ static int64_t in_range(Node *node, const char *what, int64_t value, int64_t low
 
 // Reads an attribute with `parts` numbers for each axis, and takes one part. The default is
 // `lowest`, or 0 if that is negative.
-static void read_axes(Node *node, const Window *window, const char *name, size_t part, size_t parts,
-                      int64_t lowest, int64_t *out_values)
+static void read_axes(OpContext *node, const WindowAxes *window, const char *name, size_t part,
+                      size_t parts, int64_t lowest, int64_t *out_values)
 {
     List list = attribute_list(node, name);
     size_t own = window->rank - window->added;
@@ -47,18 +47,18 @@ static void describe_axes(uint32_t *field, const int64_t *values)
         field[axis] = (uint32_t)max_of(values[axis], 0);
 }
 
-static Value *add_axis(Node *node, const Window *window, Value *x)
+static Value *add_axis(OpContext *node, const WindowAxes *window, Value *x)
 {
     return unsqueeze(node, x, window->added << 2);
 }
 
-static Value *drop_axis(Node *node, const Window *window, Value *x)
+static Value *drop_axis(OpContext *node, const WindowAxes *window, Value *x)
 {
     return squeeze(node, x, window->added << 2);
 }
 
 // The input as a sliding layer takes it, less what negative pads crop.
-static Value *slide_over(Node *node, const Window *window, Value *x)
+static Value *slide_over(OpContext *node, const WindowAxes *window, Value *x)
 {
     x = add_axis(node, window, x);
     for (uint32_t axis = 0; axis < window->rank; axis++) {
@@ -69,9 +69,9 @@ static Value *slide_over(Node *node, const Window *window, Value *x)
 }
 
 // The size comes from the weights, if there are any.
-static Window read_window(Node *node, const Value *x, const Value *weights)
+static WindowAxes read_window(OpContext *node, const Value *x, const Value *weights)
 {
-    Window window = {.added = x->info.rank == 3, .rank = x->info.rank == 5 ? 3 : 2};
+    WindowAxes window = {.added = x->info.rank == 3, .rank = x->info.rank == 5 ? 3 : 2};
     window.layout = window.rank == 3 ? CLF_LAYOUT_NCDHW : CLF_LAYOUT_NCHW;
     REQUIRE(node, weights || attribute_list(node, "kernel_shape").count, "kernel_shape is missing");
     REQUIRE(node, !weights || weights->info.rank == x->info.rank,
@@ -92,27 +92,27 @@ static Window read_window(Node *node, const Value *x, const Value *weights)
     return window;
 }
 
-static int64_t span(const Window *window, uint32_t axis)
+static int64_t span(const WindowAxes *window, uint32_t axis)
 {
     return window->dilation[axis] * (window->size[axis] - 1) + 1;
 }
 
-static bool pads_to_same(Node *node)
+static bool pads_to_same(OpContext *node)
 {
     return attribute_is(node, "auto_pad", "", "SAME_UPPER") ||
            attribute_is(node, "auto_pad", "", "SAME_LOWER");
 }
 
-static void share_padding(Node *node, Window *window, uint32_t axis, int64_t total)
+static void share_padding(OpContext *node, WindowAxes *window, uint32_t axis, int64_t total)
 {
     bool more_after = attribute_is(node, "auto_pad", "", "SAME_UPPER");
     window->before[axis] = (in_range(node, "padding", total, -INT32_MAX) + !more_after) / 2;
     window->after[axis] = total - window->before[axis];
 }
 
-static Window read_sliding_window(Node *node, const Value *x, const Value *weights)
+static WindowAxes read_sliding_window(OpContext *node, const Value *x, const Value *weights)
 {
-    Window window = read_window(node, x, weights);
+    WindowAxes window = read_window(node, x, weights);
     for (uint32_t axis = 0; pads_to_same(node) && axis < window.rank; axis++) {
         int64_t last_start =
             round_up(window.input[axis], window.stride[axis]) - window.stride[axis];
@@ -127,7 +127,7 @@ static Window read_sliding_window(Node *node, const Value *x, const Value *weigh
     return window;
 }
 
-static Value *convolve(Node *node, clf_layer_type type, const Window *window,
+static Value *convolve(OpContext *node, clf_layer_type type, const WindowAxes *window,
                        const int64_t *output_padding)
 {
     clf_convolution_descriptor descriptor = {
@@ -144,20 +144,20 @@ static Value *convolve(Node *node, clf_layer_type type, const Window *window,
     Value *x = slide_over(node, window, input(node, 0));
     Value *weights = add_axis(node, window, input(node, 1));
     return drop_axis(node, window,
-                     add_layer(node, (Layer){type, .descriptor.convolution = descriptor,
-                                             INPUTS(x, weights, input(node, 2))}));
+                     add_layer(node, (LayerSpec){type, .descriptor.convolution = descriptor,
+                                                 INPUTS(x, weights, input(node, 2))}));
 }
 
-static Value *lower_convolution(Node *node)
+static Value *lower_convolution(OpContext *node)
 {
-    Window window = read_sliding_window(node, input(node, 0), input(node, 1));
+    WindowAxes window = read_sliding_window(node, input(node, 0), input(node, 1));
     return convolve(node, window.rank == 3 ? CLF_LAYER_CONVOLUTION_3D : CLF_LAYER_CONVOLUTION_2D,
                     &window, NULL);
 }
 
-static Value *lower_transposed_convolution(Node *node)
+static Value *lower_transposed_convolution(OpContext *node)
 {
-    Window window = read_window(node, input(node, 0), input(node, 1));
+    WindowAxes window = read_window(node, input(node, 0), input(node, 1));
     int64_t extra[CLF_MAX_SPATIAL_RANK] = {0};
     read_axes(node, &window, "output_padding", 0, 1, 0, extra);
     // It may also hold the batch and the channels.
@@ -189,7 +189,7 @@ typedef enum { BY_INPUT, BY_PADDED_INPUT, BY_WHOLE_WINDOW } Divisor;
 // A layer's window must fit its padded input. ONNX's may overhang by less than a stride when
 // rounding up, and ONNX Runtime's when rounding down too; a stride more leaves no output. This
 // makes one window fit, and returns whether it counts.
-static bool fit_window(Node *node, Window *window, uint32_t axis, Divisor divisor)
+static bool fit_window(OpContext *node, WindowAxes *window, uint32_t axis, Divisor divisor)
 {
     int64_t padded = window->input[axis] + window->before[axis] + window->after[axis];
     int64_t overhang = span(window, axis) - padded, stride = window->stride[axis];
@@ -202,7 +202,7 @@ static bool fit_window(Node *node, Window *window, uint32_t axis, Divisor diviso
     return overhang < stride;
 }
 
-static Value *pool(Node *node, uint32_t type, Value *x, Window window, bool ceiling,
+static Value *pool(OpContext *node, uint32_t type, Value *x, WindowAxes window, bool ceiling,
                    Divisor divisor)
 {
     uint32_t empty_axes = 0;
@@ -222,13 +222,13 @@ static Value *pool(Node *node, uint32_t type, Value *x, Window window, bool ceil
     describe_axes(descriptor.dilation, window.dilation);
     clf_layer_type layer = window.rank == 3 ? CLF_LAYER_POOLING_3D : CLF_LAYER_POOLING_2D;
     x = slide_over(node, &window, x);
-    x = add_layer(node, (Layer){layer, .descriptor.pooling = descriptor, INPUTS(x)});
+    x = add_layer(node, (LayerSpec){layer, .descriptor.pooling = descriptor, INPUTS(x)});
     for (uint32_t axis = 0; axis < window.rank; axis++)
         if (empty_axes >> axis & 1) x = slice(node, x, 2 + axis, fixed(0), fixed(0), 1);
     return drop_axis(node, &window, x);
 }
 
-static Value *lower_average_pool(Node *node)
+static Value *lower_average_pool(OpContext *node)
 {
     Value *x = input(node, 0);
     bool ceiling = integer_attribute(node, "ceil_mode", 0);
@@ -239,17 +239,17 @@ static Value *lower_average_pool(Node *node)
     return pool(node, CLF_POOLING_AVERAGE, x, read_sliding_window(node, x, NULL), ceiling, divisor);
 }
 
-static Value *lowest_finite(Node *node, OnnxType type)
+static Value *lowest_finite(OpContext *node, OnnxType type)
 {
     const double largest_half = 65504;
     if (is_float(type)) return scalar(node, type, type == ONNX_FLOAT16 ? -largest_half : -FLT_MAX);
     return scalar(node, type, (double)lowest_integer(type));
 }
 
-static Value *lower_max_pool(Node *node)
+static Value *lower_max_pool(OpContext *node)
 {
     Value *x = input(node, 0);
-    Window window = read_sliding_window(node, x, NULL);
+    WindowAxes window = read_sliding_window(node, x, NULL);
     bool ceiling = integer_attribute(node, "ceil_mode", 0), may_miss = false;
     Value *result = pool(node, CLF_POOLING_MAX, x, window, ceiling, BY_INPUT);
     for (uint32_t axis = 0; axis < window.rank; axis++)
@@ -264,7 +264,7 @@ static Value *lower_max_pool(Node *node)
 }
 
 // It was a float in opset 1.
-static int64_t norm_order(Node *node)
+static int64_t norm_order(OpContext *node)
 {
     if (node->source->opset > 1) return integer_attribute(node, "p", 2);
     float p = real_attribute(node, "p", 2);
@@ -274,10 +274,10 @@ static int64_t norm_order(Node *node)
 
 // A window's sum is its average times its size, as long as no window overhangs the padding. So
 // rounding up is done by padding more.
-static Value *lower_lp_pool(Node *node)
+static Value *lower_lp_pool(OpContext *node)
 {
     Value *x = input(node, 0);
-    Window window = read_sliding_window(node, x, NULL);
+    WindowAxes window = read_sliding_window(node, x, NULL);
     double size = 1;
     for (uint32_t axis = 0; axis < window.rank; axis++) {
         bool fits =
@@ -292,13 +292,13 @@ static Value *lower_lp_pool(Node *node)
     return cast(node, root(node, binary_scalar(node, CLF_BINARY_MUL, mean, size), p), x->type);
 }
 
-static Value *lower_global_pool(Node *node)
+static Value *lower_global_pool(OpContext *node)
 {
     Value *x = input(node, 0);
     return reduce(node, node->op->code, x, axis_range(2, x->info.rank), true);
 }
 
-static Value *lower_global_lp_pool(Node *node)
+static Value *lower_global_lp_pool(OpContext *node)
 {
     Value *x = input(node, 0);
     int64_t p = norm_order(node);

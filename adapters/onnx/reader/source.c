@@ -17,7 +17,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as O
 #define MAX_PROTOBUF_BYTES ((size_t)INT32_MAX)
 enum { LOCATION_EXTERNAL = 1, FIELD_INT32S = 5 };
 
-static clf_status map_descriptor(int descriptor, Mapping *mapping, clf_error *error)
+static clf_status map_descriptor(int descriptor, MappedFile *mapping, clf_error *error)
 {
     struct stat status;
     if (fstat(descriptor, &status)) return FAIL(error, CLF_IO_ERROR, "%s", strerror(errno));
@@ -30,7 +30,7 @@ static clf_status map_descriptor(int descriptor, Mapping *mapping, clf_error *er
     return CLF_OK;
 }
 
-static clf_status map_file(const char *path, Mapping *mapping, clf_error *error)
+static clf_status map_file(const char *path, MappedFile *mapping, clf_error *error)
 {
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -40,7 +40,7 @@ static clf_status map_file(const char *path, Mapping *mapping, clf_error *error)
     return status;
 }
 
-static void unmap_file(const Mapping *mapping)
+static void unmap_file(const MappedFile *mapping)
 {
     if (mapping->size) munmap((void *)mapping->bytes, mapping->size);
 }
@@ -59,12 +59,12 @@ static void free_allocation(void *failed, void *memory)
     free(memory);
 }
 
-static bool starts_with(const Mapping *file, const char *prefix)
+static bool starts_with(const MappedFile *file, const char *prefix)
 {
     return file->size >= strlen(prefix) && !memcmp(file->bytes, prefix, strlen(prefix));
 }
 
-static clf_status parse(Source *source, const Mapping *file,
+static clf_status parse(Source *source, const MappedFile *file,
                         const ProtobufCMessageDescriptor *schema, const char *what,
                         clf_error *error)
 {
@@ -92,7 +92,7 @@ clf_status source_open(Source *source, const char *path, const ProtobufCMessageD
                        const char *what, clf_error *error)
 {
     *source = (Source){.path = path, .mappings_by_location = {.arena = &source->arena}};
-    Mapping file = {0};
+    MappedFile file = {0};
     TRY(map_file(path, &file, error));
     clf_status status = parse(source, &file, schema, what, error);
     unmap_file(&file);
@@ -101,7 +101,7 @@ clf_status source_open(Source *source, const char *path, const ProtobufCMessageD
 
 void source_close(Source *source)
 {
-    for (const Mapping *mapping = source->mappings; mapping; mapping = mapping->next)
+    for (const MappedFile *mapping = source->mappings; mapping; mapping = mapping->next)
         unmap_file(mapping);
     protobuf_c_message_free_unpacked(source->message, NULL);
     arena_release(&source->arena);
@@ -124,10 +124,10 @@ static bool leaves_folder(const char *location)
 
 // The folder is the one in the path as given. In the Hugging Face cache, both files are links into
 // another folder, where they have other names.
-static const Mapping *map_location(Source *source, const Proto__Tensor *tensor,
-                                   const char *location)
+static const MappedFile *map_location(Source *source, const Proto__Tensor *tensor,
+                                      const char *location)
 {
-    Mapping *mapping = table_get(&source->mappings_by_location, location, strlen(location));
+    MappedFile *mapping = table_get(&source->mappings_by_location, location, strlen(location));
     if (mapping) return mapping;
     if (leaves_folder(location))
         REJECT(source, tensor, "its external data, %s, is not inside the model's folder", location);
@@ -136,7 +136,7 @@ static const Mapping *map_location(Source *source, const Proto__Tensor *tensor,
     const char *path =
         arena_format(&source->arena, "%.*s%s", folder_length, source->path, location);
 
-    mapping = ARENA_NEW(&source->arena, Mapping, 1);
+    mapping = ARENA_NEW(&source->arena, MappedFile, 1);
     mapping->next = source->mappings;
     source->mappings = mapping;
     clf_error reason;
@@ -169,7 +169,7 @@ static ProtobufCBinaryData external_data(Source *source, const Proto__Tensor *te
 {
     const char *location = external_entry(tensor, "location");
     if (!location) REJECT(source, tensor, "its external data has no %s", "location");
-    const Mapping *file = map_location(source, tensor, location);
+    const MappedFile *file = map_location(source, tensor, location);
     size_t offset = external_number(source, tensor, "offset", 0);
     size_t length = external_number(source, tensor, "length", 0);
     if (!length) length = bytes;

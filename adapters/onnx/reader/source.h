@@ -7,17 +7,17 @@
 
 #include "onnx.pb-c.h"
 
-typedef struct Mapping {
+typedef struct MappedFile {
     const unsigned char *bytes;
     size_t size;
-    struct Mapping *next;
-} Mapping;
+    struct MappedFile *next;
+} MappedFile;
 
 typedef struct {
     Arena arena;
     const char *path; // read only while loading
     ProtobufCMessage *message;
-    Mapping *mappings;
+    MappedFile *mappings;
     Table mappings_by_location;
     size_t densified_bytes; // of its sparse tensors so far
 } Source;

@@ -17,9 +17,9 @@ typedef struct {
     clf_builder *builder;
     Placement placement;
     Executor *executor;
-} Probe;
+} CeilingTest;
 
-static clf_status time_layer(Probe *probe, clf_layer_type type, const clf_tensor_info *info,
+static clf_status time_layer(CeilingTest *probe, clf_layer_type type, const clf_tensor_info *info,
                              double *out_ms, clf_error *error)
 {
     HostTensor data;
@@ -52,7 +52,7 @@ static clf_status time_layer(Probe *probe, clf_layer_type type, const clf_tensor
 static clf_status measure(const Backend *backend, clf_layer_type type, const clf_tensor_info *info,
                           double *out_ms, clf_error *error)
 {
-    Probe probe = {.session = {{*backend}, 1}, .builder = clf_builder_create()};
+    CeilingTest probe = {.session = {{*backend}, 1}, .builder = clf_builder_create()};
     clf_status status = time_layer(&probe, type, info, out_ms, error);
     executor_destroy(probe.executor);
     placement_release(&probe.placement);

@@ -19,7 +19,7 @@ typedef struct {
     const Excerpt *prefix;
     ARRAY(HostTensor) inputs;
     size_t output_count;
-} Search;
+} Bisection;
 
 static double choose_tolerance(const Arguments *arguments, const clf_graph *graph)
 {
@@ -42,7 +42,7 @@ static double largest_distance(const HostTensor *actual, const HostTensor *expec
 static clf_status start_search(void *context, clf_error *error)
 {
     (void)error;
-    Search *search = context;
+    Bisection *search = context;
     const clf_graph *graph = search->run->executor->placement->graph;
     const HostTensor *next_input = search->run->inputs;
     search->excerpter = excerpter_create(graph, &search->arena);
@@ -57,7 +57,7 @@ static clf_status start_search(void *context, clf_error *error)
 static clf_status take_prefix(void *context, clf_error *error)
 {
     (void)error;
-    Search *search = context;
+    Bisection *search = context;
     const Excerpt *prefix = search->prefix =
         excerpt_take(&search->excerpter, (Layers){search->computing.items, search->cut});
     search->inputs.count = search->output_count = 0;
@@ -71,7 +71,7 @@ static clf_status take_prefix(void *context, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status compare_prefix(const Job *job, Search *search, double *out_distance,
+static clf_status compare_prefix(const Job *job, Bisection *search, double *out_distance,
                                  clf_error *error)
 {
     TRY(arena_run(&search->arena, take_prefix, search, error));
@@ -88,7 +88,7 @@ static clf_status compare_prefix(const Job *job, Search *search, double *out_dis
 }
 
 // Finds a layer before which the two sides agree, and after which they do not.
-static clf_status bisect(const Job *job, Search *search, double tolerance,
+static clf_status bisect(const Job *job, Bisection *search, double tolerance,
                          const clf_layer **out_layer, clf_error *error)
 {
     TRY(arena_run(&search->arena, start_search, search, error));
@@ -130,7 +130,7 @@ clf_status check_outputs(Job *job, clf_error *error)
     json_real(&job->json, "tolerance", tolerance);
     if (!passed) {
         const clf_layer *layer;
-        Search search = {.run = run};
+        Bisection search = {.run = run};
         clf_status status = bisect(job, &search, tolerance, &layer, error);
         arena_release(&search.arena);
         TRY(status);

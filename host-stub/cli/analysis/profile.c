@@ -18,7 +18,7 @@ typedef struct {
     double durations_ms[MOST_RUNS];
     double start_ms, last_ms; // in the last run, from its start
     double median_ms;
-} Row;
+} ProfileRow;
 
 typedef struct {
     size_t first_row;
@@ -30,15 +30,15 @@ typedef struct {
 typedef struct {
     Job *job;
     const Placement *placement;
-    ARRAY(Row) rows;
+    ARRAY(ProfileRow) rows;
     StepRows *steps;
     size_t run;
     double run_start_ms, total_ms;
-} Profile;
+} ProfileTable;
 
 static clf_status add_rows(void *context, clf_error *error)
 {
-    Profile *profile = context;
+    ProfileTable *profile = context;
     Arena *arena = &profile->job->run.arena;
     profile->steps = ARENA_NEW(arena, StepRows, profile->placement->steps.count);
     for (size_t i = 0; i < profile->placement->steps.count; i++) {
@@ -54,9 +54,9 @@ static clf_status add_rows(void *context, clf_error *error)
         clf_kernel_report whole = {sizeof whole, step->layer_count, step->layers,
                                    step->backend->api->id, "whole workload"};
         for (uint32_t j = 0; j < rows->row_count; j++)
-            ARRAY_PUSH(
-                arena, &profile->rows,
-                (Row){i, &step->excerpt->graph, rows->profiling ? *report->kernels[j] : whole});
+            ARRAY_PUSH(arena, &profile->rows,
+                       (ProfileRow){i, &step->excerpt->graph,
+                                    rows->profiling ? *report->kernels[j] : whole});
     }
     return CLF_OK;
 }
@@ -64,7 +64,7 @@ static clf_status add_rows(void *context, clf_error *error)
 static clf_status profile_step(void *context, size_t step, clf_execution *execution,
                                clf_error *error)
 {
-    Profile *profile = context;
+    ProfileTable *profile = context;
     const StepRows *rows = &profile->steps[step];
     const Backend *backend = profile->placement->steps.items[step].backend;
     double start_ms = now_ms();
@@ -78,14 +78,14 @@ static clf_status profile_step(void *context, size_t step, clf_execution *execut
         rows->times[0].duration_ns = (uint64_t)((now_ms() - start_ms) * 1e6);
     }
     for (uint32_t i = 0; i < rows->row_count; i++) {
-        Row *row = &profile->rows.items[rows->first_row + i];
+        ProfileRow *row = &profile->rows.items[rows->first_row + i];
         row->start_ms = start_ms - profile->run_start_ms + (double)rows->times[i].start_ns / 1e6;
         row->last_ms = row->durations_ms[profile->run] = (double)rows->times[i].duration_ns / 1e6;
     }
     return CLF_OK;
 }
 
-static clf_status time_rows(Profile *profile, size_t run_count, clf_error *error)
+static clf_status time_rows(ProfileTable *profile, size_t run_count, clf_error *error)
 {
     Executor *executor = profile->job->run.executor;
     for (; profile->run < run_count && profile->run < MOST_RUNS; profile->run++) {
@@ -94,21 +94,21 @@ static clf_status time_rows(Profile *profile, size_t run_count, clf_error *error
                           error));
     }
     for (size_t i = 0; i < profile->rows.count; i++) {
-        Row *row = &profile->rows.items[i];
+        ProfileRow *row = &profile->rows.items[i];
         row->median_ms = median_of(row->durations_ms, profile->run);
         profile->total_ms += row->median_ms;
     }
     return CLF_OK;
 }
 
-static const char *first_layer_name(const Row *row)
+static const char *first_layer_name(const ProfileRow *row)
 {
     if (!row->kernel.layer_count) return row->kernel.name;
     return layer_name(row->graph->layers[row->kernel.layers[0]]);
 }
 
 // Those of the first backend that times its kernels. A profile is still useful without them.
-static Ceilings find_ceilings(const Profile *profile)
+static Ceilings find_ceilings(const ProfileTable *profile)
 {
     const Arguments *arguments = profile->job->arguments;
     const char *precision = option_value(arguments, "precision");
@@ -127,9 +127,9 @@ static Ceilings find_ceilings(const Profile *profile)
 }
 
 // A kernel's floor is the time that its bytes or its arithmetic need at the ceilings.
-static void report_row(const Profile *profile, size_t index, Ceilings ceilings)
+static void report_row(const ProfileTable *profile, size_t index, Ceilings ceilings)
 {
-    const Row *row = &profile->rows.items[index];
+    const ProfileRow *row = &profile->rows.items[index];
     double gigabytes_per_second = (double)row->kernel.bytes / row->median_ms / 1e6;
     double teraflops = (double)row->kernel.operations / row->median_ms / 1e9;
     double floor_share = NAN;
@@ -159,7 +159,7 @@ static void report_row(const Profile *profile, size_t index, Ceilings ceilings)
     json_end_object(json);
 }
 
-static void report_rows(const Profile *profile)
+static void report_rows(const ProfileTable *profile)
 {
     Job *job = profile->job;
     Ceilings ceilings = find_ceilings(profile);
@@ -180,12 +180,12 @@ static void report_rows(const Profile *profile)
 // Chrome's trace event format, in microseconds, with a track for each backend.
 static clf_status write_trace(FILE *file, void *context, clf_error *error)
 {
-    const Profile *profile = context;
+    const ProfileTable *profile = context;
     const Placement *placement = profile->placement;
     Json json = json_start(&profile->job->run.arena);
     json_begin_array(&json, "traceEvents");
     for (size_t i = 0; i < profile->rows.count; i++) {
-        const Row *row = &profile->rows.items[i];
+        const ProfileRow *row = &profile->rows.items[i];
         const Backend *backend = placement->steps.items[row->step].backend;
         json_begin_object(&json, NULL);
         json_string(&json, "name", first_layer_name(row));
@@ -206,7 +206,7 @@ static clf_status write_trace(FILE *file, void *context, clf_error *error)
 
 clf_status profile_kernels(Job *job, size_t run_count, clf_error *error)
 {
-    Profile profile = {.job = job, .placement = job->run.executor->placement};
+    ProfileTable profile = {.job = job, .placement = job->run.executor->placement};
     TRY(arena_run(&job->run.arena, add_rows, &profile, error));
     TRY(time_rows(&profile, run_count, error));
     if (job->arguments->profile) report_rows(&profile);

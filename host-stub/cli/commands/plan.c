@@ -17,7 +17,7 @@ typedef struct {
     Placement placement;
     clf_placement *drawing; // for each layer
     Table dumped;           // the sources that have been written
-} Plan;
+} PlanListing;
 
 static void print_layer(const Job *job, const Step *step, uint32_t index)
 {
@@ -40,7 +40,7 @@ static void print_kernel(const Job *job, const Step *step, uint32_t index,
         job_print(job, "%6s  %-*s  (not fused further: %s)\n", "", width, "", kernel->boundary);
 }
 
-static void print_workload(const Plan *plan, size_t index, const clf_workload_report *report)
+static void print_workload(const PlanListing *plan, size_t index, const clf_workload_report *report)
 {
     const Job *job = plan->job;
     const Step *step = &plan->placement.steps.items[index];
@@ -75,7 +75,7 @@ static clf_status write_source(FILE *file, void *source, clf_error *error)
 }
 
 // A source that several launches share is written once, under the numbers of the first.
-static clf_status dump_kernel(Plan *plan, size_t workload, uint32_t index,
+static clf_status dump_kernel(PlanListing *plan, size_t workload, uint32_t index,
                               const clf_kernel_report *kernel, clf_error *error)
 {
     const char *directory = plan->job->arguments->kernel_directory, *source = kernel->source;
@@ -90,7 +90,7 @@ static clf_status dump_kernel(Plan *plan, size_t workload, uint32_t index,
 }
 
 // A view may stand in several kernels, and is drawn in the first.
-static void draw_workload(Plan *plan, uint32_t index, const clf_workload_report *report)
+static void draw_workload(PlanListing *plan, uint32_t index, const clf_workload_report *report)
 {
     const Step *step = &plan->placement.steps.items[index];
     const uint32_t *source = step->excerpt->source_layers;
@@ -107,11 +107,11 @@ static void draw_workload(Plan *plan, uint32_t index, const clf_workload_report 
 
 static clf_status write_drawing(FILE *file, void *context, clf_error *error)
 {
-    const Plan *plan = context;
+    const PlanListing *plan = context;
     return clf_write_dot(plan->lowered.graph, plan->drawing, file, error);
 }
 
-static clf_status report_workload(Plan *plan, uint32_t index, clf_error *error)
+static clf_status report_workload(PlanListing *plan, uint32_t index, clf_error *error)
 {
     const Step *step = &plan->placement.steps.items[index];
     const clf_workload_report *report;
@@ -130,7 +130,7 @@ static clf_status report_workload(Plan *plan, uint32_t index, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status make_plan(Plan *plan, clf_error *error)
+static clf_status make_plan(PlanListing *plan, clf_error *error)
 {
     Job *job = plan->job;
     TRY(job_lower(job, &plan->lowered, error));
@@ -155,7 +155,7 @@ clf_status command_plan(Job *job, clf_error *error)
 {
     TRY(job_read_model(job, error));
     TRY(load_only_inputs(job, MISSING_IS_SHAPE_ONLY, error));
-    Plan plan = {.job = job, .dumped.arena = &job->arena};
+    PlanListing plan = {.job = job, .dumped.arena = &job->arena};
     clf_status status = make_plan(&plan, error);
     placement_release(&plan.placement);
     lowered_graph_release(&plan.lowered);

@@ -183,18 +183,18 @@ typedef struct {
     Job *job;
     clf_status status;
     clf_error error;
-} Reading;
+} ModelReading;
 
 static void *read_aside(void *context)
 {
-    Reading *reading = context;
+    ModelReading *reading = context;
     reading->status = read_model(reading->job, &reading->error);
     return NULL;
 }
 
 clf_status job_start(Job *job, clf_error *error)
 {
-    Reading reading = {job};
+    ModelReading reading = {job};
     pthread_t reader;
     int code = pthread_create(&reader, NULL, read_aside, &reading);
     if (code) return FAIL(error, CLF_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(code));

@@ -7,16 +7,16 @@ enum { IN_PADDING = -1 };
 typedef struct {
     const Call *call;
     const clf_convolution_descriptor *descriptor;
-    Image input, output, weights;
+    ImageView input, output, weights;
     int64_t groups, group_inputs, group_outputs;
     int64_t patch_size; // taps times group_inputs, in that order
-} Convolution;
+} ConvolutionCall;
 
-static Convolution convolution_of(const Call *call)
+static ConvolutionCall convolution_of(const Call *call)
 {
     const clf_convolution_descriptor *descriptor = &call->descriptor->convolution;
     bool depthwise = call->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D;
-    Convolution convolution = {
+    ConvolutionCall convolution = {
         .call = call,
         .descriptor = descriptor,
         .input = image_of(&call->inputs[0], descriptor->layout),
@@ -33,15 +33,15 @@ static Convolution convolution_of(const Call *call)
 // An input index for each tap, a patch, and the weights in the patch's order.
 double convolution_scratch_bytes(const Call *call)
 {
-    Convolution convolution = convolution_of(call);
+    ConvolutionCall convolution = convolution_of(call);
     double floats = (double)convolution.patch_size * (double)(convolution.output.channels + 1);
     return (double)convolution.weights.points * sizeof(int64_t) + floats * sizeof(float);
 }
 
 // The index of the first tap's weight between an output channel and an input of its group.
-static int64_t first_weight(const Convolution *convolution, int64_t output, int64_t input)
+static int64_t first_weight(const ConvolutionCall *convolution, int64_t output, int64_t input)
 {
-    const Image *weights = &convolution->weights;
+    const ImageView *weights = &convolution->weights;
     if (convolution->call->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D) return output;
     if (convolution->call->type != CLF_LAYER_TRANSPOSE_CONVOLUTION)
         return output * weights->batch_stride + input * weights->channel_stride;
@@ -50,7 +50,7 @@ static int64_t first_weight(const Convolution *convolution, int64_t output, int6
            output % convolution->group_outputs * weights->channel_stride;
 }
 
-static void order_weights(const Convolution *convolution, float *ordered)
+static void order_weights(const ConvolutionCall *convolution, float *ordered)
 {
     const Tensor *weights = &convolution->call->inputs[1];
     for (int64_t output = 0; output < convolution->output.channels; output++)
@@ -61,7 +61,8 @@ static void order_weights(const Convolution *convolution, float *ordered)
 }
 
 // Along one axis, the input position that a tap joins to an output position.
-static int64_t tap_position(const Convolution *convolution, int axis, int64_t output, int64_t tap)
+static int64_t tap_position(const ConvolutionCall *convolution, int axis, int64_t output,
+                            int64_t tap)
 {
     const clf_convolution_descriptor *descriptor = convolution->descriptor;
     int64_t stride = spatial_entry(descriptor->stride, descriptor->layout, axis, 1);
@@ -75,9 +76,9 @@ static int64_t tap_position(const Convolution *convolution, int axis, int64_t ou
     return position >= 0 && position < convolution->input.extent[axis] ? position : IN_PADDING;
 }
 
-static void locate_taps(const Convolution *convolution, const int64_t *output, int64_t *indices)
+static void locate_taps(const ConvolutionCall *convolution, const int64_t *output, int64_t *indices)
 {
-    Walk taps = walk_image(&convolution->weights);
+    TensorWalk taps = walk_image(&convolution->weights);
     for (int64_t tap = 0; tap < taps.count; tap++, walk_step(&taps)) {
         int64_t point = 0;
         for (int axis = 0; axis < CLF_MAX_SPATIAL_RANK && point != IN_PADDING; axis++) {
@@ -89,10 +90,10 @@ static void locate_taps(const Convolution *convolution, const int64_t *output, i
     }
 }
 
-static void gather_patch(const Convolution *convolution, int64_t batch, int64_t group,
+static void gather_patch(const ConvolutionCall *convolution, int64_t batch, int64_t group,
                          const int64_t *indices, float *patch)
 {
-    const Image *input = &convolution->input;
+    const ImageView *input = &convolution->input;
     int64_t first =
         batch * input->batch_stride + group * convolution->group_inputs * input->channel_stride;
     for (int64_t tap = 0; tap < convolution->weights.points; tap++)
@@ -105,12 +106,12 @@ static void gather_patch(const Convolution *convolution, int64_t batch, int64_t 
 
 void compute_convolution(Call *call)
 {
-    Convolution convolution = convolution_of(call);
-    const Image *output = &convolution.output;
+    ConvolutionCall convolution = convolution_of(call);
+    const ImageView *output = &convolution.output;
     int64_t *indices = call->scratch, size = convolution.patch_size;
     float *patch = (float *)(indices + convolution.weights.points), *weights = patch + size;
     order_weights(&convolution, weights);
-    Walk points = walk_image(output);
+    TensorWalk points = walk_image(output);
     for (int64_t point = 0; point < points.count; point++, walk_step(&points)) {
         locate_taps(&convolution, points.at, indices);
         for (int64_t batch = 0; batch < output->batches; batch++)

@@ -176,7 +176,7 @@ void compute_binary(Call *call)
 {
     uint32_t operation = call->descriptor->binary.operation;
     const Tensor *x = &call->inputs[0], *y = &call->inputs[1], *out = call->output;
-    Walk x_walk = walk_broadcast(x, out), y_walk = walk_broadcast(y, out);
+    TensorWalk x_walk = walk_broadcast(x, out), y_walk = walk_broadcast(y, out);
     for (int64_t i = 0; i < x_walk.count; i++) {
         int64_t left = walk_step(&x_walk), right = walk_step(&y_walk);
         if (is_float(x))
@@ -200,7 +200,7 @@ void compute_cast(Call *call)
 
 void compute_select(Call *call)
 {
-    Walk walks[3];
+    TensorWalk walks[3];
     for (int input = 0; input < 3; input++)
         walks[input] = walk_broadcast(&call->inputs[input], call->output);
     for (int64_t i = 0; i < walks[0].count; i++) {
@@ -244,7 +244,7 @@ void compute_batch_normalization(Call *call)
         &call->descriptor->batch_normalization;
     const Tensor *x = call->inputs;
     uint32_t axis = axis_of(x, normalization->axis);
-    Walk walk = walk_axes(x, ~(1U << axis));
+    TensorWalk walk = walk_axes(x, ~(1U << axis));
     for (int64_t channel = 0; channel < x->info->shape[axis]; channel++) {
         double scale = load_real(&call->inputs[1], channel),
                bias = load_real(&call->inputs[2], channel);

@@ -70,17 +70,17 @@ static int missing_axes(clf_data_layout layout)
     return layout == CLF_LAYOUT_NCHW || layout == CLF_LAYOUT_NHWC;
 }
 
-Image image_of(const Tensor *tensor, clf_data_layout layout)
+ImageView image_of(const Tensor *tensor, clf_data_layout layout)
 {
     const int64_t *shape = tensor->info->shape;
     bool channels_last = has_channels_last(layout);
     uint32_t channel_axis = channels_last ? tensor->info->rank - 1 : 1;
-    Image image = {.batches = shape[0],
-                   .channels = shape[channel_axis],
-                   .extent = {1},
-                   .batch_stride = stride_of(tensor, 0),
-                   .channel_stride = stride_of(tensor, channel_axis),
-                   .point_stride = channels_last ? shape[channel_axis] : 1};
+    ImageView image = {.batches = shape[0],
+                       .channels = shape[channel_axis],
+                       .extent = {1},
+                       .batch_stride = stride_of(tensor, 0),
+                       .channel_stride = stride_of(tensor, channel_axis),
+                       .point_stride = channels_last ? shape[channel_axis] : 1};
     const int64_t *spatial = shape + (channels_last ? 1 : 2);
     for (int axis = missing_axes(layout); axis < CLF_MAX_SPATIAL_RANK; axis++)
         image.extent[axis] = *spatial++;
@@ -88,14 +88,14 @@ Image image_of(const Tensor *tensor, clf_data_layout layout)
     return image;
 }
 
-Walk walk_image(const Image *image)
+TensorWalk walk_image(const ImageView *image)
 {
     const int64_t *extent = image->extent;
     int64_t stride = image->point_stride;
-    return (Walk){.rank = CLF_MAX_SPATIAL_RANK,
-                  .count = image->points,
-                  .extent = {extent[0], extent[1], extent[2]},
-                  .stride = {extent[1] * extent[2] * stride, extent[2] * stride, stride}};
+    return (TensorWalk){.rank = CLF_MAX_SPATIAL_RANK,
+                        .count = image->points,
+                        .extent = {extent[0], extent[1], extent[2]},
+                        .stride = {extent[1] * extent[2] * stride, extent[2] * stride, stride}};
 }
 
 int64_t spatial_entry(const uint32_t *array, clf_data_layout layout, int axis, int64_t flat)

@@ -32,7 +32,7 @@ Compute compute_softmax, compute_normalization, compute_local_response, compute_
 Compute compute_reshape, compute_transpose, compute_broadcast, compute_tile, compute_slice,
     compute_pad, compute_concat, compute_gather, compute_gather_elements, compute_gather_nd;
 
-// In doubles, which cannot overflow.
+// Counted as a double, so that the count cannot overflow.
 double convolution_scratch_bytes(const Call *call);
 double batch_matmul_scratch_bytes(const Call *call);
 
@@ -43,11 +43,11 @@ double dot_product(const float *a, const float *b, int64_t count);
 typedef struct {
     int64_t batches, channels, extent[CLF_MAX_SPATIAL_RANK], points;
     int64_t batch_stride, channel_stride, point_stride;
-} Image;
+} ImageView;
 
-Image image_of(const Tensor *tensor, clf_data_layout layout);
+ImageView image_of(const Tensor *tensor, clf_data_layout layout);
 // Visits an image's points; the index is that of the first batch and channel.
-Walk walk_image(const Image *image);
+TensorWalk walk_image(const ImageView *image);
 // Entry `axis` of {D, H, W} in a descriptor's spatial array, or `flat` for a 2-D layer's depth.
 int64_t spatial_entry(const uint32_t *array, clf_data_layout layout, int axis, int64_t flat);
 

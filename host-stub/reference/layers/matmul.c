@@ -10,21 +10,21 @@ typedef struct {
     int64_t lines, length, line_stride, element_stride;
     float *copy;
     int64_t copied; // the index of the matrix in `copy`
-} Operand;
+} MatrixLines;
 
 static uint32_t row_axis_of(const Call *call, const Tensor *tensor)
 {
     return tensor->info->rank - 2 - has_channels_last(call->descriptor->batch_matmul.layout_x);
 }
 
-static Operand operand_of(const Call *call, uint32_t input)
+static MatrixLines operand_of(const Call *call, uint32_t input)
 {
     const clf_batch_matmul_descriptor *matmul = &call->descriptor->batch_matmul;
     const Tensor *tensor = &call->inputs[input];
     bool lines_are_rows = input ? matmul->transpose_y : !matmul->transpose_x;
     uint32_t line_axis = row_axis_of(call, tensor) + !lines_are_rows;
     uint32_t summed_axis = row_axis_of(call, tensor) + lines_are_rows;
-    return (Operand){
+    return (MatrixLines){
         .tensor = tensor,
         .adjoint = input ? matmul->adjoint_y : matmul->adjoint_x,
         .lines = tensor->info->shape[line_axis],
@@ -35,14 +35,14 @@ static Operand operand_of(const Call *call, uint32_t input)
     };
 }
 
-static int64_t minor_size(const Operand *x, const Operand *y)
+static int64_t minor_size(const MatrixLines *x, const MatrixLines *y)
 {
     return x->adjoint || y->adjoint ? x->length * x->length : 0;
 }
 
 double batch_matmul_scratch_bytes(const Call *call)
 {
-    Operand x = operand_of(call, 0), y = operand_of(call, 1);
+    MatrixLines x = operand_of(call, 0), y = operand_of(call, 1);
     return (double)minor_size(&x, &y) * sizeof(double) +
            (double)(x.lines + y.lines) * (double)x.length * sizeof(float);
 }
@@ -71,14 +71,14 @@ static double determinant(double *matrix, int64_t size)
     return product;
 }
 
-static double element_of(const Operand *operand, int64_t line, int64_t at)
+static double element_of(const MatrixLines *operand, int64_t line, int64_t at)
 {
     return load_real(operand->tensor,
                      operand->copied + line * operand->line_stride + at * operand->element_stride);
 }
 
 // The adjugate is the transpose of the matrix of cofactors.
-static double adjugate_element(const Operand *operand, int64_t line, int64_t at, double *minor)
+static double adjugate_element(const MatrixLines *operand, int64_t line, int64_t at, double *minor)
 {
     int64_t size = operand->length - 1;
     for (int64_t i = 0; i < size; i++)
@@ -87,7 +87,7 @@ static double adjugate_element(const Operand *operand, int64_t line, int64_t at,
     return ((line + at) % 2 ? -1 : 1) * determinant(minor, size);
 }
 
-static void copy_matrix(Operand *operand, int64_t index, double *minor)
+static void copy_matrix(MatrixLines *operand, int64_t index, double *minor)
 {
     if (operand->copied == index) return;
     operand->copied = index;
@@ -99,9 +99,9 @@ static void copy_matrix(Operand *operand, int64_t index, double *minor)
 }
 
 // Visits the first element of the matrix that goes with each matrix of the output.
-static Walk walk_matrices(const Call *call, const Tensor *tensor)
+static TensorWalk walk_matrices(const Call *call, const Tensor *tensor)
 {
-    Walk walk = walk_broadcast(tensor, call->output);
+    TensorWalk walk = walk_broadcast(tensor, call->output);
     uint32_t rows = row_axis_of(call, call->output);
     walk.count /= walk.extent[rows] * walk.extent[rows + 1];
     walk.extent[rows] = walk.extent[rows + 1] = 1;
@@ -110,12 +110,12 @@ static Walk walk_matrices(const Call *call, const Tensor *tensor)
 
 void compute_batch_matmul(Call *call)
 {
-    Operand x = operand_of(call, 0), y = operand_of(call, 1);
+    MatrixLines x = operand_of(call, 0), y = operand_of(call, 1);
     double *minor = call->scratch;
     x.copy = (float *)(minor + minor_size(&x, &y));
     y.copy = x.copy + x.lines * x.length;
-    Walk x_walk = walk_matrices(call, x.tensor), y_walk = walk_matrices(call, y.tensor);
-    Walk results = walk_matrices(call, call->output);
+    TensorWalk x_walk = walk_matrices(call, x.tensor), y_walk = walk_matrices(call, y.tensor);
+    TensorWalk results = walk_matrices(call, call->output);
     const int64_t *stride = &results.stride[row_axis_of(call, call->output)];
     for (int64_t matrix = 0; matrix < results.count; matrix++, walk_step(&results)) {
         copy_matrix(&x, walk_step(&x_walk), minor);

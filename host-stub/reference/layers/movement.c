@@ -8,7 +8,7 @@
 enum { OUTSIDE = -1 };
 
 // Fills the output with the elements of the first input that a walk visits.
-static void copy_walk(const Call *call, Walk walk)
+static void copy_walk(const Call *call, TensorWalk walk)
 {
     for (int64_t i = 0; i < walk.count; i++)
         copy_element(call->output, i, call->inputs, walk_step(&walk));
@@ -23,7 +23,7 @@ void compute_broadcast(Call *call) { copy_walk(call, walk_broadcast(call->inputs
 
 void compute_transpose(Call *call)
 {
-    Walk walk = walk_axes(call->output, ALL_AXES);
+    TensorWalk walk = walk_axes(call->output, ALL_AXES);
     for (uint32_t axis = 0; axis < walk.rank; axis++)
         walk.stride[axis] = stride_of(call->inputs, call->descriptor->transpose.permutation[axis]);
     copy_walk(call, walk);
@@ -32,7 +32,7 @@ void compute_transpose(Call *call)
 void compute_slice(Call *call)
 {
     const clf_slice_descriptor *slice = &call->descriptor->slice;
-    Walk walk = walk_axes(call->output, ALL_AXES);
+    TensorWalk walk = walk_axes(call->output, ALL_AXES);
     for (uint32_t axis = 0; axis < walk.rank; axis++) {
         int64_t stride = stride_of(call->inputs, axis);
         walk.index += slice->begin[axis] * stride;
@@ -60,7 +60,7 @@ static int64_t padded_position(uint32_t mode, int64_t position, int64_t extent)
 static void pad_with(const Call *call, uint32_t mode, const int64_t *before)
 {
     const Tensor *x = call->inputs;
-    Walk walk = walk_axes(call->output, ALL_AXES);
+    TensorWalk walk = walk_axes(call->output, ALL_AXES);
     for (int64_t i = 0; i < walk.count; i++, walk_step(&walk)) {
         int64_t index = 0;
         for (uint32_t axis = 0; axis < walk.rank && index != OUTSIDE; axis++) {
@@ -89,7 +89,7 @@ void compute_concat(Call *call)
     uint32_t joined = axis_of(call->output, call->descriptor->axis.axis);
     int64_t start = 0;
     for (const Tensor *part = call->inputs; part < call->inputs + call->input_count; part++) {
-        Walk walk = walk_axes(part, ALL_AXES);
+        TensorWalk walk = walk_axes(part, ALL_AXES);
         for (uint32_t axis = 0; axis < walk.rank; axis++)
             walk.stride[axis] = stride_of(call->output, axis);
         walk.index = start * walk.stride[joined];
@@ -133,7 +133,7 @@ void compute_gather(Call *call)
 void compute_gather_elements(Call *call)
 {
     uint32_t gathered = axis_of(call->inputs, call->descriptor->axis.axis);
-    Walk walk = walk_axes(call->output, ALL_AXES);
+    TensorWalk walk = walk_axes(call->output, ALL_AXES);
     for (uint32_t axis = 0; axis < walk.rank; axis++)
         walk.stride[axis] = axis == gathered ? 0 : stride_of(call->inputs, axis);
     for (int64_t i = 0; i < walk.count; i++) {

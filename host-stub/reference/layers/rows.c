@@ -7,15 +7,15 @@
 typedef struct {
     const Call *call;
     const Tensor *x;
-    Walk walk;
+    TensorWalk walk;
     int64_t length;
     int64_t number; // among the rows, which is the index of its result in a reduced output
-} Row;
+} TensorRow;
 
-static void for_each_row(const Call *call, uint32_t axes, void (*visit)(Row *row))
+static void for_each_row(const Call *call, uint32_t axes, void (*visit)(TensorRow *row))
 {
-    Walk starts = walk_axes(call->inputs, ~axes);
-    Row row = {call, call->inputs, walk_axes(call->inputs, axes)};
+    TensorWalk starts = walk_axes(call->inputs, ~axes);
+    TensorRow row = {call, call->inputs, walk_axes(call->inputs, axes)};
     row.length = row.walk.count;
     for (; row.number < starts.count; row.number++) {
         row.walk.index = walk_step(&starts);
@@ -23,10 +23,10 @@ static void for_each_row(const Call *call, uint32_t axes, void (*visit)(Row *row
     }
 }
 
-static double next_value(Row *row) { return load_real(row->x, walk_step(&row->walk)); }
+static double next_value(TensorRow *row) { return load_real(row->x, walk_step(&row->walk)); }
 
 // The index of an element of a row along one axis.
-static int64_t index_in(const Row *row, int32_t axis, int64_t position)
+static int64_t index_in(const TensorRow *row, int32_t axis, int64_t position)
 {
     return row->walk.index + position * row->walk.stride[axis_of(row->x, axis)];
 }
@@ -41,7 +41,7 @@ typedef struct {
     double shift, sum;
 } Exponentials;
 
-static Exponentials sum_exponentials(Row *row, double scale)
+static Exponentials sum_exponentials(TensorRow *row, double scale)
 {
     Exponentials result = {-INFINITY, 0};
     for (int64_t i = 0; i < row->length; i++)
@@ -52,7 +52,7 @@ static Exponentials sum_exponentials(Row *row, double scale)
     return result;
 }
 
-static void softmax_row(Row *row)
+static void softmax_row(TensorRow *row)
 {
     double beta = row->call->descriptor->softmax.beta;
     Exponentials total = sum_exponentials(row, beta);
@@ -71,14 +71,14 @@ void compute_softmax(Call *call)
     for_each_row(call, axis_bit(call, call->descriptor->softmax.axis), softmax_row);
 }
 
-static double sum_of(Row *row)
+static double sum_of(TensorRow *row)
 {
     double sum = 0;
     for (int64_t i = 0; i < row->length; i++) sum += next_value(row);
     return sum;
 }
 
-static void normalize_row(Row *row)
+static void normalize_row(TensorRow *row)
 {
     const clf_normalization_descriptor *normalization = &row->call->descriptor->normalization;
     double mean = 0, squares = 0;
@@ -100,7 +100,7 @@ void compute_normalization(Call *call)
     for_each_row(call, call->descriptor->normalization.axes, normalize_row);
 }
 
-static void local_response_row(Row *row)
+static void local_response_row(TensorRow *row)
 {
     const clf_local_response_descriptor *response = &row->call->descriptor->local_response;
     for (int64_t i = 0; i < row->length; i++) {
@@ -121,7 +121,7 @@ void compute_local_response(Call *call)
     for_each_row(call, axis_bit(call, call->descriptor->local_response.axis), local_response_row);
 }
 
-static void reduce_to_extreme(Row *row, bool least)
+static void reduce_to_extreme(TensorRow *row, bool least)
 {
     const Tensor *out = row->call->output;
     if (!row->length) {
@@ -138,7 +138,7 @@ static void reduce_to_extreme(Row *row, bool least)
     copy_element(out, row->number, row->x, best);
 }
 
-static int64_t reduce_integers(Row *row, bool multiply)
+static int64_t reduce_integers(TensorRow *row, bool multiply)
 {
     uint64_t result = multiply;
     for (int64_t i = 0; i < row->length; i++) {
@@ -148,7 +148,7 @@ static int64_t reduce_integers(Row *row, bool multiply)
     return (int64_t)result;
 }
 
-static double reduce_reals(Row *row, uint32_t operation)
+static double reduce_reals(TensorRow *row, uint32_t operation)
 {
     if (operation == CLF_REDUCE_SUM) return sum_of(row);
     if (operation == CLF_REDUCE_MEAN) return sum_of(row) / (double)row->length;
@@ -161,7 +161,7 @@ static double reduce_reals(Row *row, uint32_t operation)
     return product;
 }
 
-static void reduce_row(Row *row)
+static void reduce_row(TensorRow *row)
 {
     uint32_t operation = row->call->descriptor->reduce.operation;
     if (operation == CLF_REDUCE_MAX || operation == CLF_REDUCE_MIN)
@@ -175,7 +175,7 @@ static void reduce_row(Row *row)
 
 void compute_reduce(Call *call) { for_each_row(call, call->descriptor->reduce.axes, reduce_row); }
 
-static void find_extreme(Row *row)
+static void find_extreme(TensorRow *row)
 {
     const clf_arg_min_max_descriptor *search = &row->call->descriptor->arg_min_max;
     int64_t best = search->select_last ? row->length - 1 : 0;
@@ -193,7 +193,7 @@ void compute_arg_min_max(Call *call)
     for_each_row(call, axis_bit(call, call->descriptor->arg_min_max.axis), find_extreme);
 }
 
-static void accumulate_row(Row *row)
+static void accumulate_row(TensorRow *row)
 {
     const clf_cumulative_sum_descriptor *sum = &row->call->descriptor->cumulative_sum;
     double real = 0;

@@ -5,16 +5,16 @@
 #include <math.h>
 
 // The index of the first element of one channel of one batch, both counted by `plane`.
-static int64_t plane_start(const Image *image, int64_t plane)
+static int64_t plane_start(const ImageView *image, int64_t plane)
 {
     return plane / image->channels * image->batch_stride +
            plane % image->channels * image->channel_stride;
 }
 
 typedef struct {
-    Walk taps; // those inside the input
+    TensorWalk taps; // those inside the input
     double divisor;
-} Window;
+} PoolWindow;
 
 // How many of a window's taps lie before a position.
 static int64_t taps_before(int64_t position, int64_t start, int64_t dilation, int64_t taps)
@@ -22,10 +22,10 @@ static int64_t taps_before(int64_t position, int64_t start, int64_t dilation, in
     return position <= start ? 0 : min_of(taps, ceil_divide(position - start, dilation));
 }
 
-static Window window_at(const clf_pooling_descriptor *pooling, const Image *input,
-                        const int64_t *output)
+static PoolWindow window_at(const clf_pooling_descriptor *pooling, const ImageView *input,
+                            const int64_t *output)
 {
-    Window window = {walk_image(input), (double)input->points};
+    PoolWindow window = {walk_image(input), (double)input->points};
     if (!pooling->stride[0]) return window;
     window.taps.count = 1;
     window.divisor = 1;
@@ -39,7 +39,7 @@ static Window window_at(const clf_pooling_descriptor *pooling, const Image *inpu
             input->extent[axis] + spatial_entry(pooling->pad_after, layout, axis, 0);
         int64_t skipped = taps_before(0, start, dilation, taps);
         int64_t inside = taps_before(input->extent[axis], start, dilation, taps) - skipped;
-        if (!inside) return (Window){0};
+        if (!inside) return (PoolWindow){0};
         window.taps.index += (start + skipped * dilation) * window.taps.stride[axis];
         window.taps.stride[axis] *= inside > 1 ? dilation : 1;
         window.taps.extent[axis] = inside;
@@ -51,7 +51,7 @@ static Window window_at(const clf_pooling_descriptor *pooling, const Image *inpu
     return window;
 }
 
-static void pool(const Call *call, Window *window, int64_t first, int64_t result)
+static void pool(const Call *call, PoolWindow *window, int64_t first, int64_t result)
 {
     uint32_t type = call->descriptor->pooling.type;
     const Tensor *x = call->inputs;
@@ -78,11 +78,11 @@ static void pool(const Call *call, Window *window, int64_t first, int64_t result
 void compute_pooling(Call *call)
 {
     const clf_pooling_descriptor *pooling = &call->descriptor->pooling;
-    Image input = image_of(call->inputs, pooling->layout);
-    Image output = image_of(call->output, pooling->layout);
-    Walk points = walk_image(&output);
+    ImageView input = image_of(call->inputs, pooling->layout);
+    ImageView output = image_of(call->output, pooling->layout);
+    TensorWalk points = walk_image(&output);
     for (int64_t point = 0; point < points.count; point++, walk_step(&points)) {
-        Window window = window_at(pooling, &input, points.at);
+        PoolWindow window = window_at(pooling, &input, points.at);
         for (int64_t plane = 0; plane < output.batches * output.channels; plane++)
             pool(call, &window, plane_start(&input, plane),
                  plane_start(&output, plane) + points.index);
@@ -126,9 +126,9 @@ void compute_resize(Call *call)
 {
     const clf_resize_descriptor *resize = &call->descriptor->resize;
     const Tensor *x = call->inputs;
-    Image input = image_of(x, resize->layout), output = image_of(call->output, resize->layout);
+    ImageView input = image_of(x, resize->layout), output = image_of(call->output, resize->layout);
     int64_t stride = input.point_stride, row_stride = input.extent[2] * stride;
-    Walk points = walk_image(&output);
+    TensorWalk points = walk_image(&output);
     for (int64_t point = 0; point < points.count; point++, walk_step(&points)) {
         Sample row =
             sample_at(resize, resize->step_height, input.extent[1], output.extent[1], points.at[1]);

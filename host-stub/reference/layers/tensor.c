@@ -96,9 +96,9 @@ bool is_more_extreme(const Tensor *tensor, int64_t a, int64_t b, bool least)
     return least ? x < y : x > y;
 }
 
-Walk walk_axes(const Tensor *tensor, uint32_t axes)
+TensorWalk walk_axes(const Tensor *tensor, uint32_t axes)
 {
-    Walk walk = {.rank = tensor->info->rank, .count = 1};
+    TensorWalk walk = {.rank = tensor->info->rank, .count = 1};
     for (uint32_t axis = 0; axis < walk.rank; axis++) {
         walk.extent[axis] = axes >> axis & 1 ? tensor->info->shape[axis] : 1;
         walk.stride[axis] = stride_of(tensor, axis);
@@ -107,9 +107,9 @@ Walk walk_axes(const Tensor *tensor, uint32_t axes)
     return walk;
 }
 
-Walk walk_broadcast(const Tensor *tensor, const Tensor *whole)
+TensorWalk walk_broadcast(const Tensor *tensor, const Tensor *whole)
 {
-    Walk walk = walk_axes(whole, ALL_AXES);
+    TensorWalk walk = walk_axes(whole, ALL_AXES);
     uint32_t missing = walk.rank - tensor->info->rank;
     for (uint32_t axis = 0; axis < walk.rank; axis++) {
         bool repeats = axis < missing || tensor->info->shape[axis - missing] == 1;
@@ -118,7 +118,7 @@ Walk walk_broadcast(const Tensor *tensor, const Tensor *whole)
     return walk;
 }
 
-int64_t walk_step(Walk *walk)
+int64_t walk_step(TensorWalk *walk)
 {
     int64_t before = walk->index;
     for (uint32_t axis = walk->rank; axis--;) {

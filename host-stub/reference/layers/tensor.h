@@ -33,15 +33,15 @@ typedef struct {
     int64_t count;
     int64_t index; // of the current element
     int64_t at[CLF_MAX_RANK], extent[CLF_MAX_RANK], stride[CLF_MAX_RANK];
-} Walk;
+} TensorWalk;
 
 #define ALL_AXES UINT32_MAX
 
 // Over the axes whose bits are set; it stays at 0 along the others.
-Walk walk_axes(const Tensor *tensor, uint32_t axes);
+TensorWalk walk_axes(const Tensor *tensor, uint32_t axes);
 // Over `whole`, giving the index of the element of `tensor` that broadcasts to each point.
-Walk walk_broadcast(const Tensor *tensor, const Tensor *whole);
+TensorWalk walk_broadcast(const Tensor *tensor, const Tensor *whole);
 // Returns the index from before the step.
-int64_t walk_step(Walk *walk);
+int64_t walk_step(TensorWalk *walk);
 
 #endif
