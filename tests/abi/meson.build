@@ -73,3 +73,12 @@ test(
   ),
   suite: 'abi',
 )
+
+# The Python tests build these against an install. Here they get the project's warnings and linter.
+executable('example_host', files('../../examples/host.c'), dependencies: clfuse_shared)
+shared_module(
+  'example_tiny',
+  files('../../examples/tiny.c'),
+  c_args: '-Wno-unused-parameter',
+  dependencies: clfuse_shared,
+)

@@ -92,7 +92,7 @@ def test_todays_library_keeps_every_frozen_function(build):
 
 @pytest.fixture(scope="module")
 def old(build, tmp_path_factory):
-    """A directory with the host and the plugin of docs/abi.md, as built against 1.0.
+    """A directory with the host and the plugin of examples/, as built against 1.0.
 
     They are linked with an empty library that has its name and its symbols' version, and run on
     today's.

@@ -1,8 +1,8 @@
-"""An install serves the host and the plugin of docs/abi.md, built outside the tree."""
+"""An install serves the host and the plugin of examples/, built outside the tree."""
 
 import os
-import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -22,9 +22,8 @@ def run(*command, cwd=None, **variables):
 
 
 def save_examples(directory):
-    page = (ROOT / "docs/abi.md").read_text()
-    for source, name in re.findall(r"```c\n(/\* (\w+\.c):.*?)```", page, flags=re.DOTALL):
-        (directory / name).write_text(source)
+    for name in ("host.c", "tiny.c"):
+        shutil.copy(ROOT / "examples" / name, directory)
 
 
 def check_install(prefix, work):
