@@ -5,7 +5,7 @@ the output directory, and rewrites the report and the plot from all of them.
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import datetime, timezone
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +23,13 @@ from .rows import ROWS
 DEFAULT_PEERS = "clfuse-fp16,torch-fp16-compiled,clfuse-fp32,torch-fp32"
 
 
+def results_file(name: str) -> Results:
+    try:
+        return load(Path(name))
+    except (OSError, ValueError, TypeError) as error:
+        raise ArgumentTypeError(f"cannot read results from '{name}': {error}") from error
+
+
 def parse_arguments() -> Namespace:
     parser = ArgumentParser(prog="python -m tests.bench", description=__doc__)
     parser.add_argument(
@@ -36,7 +43,12 @@ def parse_arguments() -> Namespace:
     )
     parser.add_argument("--output", type=Path, default=ROOT / "build-bench", metavar="DIR")
     parser.add_argument(
-        "--merge", type=Path, nargs="+", default=[], metavar="FILE", help="other runs' results.json"
+        "--merge",
+        type=results_file,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="other runs' results.json",
     )
     parser.add_argument("--report-only", action="store_true", help="measure nothing")
     add_cache_arguments(parser)
@@ -66,7 +78,7 @@ def main() -> int:
     file = arguments.output / "results.json"
     results = load(file) if file.exists() else {}
     for other in arguments.merge:
-        for result in load(other).values():
+        for result in other.values():
             add(results, result)
     save(results, file)
     sound = arguments.report_only or measure(arguments, results, file)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.bench.__main__ import parse_arguments
 from tests.models.cases import Cache
 from tests.models.host import Host
 from tests.models.process import call
@@ -36,6 +37,17 @@ def test_pieces_merge_into_one_report(host, tmp_path):
     assert set(results) == {(TINY, "onnxruntime"), (TINY, "clfuse-fp32")}
     assert all(each.milliseconds > 0 and each.error < 1e-4 for each in results.values())
     assert printed.count("TFLOP/s") == 2
+
+
+@pytest.mark.parametrize("text", [None, "not JSON", '[{"colour": 1}]'])
+def test_a_file_that_cannot_be_merged_is_named(text, tmp_path, monkeypatch, capsys):
+    file = tmp_path / "results.json"
+    if text:
+        file.write_text(text)
+    monkeypatch.setattr(sys, "argv", ["bench", "--merge", str(file)])
+    with pytest.raises(SystemExit):
+        parse_arguments()
+    assert f"cannot read results from '{file}'" in capsys.readouterr().err
 
 
 def test_a_time_is_not_lost_to_an_absent_peer_or_another_device():

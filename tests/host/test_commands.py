@@ -131,7 +131,10 @@ def test_profile_and_trace_cover_every_kernel(host):
         floor = max(kernel["bytes"] / 100e9, kernel["operations"] / 2e12)
         assert kernel["floor_share"] == pytest.approx(floor / seconds)
 
-    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    trace = json.loads(Path("trace.json").read_text())["traceEvents"]
+    tracks = {each["tid"]: each["args"]["name"] for each in trace if each["name"] == "thread_name"}
+    events = [each for each in trace if each["ph"] != "M"]
+    assert [tracks[event["tid"]] for event in events] == ["ClFuse"] * len(kernels) + ["CpuRef"]
     assert [event["args"]["layers"] for event in events] == [
         row["layers"] for row in report["profile"]
     ]

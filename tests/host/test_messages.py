@@ -110,6 +110,12 @@ def test_open_extents_are_taken_as_one_aloud(host):
 class TestWithoutADriver:
     RUN = ("run", DIGITS, "--input", DEMO / "samples/7.png", "--top", 1)
 
+    @pytest.mark.parametrize("command", ["run", "bench"])
+    @pytest.mark.parametrize("argument", ["absent.png", "image=absent.png"])
+    def test_a_mistyped_file_is_reported_before_a_driver_is_sought(self, host, command, argument):
+        line = (command, DIGITS, "--input", argument, "--backend", "ClFuse")
+        assert re.search("absent.png.*No such file", failure(host, *line))
+
     def test_falls_back_and_says_so(self, host):
         result = host(*self.RUN, "--precision", "fp16")
         assert re.search("falling back to CpuRef.*OpenCL", result.stderr)

@@ -177,6 +177,15 @@ static void report_rows(const ProfileTable *profile)
     json_end_object(&job->json);
 }
 
+static void begin_event(Json *json, const char *name, const char *phase, int64_t track)
+{
+    json_begin_object(json, NULL);
+    json_string(json, "name", name);
+    json_string(json, "ph", phase);
+    json_integer(json, "pid", 1);
+    json_integer(json, "tid", 1 + track);
+}
+
 // Chrome's trace event format, in microseconds, with a track for each backend.
 static clf_status write_trace(FILE *file, void *context, clf_error *error)
 {
@@ -184,15 +193,18 @@ static clf_status write_trace(FILE *file, void *context, clf_error *error)
     const Placement *placement = profile->placement;
     Json json = json_start(&profile->job->run.arena);
     json_begin_array(&json, "traceEvents");
+    for (uint32_t i = 0; i < placement->session->backend_count; i++) {
+        begin_event(&json, "thread_name", "M", i);
+        json_begin_object(&json, "args");
+        json_string(&json, "name", placement->session->backends[i].api->id);
+        json_end_object(&json);
+        json_end_object(&json);
+    }
     for (size_t i = 0; i < profile->rows.count; i++) {
         const ProfileRow *row = &profile->rows.items[i];
         const Backend *backend = placement->steps.items[row->step].backend;
-        json_begin_object(&json, NULL);
-        json_string(&json, "name", first_layer_name(row));
+        begin_event(&json, first_layer_name(row), "X", backend - placement->session->backends);
         json_string(&json, "cat", backend->api->id);
-        json_string(&json, "ph", "X");
-        json_integer(&json, "pid", 1);
-        json_integer(&json, "tid", 1 + (backend - placement->session->backends));
         json_real(&json, "ts", row->start_ms * 1e3);
         json_real(&json, "dur", row->last_ms * 1e3);
         json_begin_object(&json, "args");

@@ -65,16 +65,9 @@ static void report_search(Job *job, const Tuner *tuner)
     json_bool(json, "complete", total->is_complete);
 }
 
-static clf_status prepare(Job *job, clf_error *error)
-{
-    job_close_backends(job);
-    TRY(job_open_backends(job, error));
-    return job_prepare_run(job, error);
-}
-
 static clf_status search(Job *job, clf_error *error)
 {
-    TRY(prepare(job, error));
+    TRY(job_prepare_run(job, error));
     Executor *executor = job->run.executor;
     const Backend *backend = &job->session.backends[0];
     Tuner tuner = {executor->placement,
@@ -94,7 +87,8 @@ static clf_status search(Job *job, clf_error *error)
 static clf_status time_model(Job *job, double *out_ms, clf_error *error)
 {
     Timing timing;
-    TRY(prepare(job, error));
+    job_close_backends(job);
+    TRY(job_prepare_run(job, error));
     TRY(time_runs(job->run.executor, (TimingBudget){.warm_up_ms = 200, .duration_ms = 500},
                   &job->run.arena, &timing, error));
     *out_ms = timing.median_ms;

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 // Each plan keeps its own scratch memory on the device.
 enum { PLANS_KEPT = 4 };
@@ -192,8 +193,18 @@ static void *read_aside(void *context)
     return NULL;
 }
 
+// Whether each --input names a file, alone or after any of its equals signs.
+static bool input_files_exist(const Strings *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++)
+        for (const char *path = inputs->items[i]; access(path, F_OK) != 0; path++)
+            if (!(path = strchr(path, '='))) return false;
+    return true;
+}
+
 clf_status job_start(Job *job, clf_error *error)
 {
+    if (!input_files_exist(&job->arguments->inputs)) return job_read_model(job, error);
     ModelReading reading = {job};
     pthread_t reader;
     int code = pthread_create(&reader, NULL, read_aside, &reading);
@@ -239,6 +250,7 @@ static void note_placement(void *context, const Placement *placement)
 clf_status job_prepare_run(Job *job, clf_error *error)
 {
     Run *run = &job->run;
+    if (!job->session.backend_count) TRY(job_open_backends(job, error));
     job->session.plan_limit = PLANS_KEPT;
     ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
     if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);

@@ -57,12 +57,14 @@ void job_close_backends(Job *job);
 
 // Reads the model, and lists every node that cannot run.
 clf_status job_read_model(Job *job, clf_error *error);
-// Reads the model while it opens the backends, since a GPU's driver takes a while to start.
+// Reads the model while it opens the backends, since a GPU's driver takes a while to start. If
+// an input's file is missing it opens none, so that the mistake is reported at once.
 clf_status job_start(Job *job, clf_error *error);
 // Lowers the model for the run's inputs, with no cache.
 clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
 
-// Finds or prepares an executor for the run's inputs, and writes them to it.
+// Opens the backends if need be, finds or prepares an executor for the run's inputs, and writes
+// them to it.
 clf_status job_prepare_run(Job *job, clf_error *error);
 // Reads the outputs of the executor's last run.
 clf_status job_read_outputs(Job *job, clf_error *error);
