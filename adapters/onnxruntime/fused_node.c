@@ -135,7 +135,6 @@ static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph 
 typedef struct {
     Arena scratch;
     FusedNode *node;
-    const Session *session;
     const OrtGraph *graph;
     const OrtNode *source;
     GraphView view;
@@ -201,8 +200,6 @@ static clf_status create_model(void *context, clf_error *error)
     const OnnxGraph *copy;
     TRY(onnx_graph_copy(&node->arena, &compilation->view.graph, &copy, error));
     TRY(onnx_model_create(copy, &node->model, error));
-    ModelSource source = {copy->inputs.count, lower_model, .context = node->model};
-    node->plans = plan_cache_start(compilation->session, source);
     return onnx_model_check(node->model, (OnnxListener){0}, error);
 }
 
@@ -214,9 +211,11 @@ clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGr
     *fused = (FusedNode){{PROVIDER_API_VERSION, create_state, compute, release_state},
                          ort,
                          .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
-    Compilation compilation = {.node = fused, .session = session, .graph = graph, .source = node};
+    Compilation compilation = {.node = fused, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
     arena_release(&compilation.scratch);
+    ModelSource source = {compilation.view.graph.inputs.count, lower_model, NULL, fused->model};
+    fused->plans = plan_cache_start(session, source);
     if (status == CLF_OK)
         *out_info = &fused->info;
     else

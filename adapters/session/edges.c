@@ -19,14 +19,14 @@ static void note_uses(Edges *edges, uint32_t step, const uint32_t *tensors, uint
         if (endpoint)
             endpoint->last_step = step;
         else
-            ARRAY_PUSH(&edges->arena, &edge->endpoints, (Endpoint){backend, step, step});
+            ARRAY_PUSH(edges->arena, &edge->endpoints, (Endpoint){backend, step, step});
     }
 }
 
 static void find_edges(Edges *edges)
 {
     const Placement *placement = edges->placement;
-    edges->by_tensor = ARENA_NEW(&edges->arena, Edge, placement->graph->tensor_count);
+    edges->by_tensor = ARENA_NEW(edges->arena, Edge, placement->graph->tensor_count);
     for (size_t i = 0; i < placement->inputs.count; i++)
         edges->by_tensor[placement->inputs.items[i]].is_input = true;
     for (size_t i = 0; i < placement->outputs.count; i++)
@@ -86,7 +86,7 @@ static clf_status allocate_edge(Edges *edges, Edge *edge, const clf_tensor *tens
     edge->bytes = clf_tensor_bytes(&tensor->info);
     edge->host_data = tensor->constant_data;
     if (edge->endpoints.count > 1)
-        edge->host_buffer = allocate_host_buffer(&edges->arena, edge->bytes);
+        edge->host_buffer = allocate_host_buffer(edges->arena, edge->bytes);
     for (size_t i = 0; i < edge->endpoints.count; i++) {
         Endpoint *endpoint = &edge->endpoints.items[i];
         clf_status status = create_handle(edges, edge, endpoint, &tensor->info, error);
@@ -98,28 +98,22 @@ static clf_status allocate_edge(Edges *edges, Edge *edge, const clf_tensor *tens
     return CLF_OK;
 }
 
-static clf_status allocate_edges(void *context, clf_error *error)
+clf_status edges_create(const Placement *placement, Arena *arena, Edges *edges, clf_error *error)
 {
-    Edges *edges = context;
-    const clf_graph *graph = edges->placement->graph;
+    *edges = (Edges){.placement = placement, .arena = arena};
+    const clf_graph *graph = placement->graph;
     find_edges(edges);
     for (uint32_t i = 0; i < graph->tensor_count; i++)
         TRY(allocate_edge(edges, &edges->by_tensor[i], graph->tensors[i], error));
-    for (uint32_t i = 0; i < edges->placement->session->backend_count; i++) {
+    for (uint32_t i = 0; i < placement->session->backend_count; i++) {
         if (!edges->pools[i]) continue;
-        const Backend *backend = &edges->placement->session->backends[i];
+        const Backend *backend = &placement->session->backends[i];
         uint64_t bytes;
         clf_status status = backend->api->tensors->commit_pool(edges->pools[i], &bytes, error);
-        TRY(session_blame(edges->placement->session, backend, status, error));
+        TRY(session_blame(placement->session, backend, status, error));
         edges->pool_bytes += bytes;
     }
     return CLF_OK;
-}
-
-clf_status edges_create(const Placement *placement, Edges *out_edges, clf_error *error)
-{
-    *out_edges = (Edges){.placement = placement};
-    return arena_run(&out_edges->arena, allocate_edges, out_edges, error);
 }
 
 void edges_release(Edges *edges)
@@ -133,6 +127,4 @@ void edges_release(Edges *edges)
     for (uint32_t i = 0; i < CLF_MAX_OWNERS; i++)
         if (edges->pools[i])
             edges->placement->session->backends[i].api->tensors->destroy_pool(edges->pools[i]);
-    arena_release(&edges->arena);
-    *edges = (Edges){0};
 }

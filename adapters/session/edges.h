@@ -34,11 +34,12 @@ typedef struct {
     Edge *by_tensor; // a tensor that no workload uses has no endpoints
     clf_tensor_pool *pools[CLF_MAX_OWNERS];
     uint64_t pool_bytes;
-    Arena arena;
+    Arena *arena;
 } Edges;
 
-// The placement outlives the edges, which must be released after a failure too.
-clf_status edges_create(const Placement *placement, Edges *out_edges, clf_error *error);
+// It runs inside arena_run. The placement and the arena outlive the edges, which must be released
+// after a failure too.
+clf_status edges_create(const Placement *placement, Arena *arena, Edges *edges, clf_error *error);
 // Accepts zeroed Edges.
 void edges_release(Edges *edges);
 

@@ -66,7 +66,7 @@ static clf_status set_up(void *context, clf_error *error)
 {
     Executor *executor = context;
     const Placement *placement = executor->placement;
-    TRY(edges_create(placement, &executor->edges, error));
+    TRY(edges_create(placement, &executor->arena, &executor->edges, error));
     executor->deliveries = ARENA_NEW(&executor->arena, void *, placement->outputs.count);
     executor->executions = ARENA_NEW(&executor->arena, clf_execution *, placement->steps.count);
     for (size_t i = 0; i < placement->steps.count; i++) {

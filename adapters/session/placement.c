@@ -120,10 +120,10 @@ static void drop_optimization(Placer *placer)
 
 static const uint32_t *source_tensors(const Placer *placer, const uint32_t *tensors, uint32_t count)
 {
+    const clf_layer *const *layers = placer->placement->graph->layers;
     uint32_t *sources = ARENA_NEW(&placer->placement->arena, uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
-        sources[i] = placer->placement->graph->layers[placer->offered->source_layers[tensors[i]]]
-                         ->outputs[0];
+        sources[i] = layers[placer->offered->source_layers[tensors[i]]]->outputs[0];
     return sources;
 }
 

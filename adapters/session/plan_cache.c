@@ -129,8 +129,8 @@ static clf_status fill_plan(PlanCache *cache, CachedPlan *plan, const RunInput *
     return status;
 }
 
-// Returns the plan that had to make room, or NULL.
-static CachedPlan *insert(PlanCache *cache, CachedPlan *plan)
+// The plan that makes room goes only now, so that weights which the two share stay on the device.
+static void insert(PlanCache *cache, CachedPlan *plan)
 {
     pthread_mutex_lock(&cache->lock);
     plan->next = cache->plans;
@@ -140,7 +140,7 @@ static CachedPlan *insert(PlanCache *cache, CachedPlan *plan)
     CachedPlan *evicted = *link;
     *link = NULL;
     pthread_mutex_unlock(&cache->lock);
-    return evicted;
+    if (evicted) plan_cache_release(cache, &evicted->executable);
 }
 
 static clf_status make_plan(PlanCache *cache, const RunInput *inputs, CachedPlan **out_plan,
@@ -153,12 +153,10 @@ static clf_status make_plan(PlanCache *cache, const RunInput *inputs, CachedPlan
         free_plan(plan);
         return status;
     }
-    plan->holders = 2;
+    plan->holders = 2; // the list and the caller
     // It stays in the list at least until the next one has been made.
     *out_plan = cache->latest = plan;
-    CachedPlan *evicted = insert(cache, plan);
-    // Only now, so that the weights that the two share stay on the device.
-    if (evicted) plan_cache_release(cache, &evicted->executable);
+    insert(cache, plan);
     return CLF_OK;
 }
 

@@ -115,12 +115,12 @@ static clf_status open_reference(Job *job, clf_error *error)
 clf_status check_outputs(Job *job, clf_error *error)
 {
     Run *run = &job->run;
+    const clf_graph *graph = run->executor->placement->graph;
     HostTensor *expected;
     TRY(open_reference(job, error));
-    TRY(run_graph_once(&job->reference, run->executor->placement->graph, run->inputs, &run->arena,
-                       &expected, error));
+    TRY(run_graph_once(&job->reference, graph, run->inputs, &run->arena, &expected, error));
     double distance = largest_distance(run->outputs, expected, job->declared->outputs.count);
-    double tolerance = choose_tolerance(job->arguments, run->executor->placement->graph);
+    double tolerance = choose_tolerance(job->arguments, graph);
     bool passed = distance <= tolerance;
     job_print(job, "  %s " REFERENCE_BACKEND ": relative L2 error %.3g, tolerance %g\n",
               passed ? "agrees with" : "differs from", distance, tolerance);

@@ -8,6 +8,7 @@
 #include "host-stub/cli/job/inputs.h"
 #include "host-stub/cli/output/console.h"
 #include "host-stub/cli/output/report.h"
+#include "host-stub/tensors/transfer.h"
 
 #include <inttypes.h>
 
@@ -78,7 +79,7 @@ clf_status command_bench(Job *job, clf_error *error)
     TimingBudget budget = {1000 * arguments->warm_up_seconds, (size_t)arguments->runs,
                            DEFAULT_DURATION_MS};
     TRY(time_runs(job->run.executor, budget, &job->run.arena, &timing, error));
-    TRY(job_read_outputs(job, error));
+    TRY(read_outputs(job->run.executor, &job->run.arena, &job->run.outputs, error));
     report_timing(job, load_ms, &timing);
     TRY(json_placement(&job->json, job->run.executor->placement, error));
     json_edges(&job->json, job->run.executor);

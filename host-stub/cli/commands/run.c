@@ -98,7 +98,7 @@ static clf_status run_once(Series *series, size_t index, clf_error *error)
     double start = now_ms();
     TRY(run_and_wait(job->run.executor, error));
     double run_ms = now_ms() - start;
-    TRY(job_read_outputs(job, error));
+    TRY(read_outputs(job->run.executor, &job->run.arena, &job->run.outputs, error));
     TRY(save_outputs(series, index, error));
 
     if (!index) job_print(job, "device: %s\n", placement_device_name(job->run.executor->placement));

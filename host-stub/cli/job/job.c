@@ -268,8 +268,3 @@ clf_status job_prepare_run(Job *job, clf_error *error)
     }
     return write_inputs(run->executor, run->inputs, error);
 }
-
-clf_status job_read_outputs(Job *job, clf_error *error)
-{
-    return read_outputs(job->run.executor, &job->run.arena, &job->run.outputs, error);
-}

@@ -66,8 +66,6 @@ clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
 // Opens the backends if need be, finds or prepares an executor for the run's inputs, and writes
 // them to it.
 clf_status job_prepare_run(Job *job, clf_error *error);
-// Reads the outputs of the executor's last run.
-clf_status job_read_outputs(Job *job, clf_error *error);
 void job_end_run(Job *job);
 
 #endif
