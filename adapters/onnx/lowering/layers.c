@@ -27,7 +27,7 @@ static bool suits_host(const LayerSpec *layer, const Value *output, bool needed)
 
 Value *add_layer(OpContext *node, LayerSpec layer)
 {
-    while (!layer.inputs[layer.input_count - 1]) layer.input_count--;
+    while (layer.input_count && !layer.inputs[layer.input_count - 1]) layer.input_count--;
     Value *output = infer_output(node, &layer);
     bool wide = output->type == ONNX_FLOAT64;
     for (uint32_t i = 0; i < layer.input_count; i++) wide |= layer.inputs[i]->type == ONNX_FLOAT64;
