@@ -54,11 +54,12 @@ subdir('host-stub')
 # Both libraries are linked in, so their licences go with the binaries. Each opens its header.
 custom_target(
   output: 'THIRD-PARTY-NOTICES',
-  input: [
+  # Not inputs: Meson refuses those that lie in a subproject.
+  command: [
+    ['sed', '--separate', '--quiet', '1,/[*][/]/p'],
     protobuf_c.get_variable('includedir') / 'protobuf-c/protobuf-c.h',
     xxhash.get_variable('includedir') / 'xxhash.h',
   ],
-  command: ['sed', '--separate', '--quiet', '1,/[*][/]/p', '@INPUT@'],
   capture: true,
   install: true,
   install_dir: wheel ? library_install_dir : get_option('datadir') / 'doc/clfuse',
