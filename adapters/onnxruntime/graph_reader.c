@@ -11,6 +11,7 @@ typedef struct {
     ARRAY(OnnxTensor) inputs, constants, inner;
     // What ONNX Runtime made for the reader, kept here so that an escape leaks none of it.
     OrtValue *attribute_value;
+    OrtGraph *twin;
     OrtSessionOptions *probed_options;
     OrtMemoryInfo *probe_memory;
     OrtValue *probe;
@@ -131,17 +132,6 @@ static bool is_replaced(const GraphReader *reader, const char *name)
     return from_ort(reader->ort, status, NULL) != CLF_OK;
 }
 
-static InputWeight read_default(const GraphReader *reader, const OrtValueInfo *value,
-                                const OrtValue *contents)
-{
-    OrtExternalInitializerInfo *file;
-    ASK(reader, ValueInfo_GetExternalInitializerInfo(value, &file));
-    bool is_external = file;
-    reader->ort->api->ReleaseExternalInitializerInfo(file);
-    return (InputWeight){WEIGHT_DEFAULT, read_constant(reader, name_of(reader, value), contents),
-                         is_external};
-}
-
 // Nodes are in topological order, so an input that is not known yet comes from outside the graph.
 static void note_read(GraphReader *reader, const OrtValueInfo *value)
 {
@@ -164,8 +154,8 @@ static void note_read(GraphReader *reader, const OrtValueInfo *value)
     remember(reader, input);
     // A default that was replaced cannot be told from what a run feeds, so it is a plain input.
     if (!is_constant && !contents) return;
-    InputWeight weight =
-        is_constant ? (InputWeight){WEIGHT_REPLACED} : read_default(reader, value, contents);
+    InputWeight weight = {is_constant ? WEIGHT_REPLACED : WEIGHT_DEFAULT};
+    if (contents) weight.value = read_constant(reader, name, contents);
     table_put(&reader->view->weights, name, strlen(name),
               arena_copy(reader->arena, &weight, 1, sizeof weight));
 }
@@ -295,6 +285,26 @@ static OnnxTensors read_outputs(GraphReader *reader)
     return (OnnxTensors){outputs, values.count};
 }
 
+// A graph shows an initializer either in the memory that the session then keeps, or in a copy of
+// its own, whose address a caller's array may get later. Two graphs at once share only the former.
+static void find_own_addresses(GraphReader *reader)
+{
+    const GraphView *view = reader->view;
+    if (!view->weights.count || !view->graph.node_count) return;
+    ASK(reader,
+        Graph_GetGraphView(reader->graph, view->nodes, view->graph.node_count, &reader->twin));
+    Values values;
+    LIST(reader, Graph, Initializers, reader->twin, values);
+    for (size_t i = 0; i < values.count; i++) {
+        const char *name = name_of(reader, values.items[i]);
+        InputWeight *weight = table_get(&view->weights, name, strlen(name));
+        const OrtValue *contents = NULL;
+        if (weight) ASK(reader, ValueInfo_GetInitializerValue(values.items[i], &contents));
+        if (contents && read_constant(reader, name, contents).data == weight->value.data)
+            weight->own_address = weight->value.data;
+    }
+}
+
 static clf_status fill_view(void *context, clf_error *error)
 {
     (void)error;
@@ -315,6 +325,7 @@ static clf_status fill_view(void *context, clf_error *error)
         .node_count = sources.count,
         .as_runtime = true,
     };
+    find_own_addresses(reader);
     return CLF_OK;
 }
 
@@ -325,6 +336,7 @@ clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, Graph
     GraphReader reader = {.ort = ort, .arena = arena, .graph = graph, .view = out_view};
     clf_status status = arena_run(arena, fill_view, &reader, error);
     ort->api->ReleaseValue(reader.attribute_value);
+    ort->api->ReleaseGraph(reader.twin);
     ort->api->ReleaseSessionOptions(reader.probed_options);
     ort->api->ReleaseValue(reader.probe);
     ort->api->ReleaseMemoryInfo(reader.probe_memory);

@@ -1,21 +1,13 @@
 // A run does not say whether it fed an input or left its default, so the elements are compared.
-// Comparing a large weight would cost as much as using it, so it is known by its address. No
+// That costs as much as using the weight, so one whose address is known is compared once. No
 // address is learnt from a run: it may be the caller's array, which can change.
 #include "adapters/onnxruntime/weights.h"
 
 #include <string.h>
 
-// ONNX Runtime shows the graph's large initializers in the memory that the session then keeps.
-// Small and external ones are temporary copies, whose addresses a caller's array may get later.
-enum { LARGE_WEIGHT_BYTES = 1 << 16 };
-
 clf_status weight_keep(InputWeight *weight, Arena *arena, clf_error *error)
 {
     if (weight->kind != WEIGHT_DEFAULT) return CLF_OK;
-    size_t bytes;
-    if (onnx_tensor_bytes(&weight->value, &bytes) && bytes >= LARGE_WEIGHT_BYTES &&
-        !weight->is_external)
-        weight->own_address = weight->value.data;
     const OnnxGraph *copy;
     TRY(onnx_graph_copy(arena, &(OnnxGraph){.constants = {&weight->value, 1}}, &copy, error));
     weight->value = copy->constants.items[0];

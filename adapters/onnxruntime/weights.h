@@ -18,7 +18,6 @@ typedef struct {
     WeightKind kind;
     // The rest is for a default.
     OnnxTensor value;
-    bool is_external;        // it lies in a file of its own
     const void *own_address; // where ONNX Runtime keeps it for the session, or NULL if unknown
     atomic_bool confirmed;   // a run has shown the default at that address
 } InputWeight;

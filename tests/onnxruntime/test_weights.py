@@ -65,6 +65,21 @@ def test_a_default_gives_way_to_what_each_run_feeds(devices, tmp_path, size, ext
         fed[-1] += 1
 
 
+def test_an_array_may_lie_where_an_ort_files_default_was_shown(devices, tmp_path):
+    """That memory is freed after compiling, so one of many new arrays is likely to get it."""
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "model.ort")
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    for size in [1 << 14, 1 << 15, 1 << 16]:
+        default = draw(size)
+        onnxruntime.InferenceSession(save(tmp_path, size, True, False), options)
+        session = open_session(devices, tmp_path / "model.ort", {})
+        for fed in [default.copy() for _ in range(30)]:
+            check(session, fed, w=fed)
+            fed += 1
+            check(session, fed, w=fed)
+
+
 def test_defaults_are_uploaded_only_when_fed(python, build):
     layer = build / "tests/faults/libfault_layer.so"
     python("-m", "tests.onnxruntime.watched", "defaults", build, OPENCL_LAYERS=layer)
