@@ -89,6 +89,15 @@ def test_truncated_image(host):
     assert "cannot be decoded" in refusal(host, identity([1, 3, 8, 8]), "x.png")
 
 
+def test_jpeg_without_huffman_tables(host):
+    """The tables of a thumbnail do not count."""
+    noise(8, 8).save("x.jpg")
+    data = Path("x.jpg").read_bytes()
+    tables, scan = data.index(b"\xff\xc4"), data.index(b"\xff\xda")
+    Path("x.jpg").write_bytes(data[:2] + segment(EXIF + data) + data[2:tables] + data[scan:])
+    assert "no Huffman tables" in refusal(host, identity([1, 3, 8, 8]), "x.jpg")
+
+
 def test_colour_becomes_grey(host):
     noise(7, 5).save("x.png")
     actual = passed_through(host, identity([1, 1, 5, 7]), "x.png")
@@ -174,6 +183,7 @@ TURNING_METADATA = {
         b"iTXt", b"XML:com.adobe.xmp\0\1\0en\0\0" + zlib.compress(XMP)
     ),
     "jpeg with fill bytes": b"\xff\xff" + segment(EXIF),
+    "jpeg with stray bytes": xmp_segment(b"") + b"\0\0junk" + segment(EXIF),
     "jpeg with a long": segment(EXIF_OF_A_LONG),
     "jpeg with XMP": xmp_segment(b"<tiff:Orientation>6</tiff:Orientation>"),
     "jpeg whose XMP is stale": xmp_segment(XMP.replace(b"6", b"3")) + segment(EXIF),

@@ -66,17 +66,22 @@ static void read_xmp(Bytes xml, Orientations *found)
     note(&found->xmp, number_at(xml, end + 1 + is_attribute, 1, true) - '0');
 }
 
-// A segment is 0xFF, a marker, and a length that counts its own two bytes.
-static void read_jpeg(Bytes file, Orientations *found)
+// A segment is 0xFF, a marker, and a length that counts its own two bytes. Decoders skip whatever
+// lies between segments. Returns whether a scan comes before any Huffman table.
+static bool read_jpeg(Bytes file, Orientations *found)
 {
-    enum { FILL = 0xFF, APP1 = 0xE1, START_OF_SCAN = 0xDA };
-    for (size_t at = 2; number_at(file, at, 1, true) == FILL;) {
+    enum { FILL = 0xFF, APP1 = 0xE1, HUFFMAN_TABLES = 0xC4, START_OF_SCAN = 0xDA };
+    bool has_tables = false;
+    for (size_t at = 2; at < file.size; at++) {
         size_t marker = number_at(file, at + 1, 1, true), length = number_at(file, at + 2, 2, true);
-        if (marker == START_OF_SCAN) break;
+        if (file.data[at] != FILL || marker == FILL || !marker) continue;
+        if (marker == START_OF_SCAN) return !has_tables;
+        has_tables |= marker == HUFFMAN_TABLES;
         Bytes body = part_of(part_of(file, at + 2, length), 2, SIZE_MAX);
         if (marker == APP1) (bytes_start_with(body, "Exif") ? read_exif : read_xmp)(body, found);
-        at += marker == FILL ? 1 : 2 + length;
+        at += 1 + length;
     }
+    return false;
 }
 
 // Twice the 64 KiB that Exif data may take, as hexadecimal lines, and room to spare.
@@ -139,9 +144,11 @@ static void read_png(Bytes file, Orientations *found)
     }
 }
 
-unsigned exif_orientation(Bytes file)
+ImageMetadata image_metadata(Bytes file)
 {
     Orientations found = {0};
-    (bytes_start_with(file, JPEG_MAGIC) ? read_jpeg : read_png)(file, &found);
-    return found.exif ? found.exif : found.xmp ? found.xmp : 1;
+    bool is_jpeg = bytes_start_with(file, JPEG_MAGIC);
+    bool lacks_tables = is_jpeg && read_jpeg(file, &found);
+    if (!is_jpeg) read_png(file, &found);
+    return (ImageMetadata){found.exif ? found.exif : found.xmp ? found.xmp : 1, lacks_tables};
 }

@@ -6,8 +6,12 @@
 
 #define JPEG_MAGIC "\xFF\xD8\xFF"
 
-// The orientation of a JPEG or PNG file of under 2 GiB, from 1 to 8: that in its Exif data, or else
-// that in its XMP, as in Pillow. It is 1, upright, if there is no valid tag.
-unsigned exif_orientation(Bytes file);
+typedef struct {
+    unsigned orientation; // 1 to 8: that in the Exif data, or else in the XMP, or else 1, upright
+    bool lacks_tables;    // a JPEG's first scan has no Huffman table before it
+} ImageMetadata;
+
+// Of a JPEG or PNG file of under 2 GiB.
+ImageMetadata image_metadata(Bytes file);
 
 #endif

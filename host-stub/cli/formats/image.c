@@ -229,6 +229,11 @@ static clf_status decode(Bytes file, Picture *picture, clf_error *error)
         (width > IMAGE_SIDE_LIMIT || height > IMAGE_SIDE_LIMIT))
         return FAIL(error, CLF_UNSUPPORTED, "the image is %dx%d, and the limit for a side is %d",
                     width, height, IMAGE_SIDE_LIMIT);
+    ImageMetadata metadata = image_metadata(file);
+    if (metadata.lacks_tables) // stb_image would decode it to grey
+        return FAIL(error, CLF_UNSUPPORTED,
+                    "the JPEG has no Huffman tables, as in a webcam's MJPEG frame or with "
+                    "arithmetic coding: rewrite it with jpegtran");
     int channels = stored < 3 ? 1 : 3; // without alpha
     picture->source_channels = channels;
     picture->is_deep = stbi_is_16_bit_from_memory(file.data, size);
@@ -241,7 +246,7 @@ static clf_status decode(Bytes file, Picture *picture, clf_error *error)
     if (!picture->samples)
         return FAIL(error, CLF_INVALID_ARGUMENT, "the image cannot be decoded: %s",
                     stbi_failure_reason() ? stbi_failure_reason() : "it is damaged");
-    turn_upright(picture, width, height, exif_orientation(file));
+    turn_upright(picture, width, height, metadata.orientation);
     return CLF_OK;
 }
 
