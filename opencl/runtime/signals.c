@@ -3,13 +3,39 @@
 #include "base/numbers.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/wait.h>
 
-void signals_save(SignalHandlers *out_handlers)
+// PoCL aborts if it cannot wait for its linker, so while any thread may compile, children stay
+// waitable even if the host has asked the system to discard them.
+static struct {
+    pthread_mutex_t lock;
+    size_t users;
+    bool is_changed;
+    struct sigaction hosts, ours;
+} children = {PTHREAD_MUTEX_INITIALIZER};
+
+static void read_handlers(SignalHandlers *out_handlers)
 {
     *out_handlers = (SignalHandlers){0};
     for (int i = 1; i < STANDARD_SIGNALS; i++) sigaction(i, NULL, &out_handlers->actions[i]);
+}
+
+void signals_save(SignalHandlers *out_handlers)
+{
+    pthread_mutex_lock(&children.lock);
+    children.users++;
+    read_handlers(out_handlers);
+    struct sigaction action = out_handlers->actions[SIGCHLD];
+    if (action.sa_handler == SIG_IGN || action.sa_flags & SA_NOCLDWAIT) {
+        if (action.sa_handler == SIG_IGN) action.sa_handler = SIG_DFL;
+        action.sa_flags &= ~SA_NOCLDWAIT;
+        children.is_changed = !sigaction(SIGCHLD, &action, &children.hosts);
+        sigaction(SIGCHLD, NULL, &children.ours);
+    }
+    pthread_mutex_unlock(&children.lock);
 }
 
 // The library that holds a signal's new handler. It is zeroed if there is no new one.
@@ -37,7 +63,17 @@ static const void *find_llvm(const SignalHandlers *saved, const SignalHandlers *
 void signals_restore(const SignalHandlers *saved)
 {
     SignalHandlers now;
-    signals_save(&now);
+    pthread_mutex_lock(&children.lock);
+    read_handlers(&now);
+    if (!--children.users && children.is_changed) {
+        children.is_changed = false;
+        const struct sigaction *action = &now.actions[SIGCHLD], *ours = &children.ours;
+        if (action->sa_handler == ours->sa_handler && action->sa_flags == ours->sa_flags) {
+            sigaction(SIGCHLD, &children.hosts, NULL);
+            while (waitpid(-1, NULL, WNOHANG) > 0) continue; // the host's, that ended meanwhile
+        }
+    }
+    pthread_mutex_unlock(&children.lock);
     const void *llvm = find_llvm(saved, &now);
     for (int i = 1; i < STANDARD_SIGNALS; i++) {
         Dl_info owner = new_owner(saved, &now, i);

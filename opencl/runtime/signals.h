@@ -13,7 +13,7 @@ typedef struct {
     struct sigaction actions[STANDARD_SIGNALS];
 } SignalHandlers;
 
-// These two go around work in which the driver may start its compiler. Any thread.
+// These two go, always as a pair, around work in which the driver may compile. Any thread.
 void signals_save(SignalHandlers *out_handlers);
 // Undoes only the driver's changes, since the host may have made some of its own meanwhile.
 void signals_restore(const SignalHandlers *saved);

@@ -239,7 +239,7 @@ clf_status stream_time(Stream *stream, const Dispatch *dispatches, size_t count,
     if (!events) return FAIL_OUT_OF_MEMORY(error);
     Stream timed;
     clf_status status = open_with(&timed, stream->device, CL_QUEUE_PROFILING_ENABLE, error);
-    keep_handlers(&timed);
+    if (!status) keep_handlers(&timed);
     stream->delay.source = cl_delay;
     if (!status) status = hold_device(&timed, &stream->delay, count, error);
     if (!status) status = time_launches(&timed, dispatches, count, events, out_times, error);

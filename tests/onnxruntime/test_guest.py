@@ -28,6 +28,34 @@ def test_the_programs_signal_handlers_stay(python):
     python("-c", PRELUDE + SIGNALS)
 
 
+# A child of the program's own ends whenever the setting is lifted, and must leave no zombie.
+IGNORED_CHILDREN = """
+import re, time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+def is_ignored():
+    mask = re.search(r"SigIgn:\\s*(\\w+)", Path("/proc/self/status").read_text())[1]
+    return int(mask, 16) >> (signal.SIGCHLD - 1) & 1
+
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+sessions, children = [open_digits(), open_digits()], []
+with ThreadPoolExecutor() as pool:
+    runs = [pool.submit(run, session) for session in sessions]
+    while not all(each.done() for each in runs):
+        if not children and not is_ignored():
+            children.append(os.posix_spawnp("true", ["true"], os.environ))
+        time.sleep(0.01)
+assert np.array_equal(runs[0].result(), runs[1].result())
+assert is_ignored()
+assert not Path(f"/proc/{children[0]}").exists()
+"""
+
+
+def test_a_program_that_ignores_its_children_builds_kernels(python, tmp_path):
+    python("-c", PRELUDE + IGNORED_CHILDREN, CLFUSE_CACHE_DIR="off", POCL_CACHE_DIR=tmp_path)
+
+
 # The telemetry thread of ONNX Runtime 1.32 hangs the exit of any forked child, without clfuse too.
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": 1}
 
