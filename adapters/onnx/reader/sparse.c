@@ -41,10 +41,6 @@ static void scatter(Source *source, const OnnxTensor *values, const OnnxTensor *
                     const OnnxTensor *dense, size_t bytes)
 {
     require(source, dense->name,
-            indices->type == ONNX_INT64 || indices->type == ONNX_INT32 ||
-                indices->type == ONNX_INT8,
-            "its indices are not int64");
-    require(source, dense->name,
             (indices->rank == 1 || (indices->rank == 2 && indices->shape[1] == dense->rank)) &&
                 indices->shape[0] == values->shape[0],
             "its indices do not fit its values");
@@ -76,7 +72,14 @@ OnnxTensor densify(Source *source, const Proto__SparseTensor *sparse)
     dense.data = arena_allocate(&source->arena, bytes, 1);
     if (!values.shape[0]) return dense;
     require(source, dense.name, sparse->indices, "it has no indices");
-    OnnxTensor indices = source_tensor(source, sparse->indices);
+    enum { INT16 = 5 }; // unknown to the rest of the importer, but stored just as float16 is
+    Proto__Tensor stored = *sparse->indices;
+    require(source, dense.name,
+            stored.type == ONNX_INT64 || stored.type == ONNX_INT32 || stored.type == INT16 ||
+                stored.type == ONNX_INT8,
+            "its indices are not signed integers");
+    if (stored.type == INT16) stored.type = ONNX_FLOAT16;
+    OnnxTensor indices = source_tensor(source, &stored);
     scatter(source, &values, &indices, &dense, bytes);
     return dense;
 }
