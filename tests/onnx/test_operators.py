@@ -189,6 +189,16 @@ def test_what_only_onnx_runtime_accepts(importer, operator, inputs, attributes):
     importer.compare(model, feeds)
 
 
+@pytest.mark.parametrize(("mode", "radius"), [("linear", 1), ("cubic", 2)])
+def test_an_infinite_pixel_reaches_only_the_windows_that_hold_it(importer, mode, radius):
+    x = np.where(np.eye(16, dtype=bool), np.float32(np.inf), np.float32(1))
+    model, feeds = single_node("Resize", [x, None, None, [16, 6]], mode=mode, antialias=1)
+    (result,) = importer.run(importer.save(model), feeds)
+    distances = np.abs((np.arange(16)[:, None] + 0.5) * 6 / 16 - (np.arange(6) + 0.5))
+    np.testing.assert_allclose(result[distances > radius], 1, rtol=1e-6)
+    assert not np.isfinite(result[distances < radius]).any()
+
+
 @pytest.mark.parametrize("kind", ["bool", "float"])
 def test_a_query_that_sees_no_key_gives_zeros(importer, kind):
     mask = np.array([[1, 0, 1], [0, 0, 0], [1, 1, 1]], bool)

@@ -51,7 +51,6 @@ CASES = {
         as_array(0.0),
         {"limit": 1000.0, "step": 0.1},
     ),
-    "no deviation": ("y = MeanVarianceNormalization<axes=[0]>(x)", as_array([2.0, 2.0]), {}),
     "one causal query and several new keys": (
         'y, k, v = Attention<is_causal=1>(x, new, new, "", past, past)',
         draw(1, 1, 1, 4),
@@ -67,3 +66,13 @@ def test_the_result_is_onnx_runtimes(devices, name):
     model = parse(f"(float{extents} x) => (y) {{ {nodes} }}", opset=23, **constants)
     session = open_session(devices, model.SerializeToString(), {})
     assert_same(session.run(None, {"x": x}), expected_outputs(model, {"x": x}))
+
+
+def test_no_deviation_gives_zeros(devices):
+    """By ONNX's formula. ONNX Runtime is finite there only when its mean is inexact."""
+    model = parse("(float[2, 3] x) => (y) { y = MeanVarianceNormalization<axes=[1]>(x) }")
+    x = as_array([[0.1, 0.1, 0.1], [1.0, 2.0, 6.0]])
+    exact = x.astype(float)
+    expected = (exact - exact.mean(1, keepdims=True)) / (exact.std(1, keepdims=True) + 1e-9)
+    session = open_session(devices, model.SerializeToString(), {})
+    assert_same(session.run(None, {"x": x}), [expected.astype(x.dtype)])

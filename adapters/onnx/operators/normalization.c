@@ -121,7 +121,7 @@ static Value *lower_mean_variance(OpContext *node)
     uint32_t bits = axes.count ? axis_bits(node, axes, x->info.rank) : axis_range(0, x->info.rank);
     Value *mean = reduce(node, CLF_REDUCE_MEAN, x, bits, true);
     Value *deviation = root(node, variance_about(node, x, mean, bits), 2);
-    float margin = real_attribute(node, "epsilon", node->as_runtime ? 0 : 1e-9f);
+    float margin = real_attribute(node, "epsilon", 1e-9f);
     deviation = binary_scalar(node, CLF_BINARY_ADD, deviation, margin);
     Value *result = binary(node, CLF_BINARY_DIV, binary(node, CLF_BINARY_SUB, x, mean), deviation);
     return cast(node, result, input(node, 0)->type);

@@ -116,8 +116,10 @@ static Value *gather_filtered(OpContext *node, const Resize *resize, Value *x, u
     Value *neighbours = gather(node, x, finish_constant(node, indices), along);
     weights =
         unsqueeze(node, finish_constant(node, weights), axis_range(2, x->info.rank + 1 - along));
-    return reduce(node, CLF_REDUCE_SUM, binary(node, CLF_BINARY_MUL, neighbours, weights),
-                  2u << along, false);
+    // Taps outside the filter must add nothing, but 0 times an infinity is NaN.
+    Value *terms = choose(node, binary_scalar(node, CLF_BINARY_EQUAL, weights, 0), weights,
+                          binary(node, CLF_BINARY_MUL, neighbours, weights));
+    return reduce(node, CLF_REDUCE_SUM, terms, 2u << along, false);
 }
 
 // A crop may reach outside the input, where it gives the extrapolation value.
