@@ -21,7 +21,7 @@ typedef struct {
     clf_tensor output;
     const clf_tensor_info *given_info; // of an Input or a Constant
     clf_builder *builder;
-} Request;
+} LayerRequest;
 
 clf_builder *clf_builder_create(void)
 {
@@ -50,7 +50,7 @@ static clf_status gather_input_infos(clf_builder *builder, const clf_layer *laye
     return CLF_OK;
 }
 
-static clf_status find_output_info(Request *request, clf_error *error)
+static clf_status find_output_info(LayerRequest *request, clf_error *error)
 {
     const clf_layer *layer = &request->layer;
     clf_tensor_info *info = &request->output.info;
@@ -70,7 +70,7 @@ static clf_status find_output_info(Request *request, clf_error *error)
 
 static clf_status add_checked_layer(void *context, clf_error *error)
 {
-    Request *request = context;
+    LayerRequest *request = context;
     GraphDraft *draft = &request->builder->draft;
     if (draft->layers.count == CLF_MAX_LAYERS)
         return FAIL(error, CLF_UNSUPPORTED, "the graph is above the limit of %d layers",
@@ -86,7 +86,7 @@ static clf_status add_checked_layer(void *context, clf_error *error)
     return CLF_OK;
 }
 
-static uint32_t add_layer(clf_builder *builder, Request request)
+static uint32_t add_layer(clf_builder *builder, LayerRequest request)
 {
     if (!builder || builder->status != CLF_OK) return CLF_NO_TENSOR;
     uint32_t tensor = (uint32_t)builder->draft.tensors.count;
@@ -101,8 +101,8 @@ static uint32_t add_layer(clf_builder *builder, Request request)
 
 uint32_t clf_builder_input(clf_builder *builder, const char *name, const clf_tensor_info *info)
 {
-    return add_layer(
-        builder, (Request){.layer = {.type = CLF_LAYER_INPUT, .name = name}, .given_info = info});
+    return add_layer(builder, (LayerRequest){.layer = {.type = CLF_LAYER_INPUT, .name = name},
+                                             .given_info = info});
 }
 
 uint32_t clf_builder_constant(clf_builder *builder, const char *name, const clf_tensor_info *info,
@@ -111,7 +111,7 @@ uint32_t clf_builder_constant(clf_builder *builder, const char *name, const clf_
     clf_layer layer = {.type = CLF_LAYER_CONSTANT, .name = name};
     clf_tensor output = {
         .constant_lifetime = CLF_LIFETIME_WORKLOAD, .constant_data = data, .constant_id = id};
-    return add_layer(builder, (Request){layer, output, info});
+    return add_layer(builder, (LayerRequest){layer, output, info});
 }
 
 uint32_t clf_builder_layer(clf_builder *builder, const char *name, clf_layer_type type,
@@ -122,14 +122,14 @@ uint32_t clf_builder_layer(clf_builder *builder, const char *name, clf_layer_typ
                        .descriptor = descriptor,
                        .inputs = inputs,
                        .input_count = input_count};
-    return add_layer(builder, (Request){layer});
+    return add_layer(builder, (LayerRequest){layer});
 }
 
 uint32_t clf_builder_cast(clf_builder *builder, const char *name, uint32_t input,
                           clf_data_type type)
 {
     clf_layer layer = {.type = CLF_LAYER_CAST, .name = name, .inputs = &input, .input_count = 1};
-    return add_layer(builder, (Request){layer, {.info.type = type}});
+    return add_layer(builder, (LayerRequest){layer, {.info.type = type}});
 }
 
 void clf_builder_output(clf_builder *builder, const char *name, uint32_t tensor)

@@ -23,15 +23,15 @@ typedef struct {
     uint32_t layer;
     uint32_t position; // among the layers that are drawn
     clf_placement place;
-} Node;
+} DotNode;
 
 typedef struct {
     Arena arena;
     const clf_graph *graph;
     const clf_placement *placements;
     FILE *file;
-    uint32_t *writers; // by tensor
-    const Node **rows; // by layer: the first node of its row, if it is in one
+    uint32_t *writers;    // by tensor
+    const DotNode **rows; // by layer: the first node of its row, if it is in one
     const char *backends[COUNT_OF(colours) - 1]; // any further ones share the last colour
 } Drawing;
 
@@ -108,7 +108,7 @@ static void write_constants(const Drawing *drawing, const clf_layer *layer)
     if (count > MOST_CONSTANTS) fprintf(file, "and %u more\\l", count - MOST_CONSTANTS);
 }
 
-static void write_node(Drawing *drawing, const Node *node)
+static void write_node(Drawing *drawing, const DotNode *node)
 {
     FILE *file = drawing->file;
     const clf_layer *layer = drawing->graph->layers[node->layer];
@@ -126,19 +126,19 @@ static void write_node(Drawing *drawing, const Node *node)
 }
 
 // Equal for the layers of one box, and -1 for those in none.
-static int64_t workload_of(const Node *node)
+static int64_t workload_of(const DotNode *node)
 {
     return node->place.backend ? (int64_t)node->place.workload : -1;
 }
 
-static int64_t kernel_of(const Node *node)
+static int64_t kernel_of(const DotNode *node)
 {
     return node->place.backend && node->place.kernel_name ? (int64_t)node->place.kernel : -1;
 }
 
 static int compare_nodes(const void *a, const void *b)
 {
-    const Node *left = a, *right = b;
+    const DotNode *left = a, *right = b;
     int64_t difference = workload_of(left) - workload_of(right);
     if (!difference) difference = kernel_of(left) - kernel_of(right);
     if (!difference) difference = (int64_t)left->layer - right->layer;
@@ -146,7 +146,7 @@ static int compare_nodes(const void *a, const void *b)
 }
 
 // How many of the nodes are in the first one's box.
-static uint32_t box_size(const Node *nodes, uint32_t count, int64_t (*box_of)(const Node *))
+static uint32_t box_size(const DotNode *nodes, uint32_t count, int64_t (*box_of)(const DotNode *))
 {
     uint32_t size = 1;
     while (size < count && box_of(&nodes[size]) == box_of(nodes)) size++;
@@ -155,12 +155,12 @@ static uint32_t box_size(const Node *nodes, uint32_t count, int64_t (*box_of)(co
 
 // Short kernels are drawn as rows, which makes a deep model a third as tall. Only layers that are
 // neighbours in the graph's order may be: Graphviz fails on a path that leaves a row and returns.
-static bool fits_a_row(const Node *nodes, uint32_t count)
+static bool fits_a_row(const DotNode *nodes, uint32_t count)
 {
     return count <= LONGEST_ROW && nodes[count - 1].position - nodes->position < count;
 }
 
-static void write_kernel(Drawing *drawing, const Node *nodes, uint32_t count)
+static void write_kernel(Drawing *drawing, const DotNode *nodes, uint32_t count)
 {
     FILE *file = drawing->file;
     bool is_boxed = kernel_of(nodes) >= 0, is_row = is_boxed && fits_a_row(nodes, count);
@@ -179,7 +179,7 @@ static void write_kernel(Drawing *drawing, const Node *nodes, uint32_t count)
     if (is_boxed) fputs("}\n", file);
 }
 
-static void write_workload(Drawing *drawing, const Node *nodes, uint32_t count)
+static void write_workload(Drawing *drawing, const DotNode *nodes, uint32_t count)
 {
     FILE *file = drawing->file;
     bool is_boxed = workload_of(nodes) >= 0;
@@ -220,15 +220,15 @@ static clf_status draw(void *context, clf_error *error)
     const clf_graph *graph = drawing->graph;
     FILE *file = drawing->file;
     drawing->writers = ARENA_NEW(&drawing->arena, uint32_t, graph->tensor_count);
-    drawing->rows = ARENA_NEW(&drawing->arena, const Node *, graph->layer_count);
-    Node *nodes = ARENA_NEW(&drawing->arena, Node, graph->layer_count);
+    drawing->rows = ARENA_NEW(&drawing->arena, const DotNode *, graph->layer_count);
+    DotNode *nodes = ARENA_NEW(&drawing->arena, DotNode, graph->layer_count);
     uint32_t count = 0;
     for (uint32_t index = 0; index < graph->layer_count; index++) {
         const clf_layer *layer = graph->layers[index];
         for (uint32_t output = 0; output < layer->output_count; output++)
             drawing->writers[layer->outputs[output]] = index;
         if (layer->type == CLF_LAYER_CONSTANT) continue;
-        nodes[count] = (Node){index, count};
+        nodes[count] = (DotNode){index, count};
         if (drawing->placements) nodes[count].place = drawing->placements[index];
         count++;
     }

@@ -16,7 +16,7 @@ typedef struct {
     uint32_t turn;        // odd for a group, even for the ungrouped nodes between two
     uint32_t next_ready;  // of the same owner
     bool reads_ungrouped; // directly or not
-} Node;
+} GroupedLayer;
 
 typedef struct {
     uint32_t first;   // of a list of nodes that could run now
@@ -32,7 +32,7 @@ typedef struct {
     uint32_t *groups;
     uint32_t group_count;
     const clf_graph *graph; // if the nodes are its layers
-    Node *nodes;
+    GroupedLayer *nodes;
     uint32_t *successors;
     ReadyList ready[CLF_MAX_OWNERS + 1]; // the last is for ungrouped nodes
 } Grouper;
@@ -55,7 +55,8 @@ static clf_status check_dag(const Grouper *grouper, clf_error *error)
 
 static void link_nodes(Grouper *grouper)
 {
-    Node *nodes = grouper->nodes = ARENA_NEW(&grouper->arena, Node, grouper->node_count + 1UL);
+    GroupedLayer *nodes = grouper->nodes =
+        ARENA_NEW(&grouper->arena, GroupedLayer, grouper->node_count + 1UL);
     grouper->successors = ARENA_NEW(&grouper->arena, uint32_t, grouper->edge_count);
     const clf_edge *edges = grouper->edges;
     for (size_t i = 0; i < grouper->edge_count; i++) {
@@ -71,7 +72,7 @@ static void link_nodes(Grouper *grouper)
 static void count_changes(Grouper *grouper)
 {
     for (uint32_t index = grouper->node_count; index--;) {
-        Node *node = &grouper->nodes[index];
+        GroupedLayer *node = &grouper->nodes[index];
         for (size_t edge = node->first_edge; edge < node[1].first_edge; edge++) {
             uint32_t next = grouper->successors[edge], owner = grouper->owners[index];
             bool change = owner != CLF_UNGROUPED && owner != grouper->owners[next];
@@ -91,11 +92,11 @@ static void make_ready(Grouper *grouper, uint32_t index)
 static void take_turn(Grouper *grouper, ReadyList *list, uint32_t turn)
 {
     while (list->first != NO_NODE) {
-        Node *node = &grouper->nodes[list->first];
+        GroupedLayer *node = &grouper->nodes[list->first];
         list->first = node->next_ready;
         node->turn = turn;
         for (size_t edge = node->first_edge; edge < node[1].first_edge; edge++) {
-            Node *next = &grouper->nodes[grouper->successors[edge]];
+            GroupedLayer *next = &grouper->nodes[grouper->successors[edge]];
             if (node->reads_ungrouped || turn % 2 == 0) next->reads_ungrouped = true;
             if (!--next->waiting) make_ready(grouper, grouper->successors[edge]);
         }
@@ -130,7 +131,7 @@ static uint32_t take_turns(Grouper *grouper)
 // group as an input. Beside its reader it is a constant.
 static void move_constants_to_readers(Grouper *grouper)
 {
-    Node *nodes = grouper->nodes;
+    GroupedLayer *nodes = grouper->nodes;
     for (uint32_t index = grouper->node_count; index--;) {
         if (nodes[index].reads_ungrouped || grouper->owners[index] == CLF_UNGROUPED) continue;
         uint32_t first = NO_NODE;

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     Indices layers, inputs, outputs;
-} Group;
+} LayerGroup;
 
 typedef struct {
     const clf_partitioner *partitioner;
@@ -103,11 +103,12 @@ static clf_status query_layers(Partition *partition, uint32_t *owners, clf_error
 }
 
 // Lists each group's layers, and the tensors that cross its border.
-static Group *collect_groups(Partition *partition, const uint32_t *group_of, uint32_t group_count)
+static LayerGroup *collect_groups(Partition *partition, const uint32_t *group_of,
+                                  uint32_t group_count)
 {
     const clf_graph *graph = partition->graph;
     Arena *arena = partition->arena;
-    Group *groups = ARENA_NEW(arena, Group, group_count);
+    LayerGroup *groups = ARENA_NEW(arena, LayerGroup, group_count);
     uint32_t *writers = ARENA_NEW(arena, uint32_t, graph->tensor_count);
     for (uint32_t index = 0; index < graph->layer_count; index++) {
         const clf_layer *layer = graph->layers[index];
@@ -126,7 +127,7 @@ static Group *collect_groups(Partition *partition, const uint32_t *group_of, uin
     return groups;
 }
 
-static clf_status substitute(Partition *partition, Group *group, clf_error *error)
+static clf_status substitute(Partition *partition, LayerGroup *group, clf_error *error)
 {
     sort_without_repeats(&group->inputs);
     sort_without_repeats(&group->outputs);
@@ -164,7 +165,7 @@ static clf_status partition_layers(void *context, clf_error *error)
     TRY(mark_offered(partition, owners, error));
     TRY(query_layers(partition, owners, error));
     TRY(clf_group_layers(graph, owners, group_of, &group_count, error));
-    Group *groups = collect_groups(partition, group_of, group_count);
+    LayerGroup *groups = collect_groups(partition, group_of, group_count);
     for (uint32_t i = 0; i < group_count; i++) TRY(substitute(partition, &groups[i], error));
     if (partition->failed.count)
         qsort(partition->failed.items, partition->failed.count, sizeof(clf_failed_layer),

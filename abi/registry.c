@@ -31,20 +31,20 @@ typedef struct {
     uint32_t given_count;
     Table seen;  // from a file's device and inode to its path
     DIR *stream; // closed by the caller if memory runs out while it is open
-} Search;
+} PluginScan;
 
-static void skip(Search *search, const char *path, const char *reason)
+static void skip(PluginScan *search, const char *path, const char *reason)
 {
     ARRAY_PUSH(search->arena, &search->registry->skipped, (clf_skipped_path){path, reason});
 }
 
-static void skip_for_errno(Search *search, const char *path, const char *what)
+static void skip_for_errno(PluginScan *search, const char *path, const char *what)
 {
     if (errno == ENOMEM) arena_escape(search->arena, CLF_OUT_OF_MEMORY, "out of host memory");
     skip(search, path, arena_format(search->arena, "%s: %s", what, strerror(errno)));
 }
 
-static void load(Search *search, const char *path, const char *real_path)
+static void load(PluginScan *search, const char *path, const char *real_path)
 {
     clf_registry *registry = search->registry;
     Arena *arena = search->arena;
@@ -66,7 +66,7 @@ static void load(Search *search, const char *path, const char *real_path)
     ARRAY_PUSH(arena, &registry->plugins, plugin);
 }
 
-static void try_file(Search *search, const char *directory, const char *name)
+static void try_file(PluginScan *search, const char *directory, const char *name)
 {
     const char *path = arena_format(search->arena, "%s/%s", directory, name);
     if (!has_plugin_name(name)) {
@@ -98,7 +98,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void search_directory(Search *search, const char *directory)
+static void search_directory(PluginScan *search, const char *directory)
 {
     search->stream = opendir(directory);
     if (!search->stream) {
@@ -121,13 +121,13 @@ static void search_directory(Search *search, const char *directory)
     for (size_t i = 0; i < names.count; i++) try_file(search, directory, names.items[i]);
 }
 
-static void add_directory(Search *search, const char *name, size_t length)
+static void add_directory(PluginScan *search, const char *name, size_t length)
 {
     ARRAY_PUSH(search->arena, &search->registry->directories,
                arena_format(search->arena, "%.*s", (int)length, name));
 }
 
-static void add_default_directory(Search *search)
+static void add_default_directory(PluginScan *search)
 {
     static const char anchor = 0; // any address in the file that holds this code
     Dl_info symbol;
@@ -146,7 +146,7 @@ static void add_default_directory(Search *search)
 
 static clf_status search_all(void *context, clf_error *error)
 {
-    Search *search = context;
+    PluginScan *search = context;
     clf_registry *registry = search->registry;
     for (uint32_t i = 0; i < search->given_count; i++) {
         if (!search->given || !search->given[i])
@@ -172,7 +172,7 @@ clf_status clf_registry_create(const char *const *directories, uint32_t director
     clf_registry *registry = calloc(1, sizeof *registry);
     if (!registry) return FAIL_OUT_OF_MEMORY(error);
     Arena *arena = &registry->arena;
-    Search search = {registry, arena, directories, directory_count, {.arena = arena}};
+    PluginScan search = {registry, arena, directories, directory_count, {.arena = arena}};
     clf_status status = arena_run(arena, search_all, &search, error);
     if (search.stream) closedir(search.stream);
     if (status == CLF_OK)

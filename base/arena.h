@@ -29,6 +29,12 @@ clf_status arena_run(Arena *arena, clf_status (*stage)(void *context, clf_error 
 _Noreturn void arena_escape(Arena *arena, clf_status status, const char *format, ...)
     PRINTF_LIKE(3);
 
+// A rule that the compiler's own code must keep. It costs too little to leave out of any build.
+#define INVARIANT(arena, condition)                                                                \
+    ((condition) ? (void)0                                                                         \
+                 : arena_escape(arena, CLF_INVALID_ARGUMENT, "internal error in %s: %s", __func__, \
+                                #condition))
+
 // A growing array in an arena; zeroed, it is empty. Growth moves the items.
 #define ARRAY(Type)             \
     struct {                    \

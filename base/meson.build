@@ -6,7 +6,7 @@ base_library = static_library(
     'error.c',
     'half.c',
     'hash.c',
-    'packing.c',
+    'overlay.c',
     'table.c',
     'text.c',
     'timing.c',

@@ -6,10 +6,10 @@
 typedef struct {
     clf_tensor_info batch;
     uint32_t row_axis, column_axis; // after transposing
-} Operand;
+} MatrixOperand;
 
 static clf_status read_operand(const clf_tensor_info *info, uint32_t trailing_axes, bool transpose,
-                               bool adjoint, Operand *out_operand, clf_error *error)
+                               bool adjoint, MatrixOperand *out_operand, clf_error *error)
 {
     if (info->rank < 2 + trailing_axes)
         return MALFORMED(error, "an operand must have rank %u or more, not shape %s",
@@ -19,7 +19,7 @@ static clf_status read_operand(const clf_tensor_info *info, uint32_t trailing_ax
         return MALFORMED(error, "an operand cannot be both transposed and adjoint");
     if (adjoint && !extents_agree(info->shape[first], info->shape[first + 1]))
         return MALFORMED(error, "an adjoint operand must be square, not %s", shape_text(info).text);
-    *out_operand = (Operand){*info, first + transpose, first + !transpose};
+    *out_operand = (MatrixOperand){*info, first + transpose, first + !transpose};
     set_axis(&out_operand->batch, first, 1, false);
     set_axis(&out_operand->batch, first + 1, 1, false);
     return CLF_OK;
@@ -33,7 +33,7 @@ clf_status infer_batch_matmul(const LayerQuery *layer, clf_tensor_info *out, clf
     if (is_channels_last(matmul->layout_x) != is_channels_last(matmul->layout_y))
         return MALFORMED(error, "both operands must have channels last, or neither");
     uint32_t trailing_axes = is_channels_last(matmul->layout_x);
-    Operand left, right;
+    MatrixOperand left, right;
     TRY(read_operand(x, trailing_axes, matmul->transpose_x, matmul->adjoint_x, &left, error));
     TRY(read_operand(y, trailing_axes, matmul->transpose_y, matmul->adjoint_y, &right, error));
     if (!extents_agree(x->shape[left.column_axis], y->shape[right.row_axis]))

@@ -44,10 +44,10 @@ static clf_status check_product(const uint32_t *values, uint32_t count, int64_t 
 // One spatial axis of a sliding window.
 typedef struct {
     int64_t input, taps, stride, dilation, before, after;
-} Slide;
+} AxisWindow;
 
 // Gives the elements that one window covers, or an unknown extent if the output's is unknown.
-static clf_status find_span(const Slide *slide, int64_t *out_span, clf_error *error)
+static clf_status find_span(const AxisWindow *slide, int64_t *out_span, clf_error *error)
 {
     if (!slide->stride) return MALFORMED(error, "a stride is 0");
     if (!slide->taps) return MALFORMED(error, "the window is empty");
@@ -59,7 +59,7 @@ static clf_status find_span(const Slide *slide, int64_t *out_span, clf_error *er
     return CLF_OK;
 }
 
-static clf_status count_windows(const Slide *slide, bool round_upward, int64_t *out_extent,
+static clf_status count_windows(const AxisWindow *slide, bool round_upward, int64_t *out_extent,
                                 clf_error *error)
 {
     int64_t span, padded = slide->input + slide->before + slide->after;
@@ -74,8 +74,8 @@ static clf_status count_windows(const Slide *slide, bool round_upward, int64_t *
     return CLF_OK;
 }
 
-static clf_status transposed_extent(const Slide *slide, int64_t output_padding, int64_t *out_extent,
-                                    clf_error *error)
+static clf_status transposed_extent(const AxisWindow *slide, int64_t output_padding,
+                                    int64_t *out_extent, clf_error *error)
 {
     int64_t span, extent;
     TRY(find_span(slide, &span, error));
@@ -149,8 +149,9 @@ static clf_status infer_convolved_axis(const LayerQuery *layer, ImageAxes axes, 
     const clf_tensor_info *weights = &layer->inputs[1];
     uint32_t axis = axes.first_spatial + i;
     uint32_t tap_axis = layer->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D ? 1 + i : axis;
-    Slide slide = {out->shape[axis],         weights->shape[tap_axis],   convolution->stride[i],
-                   convolution->dilation[i], convolution->pad_before[i], convolution->pad_after[i]};
+    AxisWindow slide = {out->shape[axis],           weights->shape[tap_axis],
+                        convolution->stride[i],     convolution->dilation[i],
+                        convolution->pad_before[i], convolution->pad_after[i]};
     out->varying |= (uint32_t)is_varying(weights, tap_axis) << axis;
     if (layer->type == CLF_LAYER_TRANSPOSE_CONVOLUTION)
         return transposed_extent(&slide, convolution->output_padding[i], &out->shape[axis], error);
@@ -187,12 +188,12 @@ clf_status infer_convolution(const LayerQuery *layer, clf_tensor_info *out, clf_
 static clf_status infer_pooled_axis(const clf_pooling_descriptor *pooling, uint32_t i,
                                     int64_t *extent, clf_error *error)
 {
-    Slide slide = {*extent,
-                   pooling->window[i],
-                   pooling->stride[i],
-                   pooling->dilation[i],
-                   pooling->pad_before[i],
-                   pooling->pad_after[i]};
+    AxisWindow slide = {*extent,
+                        pooling->window[i],
+                        pooling->stride[i],
+                        pooling->dilation[i],
+                        pooling->pad_before[i],
+                        pooling->pad_after[i]};
     TRY(count_windows(&slide, pooling->rounding == CLF_ROUNDING_CEILING, extent, error));
     if (is_known(*extent) && (*extent - 1) * slide.stride >= slide.input + slide.before) --*extent;
     return CLF_OK;

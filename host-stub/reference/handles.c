@@ -1,6 +1,6 @@
 // CpuRef's tensor handles and pools. Every kind of memory is host memory.
 #include "base/numbers.h"
-#include "base/packing.h"
+#include "base/overlay.h"
 #include "host-stub/reference/reference.h"
 
 #include <clfuse/rules.h>
@@ -14,7 +14,7 @@ enum { POOL_ALIGNMENT = 64 };
 struct clf_tensor_pool {
     clf_backend *backend;
     Arena arena;
-    ARRAY(PackingItem) items;
+    ARRAY(OverlayItem) items;
     char *memory; // set once it is committed
 };
 
@@ -192,7 +192,7 @@ static clf_status create_managed(clf_tensor_pool *pool, const clf_tensor_info *i
     TRY(new_handle(pool->backend, info, out_handle, error));
     (*out_handle)->pool = pool;
     (*out_handle)->item = pool->items.count;
-    PackingItem item = {(int64_t)clf_tensor_bytes(info), first_step, last_step};
+    OverlayItem item = {(int64_t)clf_tensor_bytes(info), first_step, last_step};
     if (ARRAY_PUSH(&pool->arena, &pool->items, item)) return CLF_OK;
     return abandon(out_handle, FAIL_OUT_OF_MEMORY(error));
 }
@@ -201,12 +201,12 @@ static clf_status commit_pool(clf_tensor_pool *pool, uint64_t *out_bytes, clf_er
 {
     REQUIRE(pool, error);
     if (pool->memory) return MISUSE(error, "the pool is committed already");
-    Packing packing;
-    TRY(pack_by_lifetime(&pool->arena, pool->items.items, pool->items.count, POOL_ALIGNMENT,
-                         INT64_MAX, &packing, error));
-    pool->memory = arena_allocate(&pool->arena, (size_t)packing.total_bytes, 1);
+    Overlay overlay;
+    TRY(overlay_by_lifetime(&pool->arena, pool->items.items, pool->items.count, POOL_ALIGNMENT,
+                            INT64_MAX, &overlay, error));
+    pool->memory = arena_allocate(&pool->arena, (size_t)overlay.total_bytes, 1);
     if (!pool->memory) return FAIL_OUT_OF_MEMORY(error);
-    if (out_bytes) *out_bytes = (uint64_t)packing.total_bytes;
+    if (out_bytes) *out_bytes = (uint64_t)overlay.total_bytes;
     return CLF_OK;
 }
 

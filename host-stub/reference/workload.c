@@ -1,6 +1,6 @@
 // CpuRef's workloads and executions: a subgraph, run one layer at a time.
 #include "base/numbers.h"
-#include "base/packing.h"
+#include "base/overlay.h"
 #include "host-stub/reference/layers/layers.h"
 #include "host-stub/reference/reference.h"
 
@@ -19,7 +19,7 @@ struct clf_workload {
     bool prepared;
     ARRAY(uint32_t) ports; // the tensors of the inputs, then those of the outputs
     uint32_t input_count, most_inputs;
-    PackingItem *places; // in an execution's memory, of each tensor and then of the layers' scratch
+    OverlayItem *places; // in an execution's memory, of each tensor and then of the layers' scratch
     int64_t memory_bytes;
 };
 
@@ -93,8 +93,8 @@ static clf_status plan_memory(void *context, clf_error *error)
     find_ports(workload);
     Tensor *tensors = list_tensors(arena, graph),
            *inputs = ARENA_NEW(arena, Tensor, workload->most_inputs);
-    PackingItem *places = workload->places = ARENA_NEW(arena, PackingItem, graph->tensor_count + 1);
-    PackingItem *scratch = &places[graph->tensor_count];
+    OverlayItem *places = workload->places = ARENA_NEW(arena, OverlayItem, graph->tensor_count + 1);
+    OverlayItem *scratch = &places[graph->tensor_count];
     scratch->last_step = graph->layer_count;
     for (uint32_t step = 0; step < graph->layer_count; step++) {
         if (!computes(workload->subgraph, step)) continue;
@@ -102,14 +102,14 @@ static clf_status plan_memory(void *context, clf_error *error)
         Call call = call_of(layer, tensors, inputs);
         scratch->bytes = max_of(scratch->bytes, layer_scratch_bytes(&call));
         places[layer->outputs[0]] =
-            (PackingItem){(int64_t)clf_tensor_bytes(call.output->info), step, step};
+            (OverlayItem){(int64_t)clf_tensor_bytes(call.output->info), step, step};
         for (uint32_t i = 0; i < layer->input_count; i++) places[layer->inputs[i]].last_step = step;
     }
     for (size_t i = 0; i < workload->ports.count; i++) places[workload->ports.items[i]].bytes = 0;
-    Packing packing;
-    TRY(pack_by_lifetime(arena, places, graph->tensor_count + 1, ALIGNMENT, INT64_MAX, &packing,
-                         error));
-    workload->memory_bytes = packing.total_bytes;
+    Overlay overlay;
+    TRY(overlay_by_lifetime(arena, places, graph->tensor_count + 1, ALIGNMENT, INT64_MAX, &overlay,
+                            error));
+    workload->memory_bytes = overlay.total_bytes;
     return CLF_OK;
 }
 

@@ -1,13 +1,14 @@
+// The attention skeleton, after FlashAttention. A work-group takes a tile of queries and walks the
+// keys in steps. For each query it keeps the highest score so far (the peak), the total of the
+// weights relative to that peak, and the weighted sums of the values; when the peak rises, the
+// total and the sums fade by the old peak's weight. So no score outlives its step.
+//
+// This file chooses the form. Each form has a file in attention/.
 #include "opencl/codegen/attention.h"
 
 #include "base/numbers.h"
-#include "opencl/codegen/generate.h"
-#include "opencl/codegen/items.h"
+#include "opencl/codegen/attention/warps.h"
 #include "opencl/codegen/skeletons.h"
-#include "opencl/kernel/tiling.h"
-
-#include <float.h>
-#include <math.h>
 
 enum {
     LARGEST_HEAD = 128,
@@ -20,287 +21,22 @@ bool attention_suits(const Target *target, Expr depth, Expr channels)
         max_of(depth->value, channels->value) > LARGEST_HEAD)
         return false;
     if (target_is_cpu(target)) return true;
-    return target->schedule != SCHEDULE_REGISTERS && target->local_bytes >= LEAST_LOCAL_BYTES &&
+    return target->has.local_memory && target->local_bytes >= LEAST_LOCAL_BYTES &&
            target->max_group_size >= ATTENTION_GROUP_SIZE;
 }
 
-int64_t head_groups(const Head *head, int queries)
-{
-    return index_typical(head->heads) * ceil_divide(index_typical(head->queries), queries);
-}
+static const Products *const products[ATOM_COUNT] = {
+    [ATOM_MMA] = &mma_products, [ATOM_WGMMA] = &wgmma_products};
 
-// Neighbouring work-groups share their keys and values, which then come from the cache.
-void head_launch(Head *head, int queries, int group_size)
+// NULL for none. Scores become the second product's left in place, which TF32's lanes do not allow.
+static const MatrixInstruction *choose_instruction(const Head *head)
 {
-    Writer *writer = head->writer;
-    ExprPool *pool = head->pool;
-    Expr group, at[2], extents[] = {head->heads, index_ceil_divide(pool, head->queries, queries)};
-    write_launch(writer, index_product(pool, extents, 2), group_size, &group, &head->item);
-    index_unflatten(pool, group, extents, 2, at);
-    Expr own = write_variable(writer, "head", extents[0], emit_scalar(writer, at[0]));
-    Expr tile = write_variable(writer, "query_tile", extents[1], emit_scalar(writer, at[1]));
-    axes_bind(pool, &head->kernel->outer, own, &head->bindings);
-    head->first_query = index_scale(pool, tile, queries);
-}
-
-static Bindings at_query(const Head *head, Expr position)
-{
-    Bindings bindings = head->bindings;
-    axes_bind(head->pool, &head->kernel->rows, position, &bindings);
-    return bindings;
-}
-
-Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element)
-{
-    ExprPool *pool = head->pool;
-    const Kernel *kernel = head->kernel;
-    bool is_query = operand == ATTENTION_QUERY;
-    if (is_query) line = expr_add(pool, head->first_query, line);
-    Bindings bindings = is_query ? at_query(head, line) : head->bindings;
-    if (!is_query) bind_variable(&bindings, kernel->inner.variables[0], line);
-    Expr axis =
-        operand == ATTENTION_VALUE ? kernel->columns.variables[0] : kernel->inner.variables[1];
-    bind_variable(&bindings, axis, element);
-    Expr exists = expr_and(pool, expr_less(pool, line, is_query ? head->queries : head->keys),
-                           expr_less(pool, element, variable_extent(axis)));
-    return expr_guard(pool, exists,
-                      expr_substitute(pool, kernel->attention.operands[operand], &bindings));
-}
-
-// Past the last query, that one's masks are read again.
-Expr head_score(const Head *head, Expr query, Expr key, Expr product)
-{
-    ExprPool *pool = head->pool;
-    Bindings bindings = at_query(head, expr_minimum(pool, expr_add(pool, head->first_query, query),
-                                                    index_offset(pool, head->queries, -1)));
-    bind_variable(&bindings, head->kernel->inner.variables[0], key);
-    bind_variable(&bindings, attention_product(pool), product);
-    return expr_substitute(pool, head->kernel->results[0].body, &bindings);
-}
-
-const char *head_weight(const Head *head, const char *type, const char *score, const char *peak)
-{
-    Expr rate = expr_float(head->pool, head->kernel->attention.sharpness / logf(2));
-    return writer_format(head->writer, "softmax_weight_%s(%s, %s, %s)", type, score, peak,
-                         emit_scalar(head->writer, rate));
-}
-
-Expr head_lowest_peak(const Head *head) { return expr_float(head->pool, -FLT_MAX); }
-
-// The total is 0 if all scores were -inf, and NaN if one was +inf or NaN. Those are just the rows
-// whose softmax is NaN throughout.
-Expr head_result(const Head *head, Expr sum, Expr total)
-{
-    ExprPool *pool = head->pool;
-    Expr zero = expr_float(pool, 0);
-    Expr result = expr_multiply(pool, sum, expr_divide(pool, expr_float(pool, 1), total));
-    if (!head->kernel->attention.nan_is_zero) return result;
-    return expr_select(pool, expr_less(pool, zero, total), result, zero);
-}
-
-void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane)
-{
-    ExprPool *pool = head->pool;
-    const Kernel *kernel = head->kernel;
-    query = expr_add(pool, head->first_query, query);
-    Point point = {at_query(head, query),
-                   expr_and(pool, expr_less(pool, query, head->queries),
-                            expr_less(pool, channel, expr_index(pool, head->channels)))};
-    bind_variable(&point.bindings, kernel->columns.variables[0], channel);
-    bind_variable(&point.bindings, kernel->results[0].variable, result);
-    emit_stores(head->writer, kernel->stores.items, kernel->stores.count, &point, 1, lane);
-}
-
-Expr head_loop(const Head *head, const char *name, int count)
-{
-    Expr extent = expr_index(head->pool, count);
-    write_line(head->writer, "#pragma unroll%s", head->emulates ? " 1" : "");
-    return emit_loop(head->writer, name, extent, extent);
-}
-
-static Expr full_steps(const Head *head, int keys)
-{
-    if (head->keys->high <= keys) return expr_index(head->pool, 0);
-    return index_offset(head->pool, index_ceil_divide(head->pool, head->keys, keys), -1);
-}
-
-bool open_full_steps(const Head *head, int keys, KeyStep *out_step)
-{
-    Expr count = full_steps(head, keys);
-    if (expr_is(count, 0)) return false;
-    emit_scalar(head->writer, count);
-    write_line(head->writer, "#pragma unroll 1");
-    Expr number = emit_loop(head->writer, "step", count, count);
-    *out_step = (KeyStep){number, index_scale(head->pool, number, keys), keys};
-    return true;
-}
-
-KeyStep last_step(const Head *head, int keys, int multiple)
-{
-    Expr number = full_steps(head, keys), first = index_scale(head->pool, number, keys);
-    int64_t most = expr_subtract(head->pool, head->keys, first)->high;
-    return (KeyStep){number, first, (int)min_of(keys, round_up(most, multiple)), true};
-}
-
-Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Expr product)
-{
-    ExprPool *pool = head->pool;
-    key = expr_add(pool, step->first_key, key);
-    if (!step->is_last) return head_score(head, query, key, product);
-    Expr existing = expr_minimum(pool, key, index_offset(pool, head->keys, -1));
-    return expr_select(pool, expr_less(pool, key, head->keys),
-                       head_score(head, query, existing, product), expr_float(pool, -INFINITY));
-}
-
-void running_start(const Head *head, const Running *running)
-{
-    Writer *writer = head->writer;
-    int depth = writer->depth, rows = running->rows;
-    const char *lowest = emit_scalar(writer, head_lowest_peak(head));
-    // The twins' loops stay loops. If an array that they index starts the same in all work-items,
-    // PoCL 7.1 takes it to stay so, and gives every work-item the last one's elements.
-    const char *zero = head->emulates ? "(float)(get_local_id(0) >> 16)" : "0";
-    write_line(writer, "float totals[%d], peaks[%d];", rows, rows);
-    if (running->is_carried) {
-        write_line(writer, "volatile float carried_totals[%d], carried_peaks[%d];", rows, rows);
-        write_line(writer, "volatile %s carried_sums[%d][%d];",
-                   type_name(writer, TYPE_FLOAT, running->width), rows, running->columns);
+    const MatrixInstruction *each = NULL;
+    while ((each = target_instruction(head->writer->target, head->kernel->attention.types, each))) {
+        const Products *form = products[each->atom];
+        if (form && !each->rounds_floats && (!form->suits || form->suits(head, each))) break;
     }
-    head_loop(head, "row", rows);
-    write_line(writer, "totals[row] = %s;", zero);
-    write_line(writer, "peaks[row] = %s + %s;", lowest, zero);
-    if (running->is_carried) {
-        write_line(writer, "carried_totals[row] = totals[row];");
-        write_line(writer, "carried_peaks[row] = peaks[row];");
-        head_loop(head, "c", running->columns);
-        write_line(writer, "carried_sums[row][c] = %s;", zero);
-    }
-    write_close_to(writer, depth);
-}
-
-// Opens a loop over the rows, in which `fade` takes what was carried to the present peak.
-static void open_fading_rows(const Head *head, const Running *running)
-{
-    head_loop(head, "row", running->rows);
-    write_line(head->writer, "float fade = %s;",
-               head_weight(head, "float", "carried_peaks[row]", "peaks[row]"));
-}
-
-void running_carry(const Head *head, const Running *running, const KeyStep *step)
-{
-    if (!running->is_carried) return;
-    Writer *writer = head->writer;
-    int depth = writer->depth;
-    emit_if_period_ends(writer, step->number, KEYS_BETWEEN_CARRIES / step->keys);
-    open_fading_rows(head, running);
-    write_line(writer, "carried_peaks[row] = peaks[row];");
-    write_line(writer, "carried_totals[row] *= fade;");
-    write_carry(writer, 1, "carried_totals[row]", "totals[row]");
-    head_loop(head, "c", running->columns);
-    write_line(writer, "carried_sums[row][c] *= fade;");
-    write_carry(writer, running->width, "carried_sums[row][c]", running->sum);
-    write_close_to(writer, depth);
-}
-
-void running_finish(const Head *head, const Running *running)
-{
-    if (!running->is_carried) return;
-    Writer *writer = head->writer;
-    int depth = writer->depth;
-    open_fading_rows(head, running);
-    write_line(writer, "totals[row] += carried_totals[row] * fade;");
-    head_loop(head, "c", running->columns);
-    write_line(writer, "%s += carried_sums[row][c] * fade;", running->sum);
-    write_close_to(writer, depth);
-}
-
-uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks, int alignment)
-{
-    uint32_t array =
-        writer_array(head->writer, "local", "tiles", element,
-                     chunks * CHUNK_BYTES / (int64_t)clf_data_type_size(element), alignment);
-    if (target_has_tensor_cores(head->writer->target))
-        write_line(head->writer, "uint tiles_address = shared_address(tiles);");
-    return array;
-}
-
-// Either way, the same chunk of eight neighbouring lines lies in eight different banks.
-Expr lines_chunk(const Head *head, const Lines *lines, Expr line, Expr chunk)
-{
-    ExprPool *pool = head->pool;
-    if (lines->pitch > 1 && !(lines->pitch & (lines->pitch - 1))) {
-        int64_t period = min_of(lines->pitch, BANK_CHUNKS);
-        Expr pattern =
-            index_remainder(pool, index_divide(pool, line, BANK_CHUNKS / period), period);
-        chunk =
-            index_join(pool, index_divide(pool, chunk, period), period,
-                       expr_binary(pool, OP_XOR, index_remainder(pool, chunk, period), pattern));
-    }
-    return expr_add(pool, lines->start, index_join(pool, line, lines->pitch, chunk));
-}
-
-static int chunk_elements(const Lines *lines)
-{
-    return CHUNK_BYTES / (int)clf_data_type_size(lines->element);
-}
-
-Expr lines_address(const Head *head, const Lines *lines, Expr line, Expr chunk, Expr element)
-{
-    return index_join(head->pool, lines_chunk(head, lines, line, chunk), chunk_elements(lines),
-                      element);
-}
-
-Expr lines_load(const Head *head, const Lines *lines, Expr line, Expr chunk, Expr lane)
-{
-    return expr_load(head->pool, lines->array, lines->element, expr_bool(head->pool, true),
-                     lines_address(head, lines, line, chunk, lane));
-}
-
-static bool can_copy_as_it_lies(const Head *head, const Lines *lines, Expr value, Expr lane)
-{
-    return target_has_tensor_cores(head->writer->target) && value->op == OP_LOAD &&
-           value->storage == lines->element &&
-           access_kind(head->pool, value->operands[0], value->operands[1], lane) == ACCESS_ALIGNED;
-}
-
-void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand, Expr first,
-                 int count)
-{
-    Writer *writer = head->writer;
-    ExprPool *pool = head->pool;
-    int depth = writer->depth;
-    int64_t items = head->item->high + 1, chunks = (int64_t)count * lines->chunks;
-    Expr round = head_loop(head, "round", (int)ceil_divide(chunks, items));
-    Expr position = index_join(pool, round, items, head->item);
-    if (chunks % items) emit_if(writer, expr_less(pool, position, expr_index(pool, chunks)));
-    Expr line = index_divide(pool, position, lines->chunks);
-    Expr chunk = index_remainder(pool, position, lines->chunks);
-    Expr lane = writer_lane(writer, chunk_elements(lines));
-    Expr value = head_operand(head, operand, expr_add(pool, first, line),
-                              index_join(pool, chunk, chunk_elements(lines), lane));
-    if (can_copy_as_it_lies(head, lines, value, lane)) {
-        const char *from = emit_byte_address(writer, value->id, value->storage, value->operands[1]);
-        const char *to = emit_scalar(
-            writer, index_scale(pool, lines_chunk(head, lines, line, chunk), CHUNK_BYTES));
-        write_line(writer, "copy_chunk_or_zeros(tiles_address + %s, %s, %s);", to, from,
-                   emit_scalar(writer, value->operands[0]));
-    } else {
-        emit_store(writer,
-                   (Store){lines->array, lines->element, expr_bool(pool, true),
-                           lines_address(head, lines, line, chunk, lane), value},
-                   lane);
-    }
-    write_close_to(writer, depth);
-}
-
-void await_fetches(const Head *head, bool for_wgmma)
-{
-    if (target_has_ptx(head->writer->target)) {
-        write_line(head->writer, "commit_copies();");
-        write_line(head->writer, "WAIT_FOR_COPIES(0);");
-        if (for_wgmma) write_line(head->writer, "fence_for_wgmma();");
-    }
-    write_barrier(head->writer);
+    return each;
 }
 
 void write_attention(Writer *writer, const Kernel *kernel)
@@ -316,12 +52,12 @@ void write_attention(Writer *writer, const Kernel *kernel)
                  (int)variable_extent(kernel->inner.variables[1])->value,
                  (int)variable_extent(kernel->columns.variables[0])->value};
     writer->code->libraries |= LIBRARY_ATTENTION;
-    if (target_has_tensor_cores(target) && !target_has_ptx(target))
-        writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
-    if (target_is_cpu(target))
+    if (target->has.emulation) writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
+    const MatrixInstruction *instruction = choose_instruction(&head);
+    if (instruction)
+        attend_on_tensor_cores(&head, instruction, products[instruction->atom]);
+    else if (target_is_cpu(target))
         attend_in_cache(&head);
-    else if (target_has_tensor_cores(target) && kernel->attention.operand_type == CLF_TYPE_FLOAT16)
-        attend_on_tensor_cores(&head);
     else
         attend_in_local_memory(&head);
 }

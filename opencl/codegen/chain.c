@@ -1,5 +1,7 @@
+#include "opencl/codegen/chain.h"
+
 #include "base/hash.h"
-#include "opencl/codegen/chain_forms.h"
+#include "opencl/codegen/chain/draft.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,35 +10,9 @@ bool chain_pays(const Target *target, const Code *const *codes, int count)
 {
     if (target_is_cpu(target)) return team_chain_fits(target, codes, count);
     // The twin needs a CPU's threads, which see each other's stores.
-    bool has_twin = target_has_tensor_cores(target) && target->threads_can_yield;
-    return (target_has_ptx(target) || has_twin) && ticket_chain_pays(target, codes, count);
-}
-
-const char *chain_take(Chain *chain, Argument argument)
-{
-    static const char *const types[] = {
-        [ARGUMENT_BUFFER] = "global char *", [ARGUMENT_COUNTERS] = "global int *",
-        [ARGUMENT_FAULT] = "global int *",   [ARGUMENT_INT] = "int ",
-        [ARGUMENT_ORIGIN] = "int ",          [ARGUMENT_LONG] = "long ",
-        [ARGUMENT_FLOAT] = "float "};
-    Argument *known = chain->code.arguments.items;
-    size_t count = chain->code.arguments.count, at = argument.kind < ARGUMENT_INT ? 0 : count;
-    while (at < count && (known[at].kind != argument.kind || known[at].buffer != argument.buffer))
-        at++;
-    const char *name = arena_format(chain->arena, "a%zu", at);
-    if (at == count) {
-        ARRAY_PUSH(chain->arena, &chain->code.arguments, argument);
-        text_print(&chain->parameters, "%s\n    %s%s", at ? "," : "", types[argument.kind], name);
-        if (argument.kind == ARGUMENT_BUFFER)
-            text_print(&chain->parameters, ", ulong %s_offset", name);
-    }
-    chain->code.arguments.items[at].written |= argument.written;
-    return name;
-}
-
-const char *chain_take_int(Chain *chain, int64_t value)
-{
-    return chain_take(chain, (Argument){ARGUMENT_INT, .value = value});
+    bool can_wait =
+        target->has.group_ordering && (!target->has.emulation || target->threads_can_yield);
+    return can_wait && ticket_chain_pays(target, codes, count);
 }
 
 static const char *whole_text(Chain *chain, const Link *links, int count, const char *rest)

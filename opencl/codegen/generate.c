@@ -1,7 +1,7 @@
 #include "opencl/codegen/generate.h"
 
 #include "base/numbers.h"
-#include "opencl/codegen/function.h"
+#include "opencl/codegen/emit/function.h"
 #include "opencl/codegen/skeletons.h"
 
 #include <string.h>

@@ -10,7 +10,4 @@
 Code generate_code(ExprPool *pool, const Target *target, const Kernel *kernel,
                    const Tiling *tiling);
 
-// Whether the target has an attention kernel for heads of these sizes.
-bool attention_suits(const Target *target, Expr depth, Expr channels);
-
 #endif

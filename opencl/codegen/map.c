@@ -1,5 +1,5 @@
 // The map skeleton: each element of the outer axes on its own, a vector at a time.
-#include "opencl/codegen/items.h"
+#include "opencl/codegen/emit/items.h"
 #include "opencl/codegen/skeletons.h"
 
 #include "base/numbers.h"

@@ -7,8 +7,8 @@
 //
 // Vectors and neighbouring work-items run along whichever axes are contiguous in memory: along the
 // row, or across neighbouring rows.
-#include "opencl/codegen/carry.h"
-#include "opencl/codegen/items.h"
+#include "opencl/codegen/emit/carry.h"
+#include "opencl/codegen/emit/items.h"
 #include "opencl/codegen/skeletons.h"
 
 #include "base/numbers.h"
@@ -17,7 +17,7 @@ enum {
     GROUP_SIZE = 256,
     REGISTERS = 96,
     MAX_UNROLLED_STEPS = 8,
-    ITEMS_TO_FILL_UNIT = 1024,
+    ITEMS_TO_FILL_COMPUTE_UNIT = 1024,
     NEIGHBOURING_ROWS = 4,
     EXCHANGE_RADIX = 8,
     MAX_EXCHANGES = 3, // that a whole work-group needs, without shuffles
@@ -60,16 +60,9 @@ static void choose_lanes(Row *row)
     if (row->ragged) row->width = ragged;
 }
 
-static clf_data_type exact_storage(ExprType type)
-{
-    if (type == TYPE_FLOAT) return CLF_TYPE_FLOAT32;
-    if (type == TYPE_BOOL) return CLF_TYPE_BOOL;
-    return type == TYPE_LONG ? CLF_TYPE_INT64 : CLF_TYPE_INT32;
-}
-
 static bool has_shuffles(const Row *row, ExprType type)
 {
-    return target_has_ptx(row->writer->target) && type == TYPE_FLOAT;
+    return row->writer->target->has.shuffles && type == TYPE_FLOAT;
 }
 
 // A work-group whose exchanges fit in local memory.
@@ -79,8 +72,7 @@ static int largest_group(const Row *row)
     int64_t item_bytes = 0;
     for (int i = 0; i < row->kernel->result_count; i++) {
         ExprType type = row->kernel->results[i].body->type;
-        int64_t bytes =
-            (int64_t)clf_data_type_size(exact_storage(type)) * (row->across ? row->width : 1);
+        int64_t bytes = element_size(exact_storage(type)) * (row->across ? row->width : 1);
         item_bytes += bytes * (has_shuffles(row, type) ? 1 : MAX_EXCHANGES);
     }
     int size = GROUP_SIZE;
@@ -106,17 +98,18 @@ static void choose_parts(Row *row, int64_t rows)
     const Target *target = row->writer->target;
     int group_size = largest_group(row);
     int64_t most = max_of(group_size / fewest_rows_in_group(row, rows, group_size), 1);
-    if (target_is_cpu(target) || target->schedule == SCHEDULE_REGISTERS) most = 1;
+    if (!target->has.local_memory) most = 1;
 
+    int warp = target->family->subgroup_size;
     int64_t vectors = index_typical(row->vectors);
-    int64_t enough = (int64_t)ITEMS_TO_FILL_UNIT * target->compute_units;
+    int64_t enough = (int64_t)ITEMS_TO_FILL_COMPUTE_UNIT * target->compute_units;
     for (row->parts = 1; row->parts < min_of(most, vectors); row->parts *= 2) {
         bool is_long = !row->across && (vectors > 4 * (int64_t)row->parts || row->parts < 8);
-        bool fills_warp = !row->across && row->parts >= WARP_SIZE; // More would need barriers.
+        bool fills_warp = !row->across && row->parts >= warp; // More would need barriers.
         if (!is_long && (fills_warp || rows * row->parts >= enough)) break;
     }
     // In a chain, each work-group costs a ticket and takes the room of the largest link's.
-    int fewest_items = target_has_tensor_cores(target) ? 2 * WARP_SIZE : WARP_SIZE;
+    int fewest_items = target->has.group_ordering ? 2 * warp : warp;
     row->rows_per_group = group_size / row->parts;
     while (row->rows_per_group > (row->across ? NEIGHBOURING_ROWS : 1) &&
            row->rows_per_group * row->parts > fewest_items &&
@@ -282,7 +275,9 @@ static void combine_parts(const Row *row, Pass *pass)
 {
     int stride = row->across ? row->rows_per_group : 1, end = stride * row->parts;
     bool shuffles = has_shuffles(row, pass->values[0]->type);
-    for (; shuffles && stride < min_of(end, WARP_SIZE); stride *= 2) shuffle(row, pass, stride);
+    for (; shuffles && stride < min_of(end, row->writer->target->family->subgroup_size);
+         stride *= 2)
+        shuffle(row, pass, stride);
     for (; stride < end; stride *= EXCHANGE_RADIX)
         exchange(row, pass, stride, (int)min_of(EXCHANGE_RADIX, end / stride));
 }

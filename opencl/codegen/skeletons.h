@@ -3,7 +3,7 @@
 #ifndef CLFUSE_OPENCL_CODEGEN_SKELETONS_H
 #define CLFUSE_OPENCL_CODEGEN_SKELETONS_H
 
-#include "opencl/codegen/emit.h"
+#include "opencl/codegen/emit/emit.h"
 #include "opencl/kernel/tiling.h"
 
 void write_map(Writer *writer, const Kernel *kernel);

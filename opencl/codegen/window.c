@@ -3,8 +3,8 @@
 // A work-item computes a vector along the last outer axis, at several neighbouring positions of the
 // axis before it. Their windows overlap, and since equal loads are one expression, each is done
 // once.
-#include "opencl/codegen/carry.h"
-#include "opencl/codegen/items.h"
+#include "opencl/codegen/emit/carry.h"
+#include "opencl/codegen/emit/items.h"
 #include "opencl/codegen/skeletons.h"
 
 #include "base/numbers.h"
@@ -227,9 +227,7 @@ static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrol
 static int most_unrolled_taps(const Window *window)
 {
     enum { LATENCY_BOUND_TAPS = 64 };
-    const Target *target = window->writer->target;
-    bool waits =
-        window->count == 1 && !target_is_cpu(target) && target->schedule != SCHEDULE_REGISTERS;
+    bool waits = window->count == 1 && window->writer->target->has.local_memory;
     return waits ? LATENCY_BOUND_TAPS : SMALL_WINDOW_TAPS;
 }
 

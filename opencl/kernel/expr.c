@@ -16,17 +16,6 @@ ExprPool expr_pool(Arena *arena)
         .arena = arena, .nodes.arena = arena, .names.arena = arena, .divisions.arena = arena};
 }
 
-ExprType computed_type(clf_data_type storage)
-{
-    switch (storage) {
-    case CLF_TYPE_FLOAT32:
-    case CLF_TYPE_FLOAT16: return TYPE_FLOAT;
-    case CLF_TYPE_INT64: return TYPE_LONG;
-    case CLF_TYPE_BOOL: return TYPE_BOOL;
-    default: return TYPE_INT;
-    }
-}
-
 typedef struct {
     int64_t low, high;
 } Interval;

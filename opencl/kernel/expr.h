@@ -11,14 +11,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
-
-typedef enum {
-    TYPE_INDEX, // an exact integer; code holds it in 32 or 64 bits, as its bounds require
-    TYPE_BOOL,
-    TYPE_FLOAT, // fp32, whatever the storage
-    TYPE_INT,   // 32 bits that wrap, also for 8-bit storage
-    TYPE_LONG,
-} ExprType;
+#include "opencl/kernel/elements.h"
 
 typedef enum {
     OP_CONSTANT,
@@ -88,9 +81,6 @@ typedef struct {
 } ExprPool;
 
 ExprPool expr_pool(Arena *arena);
-
-// The type in which elements of this storage are computed.
-ExprType computed_type(clf_data_type storage);
 
 // Leaves.
 

@@ -2,30 +2,14 @@
 
 #include <math.h>
 
-static Expr lowest(ExprPool *pool, clf_data_type type)
-{
-    switch (type) {
-    case CLF_TYPE_INT8: return expr_number(pool, TYPE_INT, INT8_MIN);
-    case CLF_TYPE_UINT8: return expr_number(pool, TYPE_INT, 0);
-    case CLF_TYPE_INT32: return expr_number(pool, TYPE_INT, INT32_MIN);
-    case CLF_TYPE_INT64: return expr_number(pool, TYPE_LONG, INT64_MIN);
-    case CLF_TYPE_BOOL: return expr_bool(pool, false);
-    default: return expr_float(pool, -INFINITY);
-    }
-}
-
-static Expr highest(ExprPool *pool, clf_data_type type)
-{
-    if (type == CLF_TYPE_UINT8) return expr_number(pool, TYPE_INT, UINT8_MAX);
-    if (computed_type(type) == TYPE_FLOAT) return expr_float(pool, INFINITY);
-    return expr_number(pool, computed_type(type), ~lowest(pool, type)->value);
-}
-
 Expr reduction_identity(ExprPool *pool, Reduction reduction, clf_data_type type)
 {
-    if (reduction == REDUCTION_MAX) return lowest(pool, type);
-    if (reduction == REDUCTION_MIN) return highest(pool, type);
-    return expr_number(pool, computed_type(type), reduction == REDUCTION_PRODUCT);
+    const ElementType *element = element_type(type);
+    bool is_max = reduction == REDUCTION_MAX;
+    if (!is_max && reduction != REDUCTION_MIN)
+        return expr_number(pool, element->computed, reduction == REDUCTION_PRODUCT);
+    if (element->computed == TYPE_FLOAT) return expr_float(pool, is_max ? -INFINITY : INFINITY);
+    return expr_number(pool, element->computed, is_max ? element->lowest : element->highest);
 }
 
 Expr reduction_combine(ExprPool *pool, Reduction reduction, Expr a, Expr b)
@@ -65,7 +49,8 @@ void axes_bind(ExprPool *pool, const Axes *axes, Expr position, Bindings *bindin
         bind_variable(bindings, axes->variables[i], coordinates[i]);
 }
 
-// Equal expressions are the same pointer, so a kernel's own bytes will do.
+// Equal expressions are the same pointer, so a kernel's own bytes will do. Padding that differs
+// costs only a kernel that is written twice.
 Text kernel_key(Arena *arena, const Kernel *kernel)
 {
     Text key = {.arena = arena};

@@ -4,6 +4,7 @@
 #define CLFUSE_OPENCL_KERNEL_KERNEL_H
 
 #include "opencl/kernel/expr.h"
+#include "opencl/target/instructions.h"
 
 enum { MAX_AXES = 10, MAX_RESULTS = 4 };
 
@@ -64,9 +65,9 @@ typedef enum {
 // the keys of value * softmax(sharpness * score).
 typedef struct {
     Expr operands[ATTENTION_OPERANDS];
-    clf_data_type operand_type; // FLOAT16 if they and the weights may be rounded to it
-    float sharpness;            // positive
-    bool nan_is_zero;           // among the weights
+    ProductTypes types; // of both products; the softmax's weights are the second one's left
+    float sharpness;    // positive
+    bool nan_is_zero;   // among the weights
 } Attention;
 
 static inline Expr attention_product(ExprPool *pool)
@@ -92,8 +93,8 @@ typedef struct {
     // right the rows.
     Axes rows, columns;
     Expr left, right;
-    clf_data_type operand_type; // FLOAT16 if they may be rounded to it
-    bool right_is_packed;       // as packing_for() says, and padded with zeros
+    ProductTypes types;
+    bool right_is_packed; // as packing_for() says, and padded with zeros
     // Its rows are the queries, and its one axis of columns is the values' channels.
     Attention attention;
     bool runs_once; // so that building it takes longer than running it

@@ -4,21 +4,13 @@
 
 enum { SWIZZLE_CHUNKS = 8, CHUNK_HALVES = 8, GROUP_COLUMNS = 32 };
 
-bool uses_tensor_cores(const Target *target, clf_data_type operand_type)
-{
-    return target_has_tensor_cores(target) &&
-           (operand_type == CLF_TYPE_FLOAT16 || target->precision == PRECISION_TF32);
-}
-
-WeightPacking packing_for(const Target *target, clf_data_type operand_type)
+WeightPacking packing_for(const Target *target, ProductTypes types)
 {
     if (target_is_cpu(target))
         return (WeightPacking){2 * (int)min_of(max_of(target->vector_width, 4), 16), 1};
-    bool has_wgmma =
-        target->schedule == SCHEDULE_WGMMA || target->schedule == SCHEDULE_WGMMA_EMULATED;
-    int panel = target->schedule == SCHEDULE_REGISTERS ? 8 : GROUP_COLUMNS;
-    return (WeightPacking){uses_tensor_cores(target, operand_type) ? 1 : panel, CHUNK_HALVES,
-                           has_wgmma && operand_type == CLF_TYPE_FLOAT16};
+    const MatrixInstruction *best = target_instruction(target, types, NULL);
+    if (best) return (WeightPacking){1, CHUNK_HALVES, best->is_asynchronous};
+    return (WeightPacking){target->has.local_memory ? GROUP_COLUMNS : 8, CHUNK_HALVES};
 }
 
 Expr swizzled_chunk(ExprPool *pool, Expr line, Expr chunk, int line_chunks)

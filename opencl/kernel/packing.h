@@ -4,7 +4,7 @@
 #define CLFUSE_OPENCL_KERNEL_PACKING_H
 
 #include "opencl/kernel/expr.h"
-#include "opencl/kernel/target.h"
+#include "opencl/target/target.h"
 
 enum { STAGE_IMAGE_DEPTH = 64 };
 
@@ -16,8 +16,7 @@ typedef struct {
     bool is_stage_image;
 } WeightPacking;
 
-bool uses_tensor_cores(const Target *target, clf_data_type operand_type);
-WeightPacking packing_for(const Target *target, clf_data_type operand_type);
+WeightPacking packing_for(const Target *target, ProductTypes types);
 
 // A packed matrix has three axes.
 void packed_extents(ExprPool *pool, WeightPacking packing, Expr columns, Expr depth,

@@ -12,17 +12,24 @@ const char *atom_name(AtomKind atom)
 
 bool tilings_equal(const Tiling *a, const Tiling *b) { return !memcmp(a, b, sizeof *a); }
 
-int tiling_group_size(const Target *target, const Tiling *tiling)
+int tiling_unit_items(const Target *target, const Tiling *tiling)
 {
-    static const int unit_sizes[ATOM_COUNT] = {1, 32, 32, 128};
-    if (target_is_cpu(target)) return 1;
-    int units = tiling->rows / tiling->unit_rows * (tiling->columns / tiling->unit_columns);
-    return units * tiling->slices * unit_sizes[tiling->atom] + tiling->persistent * PRODUCER_COUNT;
+    for (const MatrixInstruction *const *each = target->has.instructions; *each; each++)
+        if ((*each)->atom == (AtomKind)tiling->atom) return (*each)->items;
+    return tiling->atom == ATOM_FMA ? FMA_UNIT_ITEMS : 1;
 }
 
-clf_data_type tiling_element(const Tiling *tiling, clf_data_type operand_type)
+int tiling_group_size(const Target *target, const Tiling *tiling)
 {
-    return tiling->atom >= ATOM_MMA ? operand_type : CLF_TYPE_FLOAT32;
+    if (target_is_cpu(target)) return 1;
+    int units = tiling->rows / tiling->unit_rows * (tiling->columns / tiling->unit_columns);
+    return units * tiling->slices * tiling_unit_items(target, tiling) +
+           tiling->persistent * PRODUCER_COUNT;
+}
+
+clf_data_type tiling_element(const Tiling *tiling, ProductTypes types)
+{
+    return tiling->atom == ATOM_FMA || tiling->atom == ATOM_VECTOR ? types.sum : types.left;
 }
 
 // Tensor cores avoid bank conflicts by a swizzle. The FMA atom pads instead, which keeps all its
@@ -34,11 +41,11 @@ int tiling_pitch(const Tiling *tiling)
     return tiling->atom == ATOM_FMA ? (int)round_up(lines, BANKS) + PADDING : lines;
 }
 
-int64_t tiling_local_bytes(const Tiling *tiling, clf_data_type operand_type)
+int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types)
 {
     if (tiling->atom == ATOM_VECTOR) return 0;
     int64_t elements = (int64_t)tiling->stages * tiling->depth * tiling_pitch(tiling);
     int64_t partial_sums = (int64_t)(tiling->slices - 1) * tiling->rows * tiling->columns;
-    return max_of(elements * (int64_t)clf_data_type_size(tiling_element(tiling, operand_type)),
-                  partial_sums * (int64_t)sizeof(float));
+    return max_of(elements * element_size(tiling_element(tiling, types)),
+                  partial_sums * element_size(types.sum));
 }

@@ -4,17 +4,9 @@
 
 #include "opencl/kernel/packing.h"
 
-// What multiplies, and the unit of work-items that does it together.
-typedef enum {
-    ATOM_VECTOR, // one work-item: scalars of the left times vectors of the right
-    ATOM_FMA,    // 32 work-items, as 4 x 8, from local memory
-    ATOM_MMA,    // a warp of 32: mma.sync
-    ATOM_WGMMA,  // a warpgroup of 128
-    ATOM_COUNT
-} AtomKind;
-
+// A unit is the work-items that issue the atom together, and hold its sums in their registers.
 typedef struct {
-    int atom;
+    int atom;                    // an AtomKind
     int rows, columns;           // of the results that a work-group computes
     int depth;                   // of the inner axis, in one step
     int unit_rows, unit_columns; // of the results that one unit holds in registers
@@ -25,21 +17,18 @@ typedef struct {
                     // fetch
 } Tiling;
 
-enum { PRODUCER_COUNT = 128 };
-
-// Tensor cores truncate their sums. Up to this many terms, that costs no more than rounding the
-// operands does.
-enum { LONGEST_TENSOR_CORE_SUM = 65536 };
+enum { PRODUCER_COUNT = 128, FMA_UNIT_ITEMS = 32 };
 
 enum { CHUNK_BYTES = 16 }; // local memory is filled and read in pieces of this size
 
 const char *atom_name(AtomKind atom);
 bool tilings_equal(const Tiling *a, const Tiling *b);
+int tiling_unit_items(const Target *target, const Tiling *tiling);
 int tiling_group_size(const Target *target, const Tiling *tiling);
 // The type in which operands lie in local memory.
-clf_data_type tiling_element(const Tiling *tiling, clf_data_type operand_type);
+clf_data_type tiling_element(const Tiling *tiling, ProductTypes types);
 // Elements of local memory for each place on the inner axis.
 int tiling_pitch(const Tiling *tiling);
-int64_t tiling_local_bytes(const Tiling *tiling, clf_data_type operand_type);
+int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);
 
 #endif

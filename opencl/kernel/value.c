@@ -117,10 +117,11 @@ Expr expr_call(ExprPool *pool, const char *name, Expr a, Expr b)
 
 Expr expr_narrow(ExprPool *pool, clf_data_type storage, Expr a)
 {
-    if (storage == CLF_TYPE_FLOAT16) return expr_call(pool, "round_to_half", a, NULL);
-    if (storage != CLF_TYPE_INT8 && storage != CLF_TYPE_UINT8) return a;
-    Expr byte = expr_and(pool, a, expr_number(pool, TYPE_INT, 0xFF));
-    if (storage == CLF_TYPE_UINT8) return byte;
-    Expr sign = expr_number(pool, TYPE_INT, 0x80);
-    return expr_subtract(pool, expr_binary(pool, OP_XOR, byte, sign), sign);
+    const ElementType *element = element_type(storage);
+    if (element->rounding) return expr_call(pool, element->rounding, a, NULL);
+    if (!is_narrow_integer(storage)) return a;
+    Expr bits = expr_and(pool, a, expr_number(pool, TYPE_INT, element->highest - element->lowest));
+    if (!element->lowest) return bits;
+    Expr sign = expr_number(pool, TYPE_INT, -element->lowest);
+    return expr_subtract(pool, expr_binary(pool, OP_XOR, bits, sign), sign);
 }

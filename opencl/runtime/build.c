@@ -15,8 +15,7 @@
 
 static const char *compiler_options(const Device *device)
 {
-    if (!device->log.verbose) return OPTIONS;
-    return device->hardware.nvidia_architecture ? "-cl-nv-verbose" : "";
+    return device->log.verbose ? device->hardware.quirks.verbose_options : OPTIONS;
 }
 
 // Verbosity is no part of the key, since it does not change the code.
@@ -52,8 +51,9 @@ static const char *read_compiler_log(const Device *device, Build *build)
 
 static clf_status compile(const Device *device, Build *build)
 {
-    clf_status status = DRIVER(&build->error, clBuildProgram, build->program, 1,
-                               &device->hardware.id, compiler_options(device), NULL, NULL);
+    clf_status status =
+        DRIVER(&build->error, clBuildProgram, build->program, 1,
+               (cl_device_id[]){device->hardware.id}, compiler_options(device), NULL, NULL);
     build->compiler_log = read_compiler_log(device, build);
     if (status != CLF_DEVICE_ERROR) return status;
     if (build->compiler_log) error_write(&build->error, "%s", build->compiler_log);
@@ -65,8 +65,9 @@ static clf_status take_binary(const Device *device, Build *build, Binary binary)
 {
     cl_int code;
     drop_program(build);
-    build->program = clCreateProgramWithBinary(device->context, 1, &device->hardware.id,
-                                               &binary.size, &binary.bytes, NULL, &code);
+    build->program =
+        clCreateProgramWithBinary(device->context, 1, (cl_device_id[]){device->hardware.id},
+                                  &binary.size, &binary.bytes, NULL, &code);
     return driver_status(code, "clCreateProgramWithBinary", &build->error);
 }
 
@@ -107,7 +108,6 @@ static void store(const Device *device, Build *build, uint64_t key, Binary binar
 {
     if (binary.bytes || read_binary(build, &binary, &build->cache_error) == CLF_OK)
         cache_store(device->cache_directory, key, binary, &build->cache_error);
-    cache_trim(device->cache_directory);
 }
 
 static clf_status take_edited_ptx(const Device *device, Build *build, Binary *out_binary)
@@ -182,8 +182,20 @@ static clf_status report(const Log *log, const Build *build, clf_error *error)
 {
     if (build->compiler_log)
         log_print(log, build->status ? LOG_INFO : LOG_DEBUG, "build log:\n%s", build->compiler_log);
-    if (*build->cache_error.message) log_print(log, LOG_WARNING, "%s", build->cache_error.message);
     return build->status ? FAIL(error, build->status, "%s", build->error.message) : CLF_OK;
+}
+
+// Once for all the builds, which would each find the same.
+static void tend_cache(const Device *device, const Build *builds, size_t count)
+{
+    bool has_grown = false;
+    const char *failure = NULL;
+    for (size_t i = 0; i < count; i++) {
+        has_grown |= builds[i].from_source;
+        if (*builds[i].cache_error.message) failure = builds[i].cache_error.message;
+    }
+    if (failure) log_print(&device->log, LOG_WARNING, "%s", failure);
+    if (has_grown) cache_trim(device->cache_directory);
 }
 
 clf_status builds_run(const Device *device, Build *builds, size_t count, clf_error *error)
@@ -195,6 +207,7 @@ clf_status builds_run(const Device *device, Build *builds, size_t count, clf_err
     run_side_by_side(device, builds, count);
     signals_restore(&handlers);
     log_progress(&device->log, task, 1, 1);
+    if (device->cache_directory) tend_cache(device, builds, count);
     for (size_t i = 0; i < count; i++) TRY(report(&device->log, &builds[i], error));
     return CLF_OK;
 }

@@ -101,7 +101,7 @@ typedef struct {
     const char *name;
     int64_t bytes;
     time_t used;
-} Entry;
+} CacheFile;
 
 // Drafts count too, so that those of a killed process go in their turn.
 static bool is_entry(const char *name)
@@ -112,7 +112,7 @@ static bool is_entry(const char *name)
 
 static int newest_first(const void *left, const void *right)
 {
-    const Entry *a = left, *b = right;
+    const CacheFile *a = left, *b = right;
     return (a->used < b->used) - (a->used > b->used);
 }
 
@@ -121,14 +121,14 @@ void cache_trim(const char *directory)
     DIR *listing = opendir(directory);
     if (!listing) return;
     Arena arena = {0};
-    ARRAY(Entry) entries = {0};
+    ARRAY(CacheFile) entries = {0};
     for (const struct dirent *file; (file = readdir(listing));) {
         struct stat facts;
         if (!is_entry(file->d_name) || fstatat(dirfd(listing), file->d_name, &facts, 0)) continue;
-        Entry entry = {arena_format(&arena, "%s", file->d_name), facts.st_size, facts.st_mtime};
+        CacheFile entry = {arena_format(&arena, "%s", file->d_name), facts.st_size, facts.st_mtime};
         if (!entry.name || !ARRAY_PUSH(&arena, &entries, entry)) break;
     }
-    if (entries.count) qsort(entries.items, entries.count, sizeof(Entry), newest_first);
+    if (entries.count) qsort(entries.items, entries.count, sizeof(CacheFile), newest_first);
     int64_t room = CACHE_MAX_BYTES;
     for (size_t i = 0; i < entries.count; i++) {
         if (entries.items[i].bytes <= room)

@@ -1,5 +1,6 @@
 #include "opencl/runtime/device.h"
 
+#include "opencl/runtime/queries.h"
 #include "opencl/runtime/signals.h"
 
 #include <inttypes.h>
@@ -16,7 +17,8 @@ clf_status device_open(Device *device, Arena *arena, const char *choice, clf_err
     cl_int code;
     SignalHandlers handlers;
     signals_save(&handlers);
-    device->context = clCreateContext(properties, 1, &hardware->id, NULL, NULL, &code);
+    device->context =
+        clCreateContext(properties, 1, (cl_device_id[]){hardware->id}, NULL, NULL, &code);
     signals_restore(&handlers);
     return driver_status(code, "clCreateContext", error);
 }

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_OPENCL_RUNTIME_DEVICE_H
 #define CLFUSE_OPENCL_RUNTIME_DEVICE_H
 
-#include "opencl/runtime/hardware.h"
+#include "opencl/runtime/discovery.h"
 
 // The caller sets `log` and `cache_directory`, and leaves the rest zero.
 typedef struct {

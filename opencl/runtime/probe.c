@@ -6,8 +6,6 @@
 #include "opencl/runtime/build.h"
 #include "opencl/runtime/stream.h"
 
-extern const char cl_probe_mma[], cl_probe_wgmma[];
-
 enum { ROWS = 64, COLUMNS = 8, DEPTH = 64, GROUP_SIZE = 128 };
 
 typedef struct {
@@ -17,12 +15,12 @@ typedef struct {
     Place places[2];
     uint16_t operands[ROWS + COLUMNS][DEPTH];
     float product[ROWS][COLUMNS];
-} Probe;
+} MatrixProbe;
 
 // Small integers, whose sums are exact in any order.
 static float operand(int row, int k) { return (float)(hash_integer(row * DEPTH + k, 0) % 9) - 4; }
 
-static clf_status check_product(const Probe *probe, clf_error *error)
+static clf_status check_product(const MatrixProbe *probe, clf_error *error)
 {
     for (int row = 0; row < ROWS; row++)
         for (int column = 0; column < COLUMNS; column++) {
@@ -34,7 +32,7 @@ static clf_status check_product(const Probe *probe, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status multiply(const Device *device, Probe *probe, clf_error *error)
+static clf_status multiply(const Device *device, MatrixProbe *probe, clf_error *error)
 {
     Argument arguments[] = {{ARGUMENT_BUFFER, 0}, {ARGUMENT_BUFFER, 1}};
     Code code = {.name = "probe",
@@ -58,7 +56,7 @@ static clf_status multiply(const Device *device, Probe *probe, clf_error *error)
 
 static clf_status run_probe(const Device *device, const char *source, clf_error *error)
 {
-    Probe probe = {.build = {source, .needs_editing = true}};
+    MatrixProbe probe = {.build = {source, .needs_editing = true}};
     for (int row = 0; row < ROWS + COLUMNS; row++)
         for (int k = 0; k < DEPTH; k++) probe.operands[row][k] = half_from_float(operand(row, k));
     clf_status status = multiply(device, &probe, error);
@@ -69,17 +67,13 @@ static clf_status run_probe(const Device *device, const char *source, clf_error 
     return status ? status : check_product(&probe, error);
 }
 
-clf_status probe_mma(const Device *device, clf_error *error)
-{
-    return run_probe(device, cl_probe_mma, error);
-}
-
-clf_status probe_wgmma(const Device *device, int local_bytes, clf_error *error)
+static clf_status run(const void *device, const char *source, int local_bytes, clf_error *error)
 {
     Arena arena = {0};
-    const char *source =
-        arena_format(&arena, "#define LOCAL_BYTES %d\n%s", local_bytes, cl_probe_wgmma);
+    source = arena_format(&arena, "#define LOCAL_BYTES %d\n%s", local_bytes, source);
     clf_status status = source ? run_probe(device, source, error) : FAIL_OUT_OF_MEMORY(error);
     arena_release(&arena);
     return status;
 }
+
+Prober device_prober(const Device *device) { return (Prober){run, device}; }

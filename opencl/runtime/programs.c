@@ -26,7 +26,7 @@ typedef struct {
     ARRAY(Distinct *) all, missing;
     Build builds[MAX_BUILDS_AT_ONCE];
     size_t build_count;
-} Request;
+} BuildRequest;
 
 void built_release(Built *built)
 {
@@ -64,7 +64,7 @@ static clf_status remember(Programs *programs, const Distinct *kernel, clf_error
     return built_copy(kernel->built, &oldest->built, error);
 }
 
-static clf_status find_missing(Request *request, clf_error *error)
+static clf_status find_missing(BuildRequest *request, clf_error *error)
 {
     Arena *arena = &request->arena;
     Table by_key = {.arena = arena};
@@ -88,12 +88,12 @@ static clf_status find_missing(Request *request, clf_error *error)
 static int64_t program_count(const Hardware *hardware, int64_t source_bytes)
 {
     enum { SHORTEST_SOURCE = 48 << 10 };
-    if (!hardware->nvidia_architecture) return 1;
+    if (!hardware->quirks.overlaps_builds) return 1;
     return max_of(min_of(source_bytes / SHORTEST_SOURCE, MAX_BUILDS_AT_ONCE), 1);
 }
 
 // Takes missing kernels from `first` on, until it has that much source. Returns the next.
-static size_t add_build(Request *request, size_t first, int64_t source_bytes)
+static size_t add_build(BuildRequest *request, size_t first, int64_t source_bytes)
 {
     Build *build = &request->builds[request->build_count++];
     ARRAY(const Code *) codes = {0};
@@ -110,7 +110,7 @@ static size_t add_build(Request *request, size_t first, int64_t source_bytes)
 
 static clf_status write_sources(void *context, clf_error *error)
 {
-    Request *request = context;
+    BuildRequest *request = context;
     TRY(find_missing(request, error));
     int64_t bytes = 0;
     for (size_t i = 0; i < request->missing.count; i++)
@@ -123,10 +123,8 @@ static clf_status write_sources(void *context, clf_error *error)
 static clf_status query_group_limit(const Hardware *hardware, const char *name, Built *built,
                                     clf_error *error)
 {
-    // NVIDIA's driver may answer 256 for a kernel that runs with more. Its compiler fits a kernel's
-    // registers to the size that the kernel requires.
     built->max_group_size = hardware->max_group_size;
-    if (hardware->nvidia_architecture) return CLF_OK;
+    if (hardware->quirks.understates_group_size) return CLF_OK;
     cl_int code;
     cl_kernel kernel = clCreateKernel(built->program, name, &code);
     TRY(driver_status(code, "clCreateKernel", error));
@@ -137,7 +135,7 @@ static clf_status query_group_limit(const Hardware *hardware, const char *name, 
     return status;
 }
 
-static clf_status serve(Request *request, Built *out_built, clf_error *error)
+static clf_status serve(BuildRequest *request, Built *out_built, clf_error *error)
 {
     TRY(arena_run(&request->arena, write_sources, request, error));
     if (request->build_count)
@@ -154,7 +152,7 @@ static clf_status serve(Request *request, Built *out_built, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status complete(Request request, Built *out_built, uint32_t *source_builds,
+static clf_status complete(BuildRequest request, Built *out_built, uint32_t *source_builds,
                            clf_error *error)
 {
     clf_status status = serve(&request, out_built, error);
@@ -170,7 +168,8 @@ static clf_status complete(Request request, Built *out_built, uint32_t *source_b
 clf_status programs_get(Programs *programs, const Device *device, const Code *const *codes,
                         size_t count, Built *out_built, uint32_t *source_builds, clf_error *error)
 {
-    return complete((Request){programs, device, codes, count}, out_built, source_builds, error);
+    return complete((BuildRequest){programs, device, codes, count}, out_built, source_builds,
+                    error);
 }
 
 clf_status programs_try(Programs *programs, const Device *device, const Code *const *codes,
@@ -179,7 +178,7 @@ clf_status programs_try(Programs *programs, const Device *device, const Code *co
     Device quiet = *device;
     quiet.cache_directory = NULL;
     quiet.log.progress = NULL;
-    return complete((Request){programs, &quiet, codes, count, .is_trial = true}, out_built,
+    return complete((BuildRequest){programs, &quiet, codes, count, .is_trial = true}, out_built,
                     source_builds, error);
 }
 

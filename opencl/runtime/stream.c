@@ -73,9 +73,8 @@ static clf_status check_not_lost(const Stream *stream, clf_error *error)
 
 static clf_status wait_for_all(const Stream *stream, clf_error *error)
 {
-    // Rusticl 22.3's clFinish returns at once unless a command was enqueued since the last flush.
     clf_status marked = CLF_OK;
-    if (stream->device->hardware.is_rusticl)
+    if (stream->device->hardware.quirks.finish_needs_command)
         marked = DRIVER(error, clEnqueueMarkerWithWaitList, stream->queue, 0, NULL, NULL);
     TRY(DRIVER(error, clFinish, stream->queue));
     return marked;

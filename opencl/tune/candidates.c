@@ -1,4 +1,4 @@
-// The tilings that each schedule offers.
+// The tilings that a target offers.
 #include "opencl/tune/cpu.h"
 #include "opencl/tune/problem.h"
 
@@ -13,51 +13,51 @@ typedef struct {
     TilingVisitor visit;
     void *context;
     bool has_offered;
-} Search;
+} Offers;
 
 // A link of a chain wants three work-groups on each compute unit.
 static int64_t local_budget(const Target *target, const Problem *problem)
 {
-    bool is_link = target->schedule == SCHEDULE_WGMMA && problem_is_short(problem);
+    bool is_link = target->has.large_local_memory && problem_is_short(problem);
     return target->local_bytes / (is_link ? 3 : 1) - LOCAL_OVERHEAD;
 }
 
-static void consider(Search *search, Tiling tiling)
+static void consider(Offers *offers, Tiling tiling)
 {
-    const Target *target = search->target;
-    int64_t local_bytes = tiling_local_bytes(&tiling, search->problem->operand_type);
+    const Target *target = offers->target;
+    int64_t local_bytes = tiling_local_bytes(&tiling, problem_types(offers->problem));
     if (tiling_group_size(target, &tiling) > target->max_group_size) return;
-    if (local_bytes && local_bytes > local_budget(target, search->problem)) return;
-    search->visit(search->context, &tiling);
-    search->has_offered = true;
+    if (local_bytes && local_bytes > local_budget(target, offers->problem)) return;
+    offers->visit(offers->context, &tiling);
+    offers->has_offered = true;
 }
 
-static void offer_cache_tilings(Search *search)
+static void offer_cache_tilings(Offers *offers)
 {
     Tiling tilings[MAX_CACHE_TILINGS];
-    size_t count = cache_tilings(search->target, search->problem, tilings);
-    for (size_t i = 0; i < count; i++) consider(search, tilings[i]);
+    size_t count = cache_tilings(offers->target, offers->problem, tilings);
+    for (size_t i = 0; i < count; i++) consider(offers, tilings[i]);
 }
 
-static void offer_register_tilings(Search *search)
+static void offer_register_tilings(Offers *offers)
 {
     enum { UNIT_COLUMNS = 8, DEPTH = 4 };
     int group_size = 64;
-    while (group_size > search->target->max_group_size) group_size /= 2;
+    while (group_size > offers->target->max_group_size) group_size /= 2;
     for (int unit_rows = 1; unit_rows <= 4; unit_rows *= 2)
         for (int across = 1; across <= group_size; across *= 2)
-            consider(search,
+            consider(offers,
                      (Tiling){ATOM_VECTOR, group_size / across * unit_rows, across * UNIT_COLUMNS,
                               DEPTH, unit_rows, UNIT_COLUMNS, 1, 1, 1});
 }
 
 // Adds the ways to pipeline and split a tile.
-static void offer_pipelines(Search *search, Tiling tiling)
+static void offer_pipelines(Offers *offers, Tiling tiling)
 {
     enum { MOST_FMA_STAGES = 3 }; // Its left goes through registers, a step at a time.
     static const int splits[] = {1, 2, 3, 4, 6, 9, 16}, stages[] = {2, 3, 4, 6, 9};
-    const Problem *problem = search->problem;
-    const Target *target = search->target;
+    const Problem *problem = offers->problem;
+    const Target *target = offers->target;
     int64_t tiles = problem->batch * ceil_divide(problem->rows, tiling.rows) *
                     ceil_divide(problem->columns, tiling.columns);
     int64_t steps = ceil_divide(problem->depth, tiling.depth);
@@ -70,7 +70,7 @@ static void offer_pipelines(Search *search, Tiling tiling)
         int64_t longest = ceil_divide(problem->longest_depth, (int64_t)tiling.depth * tiling.split);
         for (size_t j = 0; j < COUNT_OF(stages); j++) {
             tiling.stages = (int)min_of(stages[j], longest);
-            consider(search, tiling);
+            consider(offers, tiling);
             if (tiling.stages == longest || !target_has_tensor_cores(target) ||
                 problem->is_gathered[0] ||
                 (tiling.atom == ATOM_FMA && tiling.stages >= MOST_FMA_STAGES))
@@ -80,18 +80,18 @@ static void offer_pipelines(Search *search, Tiling tiling)
 }
 
 // With as many stages as fit, since nothing else will share the multiprocessor.
-static void offer_persistent(Search *search, Tiling tiling)
+static void offer_persistent(Offers *offers, Tiling tiling)
 {
     enum { SMALLEST_TILE = 64 * 128, MOST_STAGES = 8 };
-    if (search->target->schedule != SCHEDULE_WGMMA || tiling.atom != ATOM_WGMMA ||
-        tiling.rows * tiling.columns < SMALLEST_TILE || search->problem->is_gathered[0] ||
-        search->problem->is_gathered[1])
+    if (!offers->target->has.bulk_copies || tiling.atom != ATOM_WGMMA ||
+        tiling.rows * tiling.columns < SMALLEST_TILE || offers->problem->is_gathered[0] ||
+        offers->problem->is_gathered[1])
         return;
-    int64_t stage_bytes = tiling_local_bytes(&tiling, search->problem->operand_type);
+    int64_t stage_bytes = tiling_local_bytes(&tiling, problem_types(offers->problem));
     tiling.stages =
-        (int)min_of((search->target->local_bytes - LOCAL_OVERHEAD) / stage_bytes, MOST_STAGES);
+        (int)min_of((offers->target->local_bytes - LOCAL_OVERHEAD) / stage_bytes, MOST_STAGES);
     tiling.persistent = 1;
-    consider(search, tiling);
+    consider(offers, tiling);
 }
 
 typedef struct {
@@ -121,19 +121,25 @@ static const TileShape wgmma_shapes[] = {
     {64, 96, 64, 96, 1},    {64, 64, 64, 64, 1},     {128, 32, 64, 32, 1},   {64, 32, 64, 32, 1},
 };
 
-static void offer_local_tilings(Search *search, AtomKind atom, const TileShape *shapes,
-                                size_t count)
+static const struct {
+    const TileShape *first;
+    size_t count;
+} tile_shapes[ATOM_COUNT] = {[ATOM_FMA] = {fma_shapes, COUNT_OF(fma_shapes)},
+                             [ATOM_MMA] = {mma_shapes, COUNT_OF(mma_shapes)},
+                             [ATOM_WGMMA] = {wgmma_shapes, COUNT_OF(wgmma_shapes)}};
+
+static void offer_local_tilings(Offers *offers, AtomKind atom)
 {
     enum { MOST_FMA_PRODUCTS = 32 * 96 * 16 };
-    const Problem *problem = search->problem;
-    for (const TileShape *shape = shapes; shape < shapes + count; shape++) {
+    const Problem *problem = offers->problem;
+    for (size_t i = 0; i < tile_shapes[atom].count; i++) {
+        const TileShape *shape = &tile_shapes[atom].first[i];
         Tiling tiling = {atom, shape->rows,      shape->columns,
                          0,    shape->unit_rows, shape->unit_columns,
                          1,    shape->slices,    1};
         if (shape->rows > 64 && shape->rows >= 2 * problem->rows) continue;
         if (shape->columns > 32 && shape->columns >= 2 * problem->columns) continue;
-        int chunk =
-            CHUNK_BYTES / (int)clf_data_type_size(tiling_element(&tiling, problem->operand_type));
+        int chunk = CHUNK_BYTES / element_size(tiling_element(&tiling, problem_types(problem)));
         int fewest = (int)max_of(2, shape->slices), most = shape->slices > 2 ? 16 : 8;
         for (int chunks = fewest; chunks <= most; chunks *= 2) {
             tiling.depth = chunks * chunk;
@@ -144,35 +150,33 @@ static void offer_local_tilings(Search *search, AtomKind atom, const TileShape *
                 break;
             // Short steps are for short sums, gathers and small memories.
             if (atom != ATOM_FMA && chunks < most && problem->depth > 8L * tiling.depth &&
-                search->target->schedule == SCHEDULE_WGMMA)
+                offers->target->has.large_local_memory)
                 continue;
-            offer_pipelines(search, tiling);
-            if (chunks == most) offer_persistent(search, tiling);
+            offer_pipelines(offers, tiling);
+            if (chunks == most) offer_persistent(offers, tiling);
         }
     }
 }
 
-static void offer_tilings(Search *search)
+static void offer_tilings(Offers *offers)
 {
-    const Target *target = search->target;
-    bool is_half = search->problem->operand_type == CLF_TYPE_FLOAT16;
-    Schedule schedule = target->schedule;
+    const Target *target = offers->target;
+    ProductTypes types = problem_types(offers->problem);
+    const MatrixInstruction *instruction = target_instruction(target, types, NULL);
     if (target_is_cpu(target)) {
-        offer_cache_tilings(search);
-    } else if (uses_tensor_cores(target, search->problem->operand_type) &&
-               search->problem->longest_depth <= LONGEST_TENSOR_CORE_SUM) {
-        if (is_half && (schedule == SCHEDULE_WGMMA || schedule == SCHEDULE_WGMMA_EMULATED))
-            offer_local_tilings(search, ATOM_WGMMA, wgmma_shapes, COUNT_OF(wgmma_shapes));
-        // The emulation is there to test wgmma, so it does not leave it to the cost model.
-        if (schedule != SCHEDULE_WGMMA_EMULATED || !search->has_offered)
-            offer_local_tilings(search, ATOM_MMA, mma_shapes, COUNT_OF(mma_shapes));
-    } else if (schedule != SCHEDULE_REGISTERS) {
-        offer_local_tilings(search, ATOM_FMA, fma_shapes, COUNT_OF(fma_shapes));
+        offer_cache_tilings(offers);
+    } else if (instruction && offers->problem->longest_depth <= instruction->longest_sum) {
+        // A twin is there to test the best instruction, so it leaves the cost model no other.
+        for (; instruction && !(target->has.emulation && offers->has_offered);
+             instruction = target_instruction(target, types, instruction))
+            offer_local_tilings(offers, instruction->atom);
+    } else if (target->has.local_memory) {
+        offer_local_tilings(offers, ATOM_FMA);
     }
-    if (!search->has_offered) offer_register_tilings(search); // which run on any device
+    if (!offers->has_offered) offer_register_tilings(offers); // which run on any device
 }
 
 void visit_tilings(const Target *target, const Problem *problem, TilingVisitor visit, void *context)
 {
-    offer_tilings(&(Search){target, problem, visit, context});
+    offer_tilings(&(Offers){target, problem, visit, context});
 }

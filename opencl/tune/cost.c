@@ -14,11 +14,12 @@ static double tile_count(const Problem *problem, const Tiling *tiling)
 
 static double register_cycles(const Target *target, const Problem *problem, const Tiling *tiling)
 {
-    const double groups_to_fill_unit = 4, load_cycles = 4;
+    const double groups_to_fill_compute_unit = 4, load_cycles = 4;
     double loads = tiling->unit_rows + 2.0 * tiling->depth;
     double step = tiling->depth * tiling->unit_rows * tiling->unit_columns + load_cycles * loads +
                   (tiling->rows + tiling->columns) / 8.0;
-    return fmax(tile_count(problem, tiling) / target->compute_units, groups_to_fill_unit) * step;
+    return fmax(tile_count(problem, tiling) / target->compute_units, groups_to_fill_compute_unit) *
+           step;
 }
 
 double estimated_cycles(const Target *target, const Problem *problem, const Tiling *tiling)

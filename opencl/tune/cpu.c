@@ -42,7 +42,7 @@ size_t cache_tilings(const Target *target, const Problem *problem,
     // In floats. Together with a unit's rows they fit a second-level cache.
     enum { MOST_WEIGHTS = 48 * 1024, MOST_SUMS = 32 * 1024 };
     enum { MOST_COLUMNS = 512, MOST_UNITS = 64 };
-    int panel = packing_for(target, problem->operand_type).panel,
+    int panel = packing_for(target, problem_types(problem)).panel,
         depth = step_depth(problem, panel / 2);
     int panels[SIZES], units[SIZES];
     int widths = even_sizes(ceil_divide(max_of(problem->columns, 1), panel),

@@ -1,7 +1,7 @@
 // The cost model for tilings that stage through local memory: the cycles of the busiest compute
 // unit.
 //
-// A work-group alone is bound by latencies, and several together by the unit's throughputs. The
+// A work-group alone is bound by latencies, and several together by its throughputs. The
 // weights were fitted to the times that `clfuse-host tune` measured on Hopper, apart for each way
 // of multiplying; only their ratios matter.
 #include "opencl/tune/local_cost.h"
@@ -19,19 +19,30 @@ typedef struct {
 
 typedef struct {
     AtomWeights atoms[ATOM_COUNT];
-    // The rest is in cycles. Throughputs:
-    double group, item_step, left_element, fetched_byte, gathered_element, result_byte,
-        result_operation, partial_sum;
-    // Latencies:
-    double start, fetch, copy, masked_copy, gathered_copy, drain, result, loaded_result;
-    double arrival, joined_sum, joined_share, slice;
-    double persistent_start, persistent_step, persistent_copy, persistent_tile, persistent_epilogue;
-    // No cycles: the share that a step loses if a work-item needs more than 128 registers.
-    double crowding;
-} Weights;
+    // The rest is in cycles. How long each of these keeps the compute unit busy:
+    double group;                          // starting a work-group
+    double item_step, left_element;        // a work-item's step; staging an element of the left
+    double fetched_byte, gathered_element; // an operand that comes in whole chunks, or not
+    double result_byte, result_operation;  // the epilogue's loads and stores, and its arithmetic
+    double partial_sum;                    // of split-K, stored and loaded again
+    // How long a work-item waits for each of these:
+    double start, fetch;                      // its first step; a step's operands
+    double copy, masked_copy, gathered_copy;  // issuing a chunk's copy; more if padded; if gathered
+    double drain;                             // an asynchronous product that nothing overlaps
+    double result, loaded_result;             // a result's epilogue; more if that loads anything
+    double arrival, joined_sum, joined_share; // split-K: the counter, each sum and each share
+    double slice;                             // adding one slice's sums to another's
+    double persistent_start, persistent_step, persistent_copy, persistent_tile;
+    // No cycles, but factors: on a persistent tile's epilogue; and the share that a step loses if a
+    // work-item needs more than ROOMY_REGISTERS.
+    double persistent_epilogue, crowding;
+} CostWeights;
 
-static const Weights tensor_core_weights = {
-    .atoms = {[ATOM_MMA] = {1100, 0.0087, 127, 1.6}, [ATOM_WGMMA] = {1890, 0.0024, 213, 1.1}},
+static const CostWeights tensor_core_weights = {
+    .atoms =
+        {[ATOM_MMA] = {.products = 1100, .local_byte = 0.0087, .step = 127, .sum_registers = 1.6},
+         [ATOM_WGMMA] =
+             {.products = 1890, .local_byte = 0.0024, .step = 213, .sum_registers = 1.1}},
     .group = 200,
     .fetched_byte = 0.015,
     .gathered_element = 0.45,
@@ -56,8 +67,9 @@ static const Weights tensor_core_weights = {
     .persistent_epilogue = 1.4,
 };
 
-static const Weights fma_weights = {
-    .atoms = {[ATOM_FMA] = {123, 0.018, 72, 1.2}},
+static const CostWeights fma_weights = {
+    .atoms =
+        {[ATOM_FMA] = {.products = 123, .local_byte = 0.018, .step = 72, .sum_registers = 1.2}},
     .group = 161,
     .item_step = 0.12,
     .left_element = 0.029,
@@ -80,8 +92,9 @@ static const Weights fma_weights = {
 };
 
 // The FMA atom with no cp.async, and no split sums.
-static const Weights portable_weights = {
-    .atoms = {[ATOM_FMA] = {131, 0.014, 49, 1.1}},
+static const CostWeights portable_weights = {
+    .atoms =
+        {[ATOM_FMA] = {.products = 131, .local_byte = 0.014, .step = 49, .sum_registers = 1.1}},
     .group = 253,
     .item_step = 0.048,
     .left_element = 0.0075,
@@ -105,10 +118,10 @@ static double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b
 
 // One work-group's costs.
 typedef struct {
-    const Weights *weights;
+    const CostWeights *weights;
     double items;            // of the group
     double sums, registers;  // of a work-item
-    double steps, step_busy; // the cycles for which a step keeps the unit busy
+    double steps, step_busy; // the cycles for which a step keeps the compute unit busy
     double copy_latency;     // of a step, if one work-item did all its copies
     double epilogue_busy, epilogue_latency;
 } Costs;
@@ -118,19 +131,20 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
     enum { OTHER_REGISTERS = 40, ROOMY_REGISTERS = 128 };
     enum { SHORTEST_READ = 16 }; // floats of a row that memory delivers at once
     bool is_fma = tiling->atom == ATOM_FMA;
-    const Weights *weights = !is_fma                  ? &tensor_core_weights
-                             : target_has_ptx(target) ? &fma_weights
-                                                      : &portable_weights;
+    const CostWeights *weights = !is_fma                    ? &tensor_core_weights
+                                 : target->has.async_copies ? &fma_weights
+                                                            : &portable_weights;
     const AtomWeights *atom = &weights->atoms[tiling->atom];
-    double size = (double)clf_data_type_size(tiling_element(tiling, problem->operand_type));
+    double size = element_size(tiling_element(tiling, problem_types(problem)));
     double area = (double)tiling->rows * tiling->columns, volume = area * tiling->depth;
     Costs costs = {weights,
                    tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
     costs.sums = area * tiling->slices / costs.items;
     // The FMA atom holds the next step in registers too; with cp.async, about half of it.
     double staged = is_fma * (tiling->rows + tiling->columns) * tiling->depth / costs.items /
-                    (1 + target_has_ptx(target));
-    costs.registers = fmin(costs.sums * atom->sum_registers + staged + OTHER_REGISTERS, 255);
+                    (1 + target->has.async_copies);
+    costs.registers = fmin(costs.sums * atom->sum_registers + staged + OTHER_REGISTERS,
+                           target->family->item_registers);
     costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
 
     double fetch = 0;
@@ -154,9 +168,11 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
 
     if (costs.registers > ROOMY_REGISTERS) costs.step_busy *= 1 + weights->crowding;
     // A third stage serves only the FMA atom's right, and pays where that is the larger operand.
-    if (is_fma && tiling->stages > 2 && tiling->columns > tiling->rows) costs.step_busy *= 0.97;
+    const double with_third_stage = 0.97;
+    if (is_fma && tiling->stages > 2 && tiling->columns > tiling->rows)
+        costs.step_busy *= with_third_stage;
 
-    bool loads = problem->result_bytes > (int64_t)clf_data_type_size(problem->operand_type);
+    bool loads = problem->result_bytes > element_size(problem->operand_type);
     costs.epilogue_busy =
         area * overlapped((double)problem->result_bytes * weights->result_byte,
                           (double)problem->epilogue_work * weights->result_operation);
@@ -172,19 +188,18 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
 static double resident_groups(const Target *target, const Problem *problem, const Tiling *tiling,
                               const Costs *costs)
 {
-    enum { UNIT_ITEMS = 2048, NVIDIA_BYTES = 228 * 1024 };
-    // A unit has more local memory than one work-group may take.
-    double bytes = fmin(4.0 * (double)target->local_bytes, NVIDIA_BYTES);
-    double by_memory =
-        bytes / (double)(tiling_local_bytes(tiling, problem->operand_type) + RESERVED_LOCAL_BYTES);
-    return fmax(
-        floor(fmin(by_memory, fmin(UNIT_REGISTERS / costs->registers, UNIT_ITEMS) / costs->items)),
-        1);
+    const GpuFamily *family = target->family;
+    // A compute unit has more local memory than one work-group may take: at most this many times.
+    const double most_local_shares = 4;
+    double bytes = fmin(most_local_shares * (double)target->local_bytes, family->local_bytes);
+    int64_t own = tiling_local_bytes(tiling, problem_types(problem)) + family->reserved_local_bytes;
+    double items = fmin(family->registers / costs->registers, family->items);
+    return fmax(floor(fmin(bytes / (double)own, items / costs->items)), 1);
 }
 
 static double persistent_cycles(const Costs *costs, double tiles)
 {
-    const Weights *weights = costs->weights;
+    const CostWeights *weights = costs->weights;
     double fetching = weights->persistent_step + costs->copy_latency / PRODUCER_COUNT *
                                                      weights->persistent_copy / weights->copy;
     double epilogue =
@@ -196,15 +211,16 @@ static double persistent_cycles(const Costs *costs, double tiles)
 
 static double wave_cycles(const Tiling *tiling, const Costs *costs, double resident)
 {
-    enum { ITEMS_TO_FILL_UNIT = 128 };
-    const Weights *weights = costs->weights;
-    bool runs_on = tiling->atom == ATOM_WGMMA && tiling->stages > 3,
-         drains = tiling->atom == ATOM_WGMMA && !runs_on;
-    double working = costs->step_busy * fmax(ITEMS_TO_FILL_UNIT / costs->items, 1);
+    enum { ITEMS_TO_FILL_COMPUTE_UNIT = 128 };
+    const CostWeights *weights = costs->weights;
+    // With stages to spare, the asynchronous wgmma runs while the next copies are issued.
+    bool overlaps = tiling->atom == ATOM_WGMMA && tiling->stages > 3,
+         drains = tiling->atom == ATOM_WGMMA && !overlaps;
+    double working = costs->step_busy * fmax(ITEMS_TO_FILL_COMPUTE_UNIT / costs->items, 1);
     double issuing = costs->copy_latency / costs->items + weights->atoms[tiling->atom].step;
     double step =
-        runs_on ? overlapped(working, issuing) : working + issuing + drains * weights->drain;
-    double in_flight = tiling->atom == ATOM_FMA ? 1 : fmax(tiling->stages - 1 - runs_on, 1);
+        overlaps ? overlapped(working, issuing) : working + issuing + drains * weights->drain;
+    double in_flight = tiling->atom == ATOM_FMA ? 1 : fmax(tiling->stages - 1 - overlaps, 1);
     if (costs->steps > tiling->stages) step = overlapped(step, weights->fetch / in_flight);
     double alone =
         weights->start + costs->steps * step + costs->epilogue_busy + costs->epilogue_latency;

@@ -1,6 +1,7 @@
 #include "opencl/tune/measurement.h"
 
 #include "base/numbers.h"
+#include "opencl/target/schedules.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -12,7 +13,7 @@ typedef struct {
     int64_t absent;                 // what a line without the field means
     const char *(*word)(int value); // NULL for a number
     int word_count;
-} Field;
+} RecordField;
 
 static const char *schedule_word(int value) { return schedule_name((Schedule)value); }
 static const char *atom_word(int value) { return atom_name((AtomKind)value); }
@@ -21,7 +22,7 @@ static const char *atom_word(int value) { return atom_name((AtomKind)value); }
 
 // Users' files hold these names, so none may change. A new field's `absent` is the value that
 // gives the kernels from before it.
-static const Field fields[] = {
+static const RecordField fields[] = {
     {"schedule", MEMBER(schedule), .word = schedule_word, .word_count = SCHEDULE_COUNT},
     {"batch", MEMBER(problem.batch), 1},
     {"rows", MEMBER(problem.rows)},
@@ -50,7 +51,7 @@ static const Field fields[] = {
 _Static_assert(COUNT_OF(fields) == COUNT_OF((MeasurementKey){0}.values),
                "each member of Problem and Tiling needs a field");
 
-static int64_t field_get(const Field *field, const Measurement *measurement)
+static int64_t field_get(const RecordField *field, const Measurement *measurement)
 {
     const void *member = (const char *)measurement + field->offset;
     if (field->size == sizeof(bool)) return *(const bool *)member;
@@ -58,7 +59,7 @@ static int64_t field_get(const Field *field, const Measurement *measurement)
 }
 
 // False if the value does not fit.
-static bool field_set(const Field *field, Measurement *measurement, int64_t value)
+static bool field_set(const RecordField *field, Measurement *measurement, int64_t value)
 {
     void *member = (char *)measurement + field->offset;
     if (field->size == sizeof(bool))
@@ -88,7 +89,7 @@ bool problems_equal(const Problem *a, const Problem *b)
 void measurement_print(Text *text, const char *device, const Measurement *measurement)
 {
     text_print(text, "device=%s", device);
-    for (const Field *field = fields; field < fields + COUNT_OF(fields); field++) {
+    for (const RecordField *field = fields; field < fields + COUNT_OF(fields); field++) {
         int64_t value = field_get(field, measurement);
         if (field->word)
             text_print(text, "\t%s=%s", field->name, field->word((int)value));
@@ -109,7 +110,7 @@ typedef struct {
     bool has_unknown;
 } Line;
 
-static bool read_field(Line *line, const Field *field, const char *text)
+static bool read_field(Line *line, const RecordField *field, const char *text)
 {
     int64_t value = 0;
     if (!field->word)
@@ -132,7 +133,7 @@ static bool read_pair(Line *line, const char *name, const char *text)
                read_digits(text, &line->measurement.nanoseconds);
     }
     for (size_t tried = 0; tried < COUNT_OF(fields); tried++) {
-        const Field *field = &fields[line->next_field++ % COUNT_OF(fields)];
+        const RecordField *field = &fields[line->next_field++ % COUNT_OF(fields)];
         if (!strcmp(name, field->name)) return read_field(line, field, text);
     }
     line->has_unknown = true;

@@ -2,11 +2,11 @@
 
 #include "base/numbers.h"
 
-static bool is_gathered(ExprPool *pool, const Kernel *kernel, Expr operand)
+static bool is_gathered(ExprPool *pool, const Kernel *kernel, Expr operand, clf_data_type type)
 {
     Expr last = axes_last(&kernel->inner);
-    if (operand->op != OP_LOAD || operand->storage != kernel->operand_type) return true;
-    int64_t chunk = CHUNK_BYTES / (int64_t)clf_data_type_size(operand->storage);
+    if (operand->op != OP_LOAD || operand->storage != type) return true;
+    int64_t chunk = CHUNK_BYTES / element_size(operand->storage);
     return index_stride(pool, operand->operands[1], last) != 1 ||
            index_divisor(variable_extent(last)) % chunk;
 }
@@ -22,11 +22,11 @@ static void measure_epilogue(ExprPool *pool, const Kernel *kernel, Problem *prob
         ExprList loads = {0}, calls = {0};
         expr_collect(pool, store->value, OP_LOAD, &loads);
         expr_collect(pool, store->value, OP_CALL, &calls);
-        problem->result_bytes += (int64_t)clf_data_type_size(store->storage);
+        problem->result_bytes += element_size(store->storage);
         problem->epilogue_work += (int64_t)(1 + 2 * loads.count + CALL_WORK * calls.count);
         for (size_t j = 0; j < loads.count; j++)
             if (loads.items[j]->variables & rows)
-                problem->result_bytes += (int64_t)clf_data_type_size(loads.items[j]->storage);
+                problem->result_bytes += element_size(loads.items[j]->storage);
     }
 }
 
@@ -40,9 +40,10 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
         .depth = index_typical(depth),
         .longest_depth = depth->high,
         .run = index_typical(variable_extent(axes_last(&kernel->inner))),
-        .operand_type = kernel->operand_type,
-        .is_gathered = {is_gathered(pool, kernel, kernel->left),
-                        !kernel->right_is_packed && is_gathered(pool, kernel, kernel->right)},
+        .operand_type = kernel->types.left,
+        .is_gathered = {is_gathered(pool, kernel, kernel->left, kernel->types.left),
+                        !kernel->right_is_packed &&
+                            is_gathered(pool, kernel, kernel->right, kernel->types.right)},
         .is_masked = kernel->left->op != OP_LOAD || !expr_is(kernel->left->operands[0], true),
     };
     measure_epilogue(pool, kernel, &problem);
@@ -72,5 +73,5 @@ bool attention_is_short(ExprPool *pool, const Kernel *kernel)
     double products = 2; // with the keys, and as many with the values
     for (size_t i = 0; i < COUNT_OF(all); i++)
         products *= (double)index_typical(axes_extent(pool, all[i]));
-    return are_few(products, kernel->attention.operand_type);
+    return are_few(products, kernel->attention.types.left);
 }

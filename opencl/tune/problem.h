@@ -18,6 +18,11 @@ typedef struct {
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);
+// Tuning files name one type, for both operands.
+static inline ProductTypes problem_types(const Problem *problem)
+{
+    return float_product(problem->operand_type);
+}
 
 double problem_products(const Problem *problem);
 

@@ -134,7 +134,7 @@ typedef struct {
     FILE *copy; // gets each line as it is, unless it is NULL
     size_t line_count, damaged_count;
     clf_error first_damage;
-} Reading;
+} ResultsReader;
 
 static clf_status check_header(const char *path, const char *line, clf_error *error)
 {
@@ -150,7 +150,7 @@ static clf_status check_header(const char *path, const char *line, clf_error *er
                 line + strlen(FORMAT), VERSION);
 }
 
-static clf_status read_line(Reading *reading, char *line, size_t length, clf_error *error)
+static clf_status read_line(ResultsReader *reading, char *line, size_t length, clf_error *error)
 {
     if (reading->copy) {
         fwrite(line, 1, length, reading->copy);
@@ -170,7 +170,7 @@ static clf_status read_line(Reading *reading, char *line, size_t length, clf_err
     return remember(reading->results, &measurement, error);
 }
 
-static clf_status read_file(Reading *reading, clf_error *error)
+static clf_status read_file(ResultsReader *reading, clf_error *error)
 {
     const char *path = reading->results->path;
     struct stat facts;
@@ -196,7 +196,7 @@ static clf_status read_file(Reading *reading, clf_error *error)
 
 clf_status results_read(TuningResults *results, clf_error *damage, clf_error *error)
 {
-    Reading reading = {results};
+    ResultsReader reading = {results};
     TRY(read_file(&reading, error));
     if (reading.damaged_count)
         error_write(damage, "skipped %zu damaged line%s of the tuning file %s, first %s",
@@ -238,7 +238,7 @@ static clf_status append_lines(TuningResults *results, FILE *draft, const Measur
 static clf_status write_draft(TuningResults *results, FILE *draft, const Measurement *measurements,
                               size_t count, clf_error *error)
 {
-    Reading reading = {results, draft};
+    ResultsReader reading = {results, draft};
     TRY(read_file(&reading, error));
     if (!reading.line_count) fprintf(draft, FORMAT "%d\n", VERSION);
     TRY(append_lines(results, draft, measurements, count, error));

@@ -1,7 +1,7 @@
 #include "plugin/backend/backend.h"
 
 #include "base/numbers.h"
-#include "opencl/runtime/targeting.h"
+#include "opencl/runtime/probe.h"
 #include "opencl/runtime/trust.h"
 
 #include <stdlib.h>
@@ -102,10 +102,12 @@ static clf_status set_target(clf_backend *backend, clf_error *error)
                                .winograd = options->winograd,
                                .tiling_seed = options->tiling_seed,
                                .results = backend->results};
+    Prober prober = device_prober(device);
+    clf_error reason;
     if (options->schedule_forced)
-        TRY(target_force(device, options->schedule, &backend->target, error));
-    else
-        target_choose(device, &backend->target);
+        TRY(target_force(&backend->target, &device->hardware, prober, options->schedule, error));
+    else if (!target_choose(&backend->target, &device->hardware, prober, &reason))
+        log_print(&device->log, LOG_WARNING, "%s", reason.message);
     log_print(&device->log, LOG_INFO,
               "using %s (%s), schedule %s, %d KiB of local memory, %d compute units",
               device->hardware.name, device->hardware.platform_name,

@@ -14,11 +14,11 @@ typedef struct {
     const clf_option *given;
     uint32_t count;
     Options options;
-} Reader;
+} OptionReader;
 
 // The word's place among the choices. `what` names it for the message if it is none of them.
-static size_t choose(Reader *reader, const char *what, const char *word, const char *const *choices,
-                     size_t count)
+static size_t choose(OptionReader *reader, const char *what, const char *word,
+                     const char *const *choices, size_t count)
 {
     Text list = {.arena = reader->arena};
     for (size_t i = 0; i < count; i++) {
@@ -29,18 +29,18 @@ static size_t choose(Reader *reader, const char *what, const char *word, const c
                  what, word, text_string(&list));
 }
 
-static bool read_switch(Reader *reader, const char *what, const char *value)
+static bool read_switch(OptionReader *reader, const char *what, const char *value)
 {
     static const char *const words[] = {"off", "on"};
     return choose(reader, what, value, words, COUNT_OF(words));
 }
 
-static void read_device(Reader *reader, const char *value)
+static void read_device(OptionReader *reader, const char *value)
 {
     reader->options.device = arena_format(reader->arena, "%s", value);
 }
 
-static void read_precision(Reader *reader, const char *value)
+static void read_precision(OptionReader *reader, const char *value)
 {
     static const char *const words[] = {
         [PRECISION_FP32] = "fp32", [PRECISION_TF32] = "tf32", [PRECISION_FP16] = "fp16"};
@@ -48,7 +48,7 @@ static void read_precision(Reader *reader, const char *value)
         (Precision)choose(reader, "precision", value, words, COUNT_OF(words));
 }
 
-static void read_schedule(Reader *reader, const char *value)
+static void read_schedule(OptionReader *reader, const char *value)
 {
     const char *words[1 + SCHEDULE_COUNT] = {"auto"};
     for (Schedule schedule = 0; schedule < SCHEDULE_COUNT; schedule++)
@@ -58,27 +58,27 @@ static void read_schedule(Reader *reader, const char *value)
     if (choice) reader->options.schedule = (Schedule)(choice - 1);
 }
 
-static void read_fusion(Reader *reader, const char *value)
+static void read_fusion(OptionReader *reader, const char *value)
 {
     reader->options.fusion = read_switch(reader, "fusion setting", value);
 }
 
-static void read_winograd(Reader *reader, const char *value)
+static void read_winograd(OptionReader *reader, const char *value)
 {
     reader->options.winograd = read_switch(reader, "Winograd setting", value);
 }
 
-static void read_chaining(Reader *reader, const char *value)
+static void read_chaining(OptionReader *reader, const char *value)
 {
     reader->options.chaining = read_switch(reader, "chaining setting", value);
 }
 
-static void read_guard(Reader *reader, const char *value)
+static void read_guard(OptionReader *reader, const char *value)
 {
     reader->options.guard = read_switch(reader, "guard setting", value);
 }
 
-static void read_disabled_layers(Reader *reader, const char *value)
+static void read_disabled_layers(OptionReader *reader, const char *value)
 {
     reader->options.disabled_layers = 0;
     char *rest = arena_format(reader->arena, "%s", value);
@@ -91,23 +91,23 @@ static void read_disabled_layers(Reader *reader, const char *value)
     }
 }
 
-static const char *path_or_off(Reader *reader, const char *value)
+static const char *path_or_off(OptionReader *reader, const char *value)
 {
     return !*value || !strcmp(value, "off") ? NULL : arena_format(reader->arena, "%s", value);
 }
 
-static void read_cache_directory(Reader *reader, const char *value)
+static void read_cache_directory(OptionReader *reader, const char *value)
 {
     reader->options.cache_directory = path_or_off(reader, value);
 }
 
-static void read_tuning_file(Reader *reader, const char *value)
+static void read_tuning_file(OptionReader *reader, const char *value)
 {
     reader->options.tuning_file = path_or_off(reader, value);
     reader->options.tuning_file_given = true;
 }
 
-static void read_tiling_seed(Reader *reader, const char *value)
+static void read_tiling_seed(OptionReader *reader, const char *value)
 {
     if (!read_digits(value, &reader->options.tiling_seed))
         arena_escape(reader->arena, CLF_INVALID_ARGUMENT,
@@ -116,7 +116,7 @@ static void read_tiling_seed(Reader *reader, const char *value)
 
 static const struct {
     const char *key;
-    void (*read)(Reader *reader, const char *value);
+    void (*read)(OptionReader *reader, const char *value);
     const char *variable; // which gives its default
 } known[] = {
     {"device", read_device, "CLFUSE_DEVICE"},
@@ -142,7 +142,7 @@ static const char *default_cache_directory(Arena *arena)
 
 static clf_status read_all(void *context, clf_error *error)
 {
-    Reader *reader = context;
+    OptionReader *reader = context;
     const char *log = secure_getenv("CLFUSE_LOG"), *keys[COUNT_OF(known)];
     reader->options = (Options){.cache_directory = default_cache_directory(reader->arena),
                                 .fusion = true,
@@ -170,7 +170,7 @@ static clf_status read_all(void *context, clf_error *error)
 clf_status options_read(Arena *arena, const clf_option *given, uint32_t count, Options *out_options,
                         clf_error *error)
 {
-    Reader reader = {.arena = arena, .given = given, .count = count};
+    OptionReader reader = {.arena = arena, .given = given, .count = count};
     TRY(arena_run(arena, read_all, &reader, error));
     *out_options = reader.options;
     return CLF_OK;

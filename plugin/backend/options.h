@@ -3,7 +3,7 @@
 #define CLFUSE_PLUGIN_BACKEND_OPTIONS_H
 
 #include "base/arena.h"
-#include "opencl/kernel/target.h"
+#include "opencl/target/schedules.h"
 
 #include <clfuse/backend.h>
 

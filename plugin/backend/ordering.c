@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "opencl/runtime/stream.h"
 #include "opencl/tune/measurement.h"
+#include "plugin/lower/lower.h"
 
 #include <clfuse/builder.h>
 
@@ -30,7 +31,7 @@ typedef struct {
     Stream stream;
     cl_mem input, output, scratch, counters;
     Square given, expected, result;
-} Probe;
+} OrderingProbe;
 
 static bool has_split_sums(const Plan *plan)
 {
@@ -57,7 +58,7 @@ static void take_smallest_split(void *context, const Tiling *tiling)
         *chosen = *tiling;
 }
 
-static clf_status plan_probe(Probe *probe, Target target, clf_error *error)
+static clf_status plan_probe(OrderingProbe *probe, Target target, clf_error *error)
 {
     clf_builder *builder = probe->builder = clf_builder_create();
     clf_tensor_info info = {.type = CLF_TYPE_FLOAT32, .rank = 2, .shape = {SIDE, SIDE}};
@@ -85,7 +86,7 @@ static clf_status plan_probe(Probe *probe, Target target, clf_error *error)
     return plan_make(&probe->arena, graph, &part, &target, &probe->plan, error);
 }
 
-static clf_status dispatch_probe(Probe *probe, const Device *device, clf_error *error)
+static clf_status dispatch_probe(OrderingProbe *probe, const Device *device, clf_error *error)
 {
     const Plan *plan = probe->plan;
     int64_t counter_bytes = plan_counter_bytes(plan);
@@ -113,7 +114,7 @@ static clf_status dispatch_probe(Probe *probe, const Device *device, clf_error *
 }
 
 // Each run has other numbers, so that stale ones are wrong.
-static clf_status run_probe(Probe *probe, uint64_t seed, clf_error *error)
+static clf_status run_probe(OrderingProbe *probe, uint64_t seed, clf_error *error)
 {
     for (int i = 0; i < SIDE * SIDE; i++)
         probe->given.at[i / SIDE][i % SIDE] = (float)(hash_integer(i, seed) % 3) - 1;
@@ -130,7 +131,7 @@ static clf_status run_probe(Probe *probe, uint64_t seed, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status check_probe(Probe *probe, Programs *programs, const Device *device,
+static clf_status check_probe(OrderingProbe *probe, Programs *programs, const Device *device,
                               const Target *target, clf_error *error)
 {
     TRY(plan_probe(probe, *target, error));
@@ -150,7 +151,7 @@ static clf_status check_probe(Probe *probe, Programs *programs, const Device *de
 static clf_status try_target(Programs *programs, const Device *device, const Target *target,
                              clf_error *error)
 {
-    Probe *probe = calloc(1, sizeof *probe);
+    OrderingProbe *probe = calloc(1, sizeof *probe);
     if (!probe) return FAIL_OUT_OF_MEMORY(error);
     clf_status status = check_probe(probe, programs, device, target, error);
     stream_close(&probe->stream);

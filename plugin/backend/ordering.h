@@ -5,7 +5,7 @@
 #define CLFUSE_PLUGIN_BACKEND_ORDERING_H
 
 #include "opencl/runtime/programs.h"
-#include "plugin/plan.h"
+#include "plugin/passes/plan.h"
 
 typedef enum { UNTRIED, WORKS, FAILS } Verdict;
 

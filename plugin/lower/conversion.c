@@ -1,11 +1,11 @@
 // Cast, Quantize and Dequantize.
 #include "plugin/lower/layer.h"
 
-// A float as an 8-bit integer: truncated and saturated, with NaN as 0.
-static Expr saturate_byte(ExprPool *pool, clf_data_type type, Expr x)
+// A float as a narrow integer: truncated and saturated, with NaN as 0.
+static Expr saturate(ExprPool *pool, clf_data_type type, Expr x)
 {
-    float lowest = type == CLF_TYPE_INT8 ? INT8_MIN : 0;
-    Expr bounded = value_clamp(pool, x, expr_float(pool, lowest), expr_float(pool, lowest + 255));
+    Expr bounded = value_clamp(pool, x, expr_float(pool, (float)element_type(type)->lowest),
+                               expr_float(pool, (float)element_type(type)->highest));
     return expr_convert(pool, TYPE_INT, bounded);
 }
 
@@ -15,8 +15,8 @@ Node *lower_cast(const Layer *layer)
     const Node *input = layer->inputs[0];
     clf_data_type type = layer->output->type;
     Expr x = graph_read_broadcast(layer->graph, input, &input->shape);
-    bool saturates = x->type == TYPE_FLOAT && (type == CLF_TYPE_INT8 || type == CLF_TYPE_UINT8);
-    Expr y = saturates ? saturate_byte(pool, type, x)
+    bool saturates = x->type == TYPE_FLOAT && is_narrow_integer(type);
+    Expr y = saturates ? saturate(pool, type, x)
                        : expr_narrow(pool, type, expr_convert(pool, computed_type(type), x));
     return graph_map(layer->graph, type, &input->shape, y);
 }
@@ -40,7 +40,7 @@ Node *lower_quantize(const Layer *layer)
     Expr x = graph_read_broadcast(layer->graph, input, &input->shape);
     Expr steps = float_call(pool, "rint", expr_divide(pool, x, read_quantization(layer, 1)));
     Expr zero_point = expr_convert(pool, TYPE_FLOAT, read_quantization(layer, 2));
-    Expr y = saturate_byte(pool, layer->output->type, expr_add(pool, steps, zero_point));
+    Expr y = saturate(pool, layer->output->type, expr_add(pool, steps, zero_point));
     return graph_map(layer->graph, layer->output->type, &input->shape, y);
 }
 
@@ -50,7 +50,7 @@ Node *lower_dequantize(const Layer *layer)
     const Node *input = layer->inputs[0];
     Expr x = graph_read_broadcast(layer->graph, input, &input->shape);
     // The difference of two 32-bit integers takes 33 bits.
-    ExprType wide = input->type == CLF_TYPE_INT32 ? TYPE_LONG : TYPE_INT;
+    ExprType wide = is_narrow_integer(input->type) ? TYPE_INT : TYPE_LONG;
     Expr steps = expr_subtract(pool, expr_convert(pool, wide, x),
                                expr_convert(pool, wide, read_quantization(layer, 2)));
     Expr scale = read_quantization(layer, 1);

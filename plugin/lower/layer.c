@@ -34,21 +34,10 @@ Expr descriptor_index(ExprPool *pool, int64_t value, bool varying)
     return varying ? expr_index_parameter(pool, value) : expr_index(pool, value);
 }
 
-clf_data_type working_type(clf_data_type type)
-{
-    switch (type) {
-    case CLF_TYPE_FLOAT16: return CLF_TYPE_FLOAT32;
-    case CLF_TYPE_INT8:
-    case CLF_TYPE_UINT8: return CLF_TYPE_INT32;
-    default: return type;
-    }
-}
-
 Node *output_map(const Layer *layer, const Shape *shape, Expr body)
 {
     clf_data_type type = layer->output->type;
-    if (type == CLF_TYPE_INT8 || type == CLF_TYPE_UINT8)
-        body = expr_narrow(layer->pool, type, body);
+    if (is_narrow_integer(type)) body = expr_narrow(layer->pool, type, body);
     return graph_map(layer->graph, type, shape, body);
 }
 

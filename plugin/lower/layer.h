@@ -3,8 +3,8 @@
 #define CLFUSE_PLUGIN_LOWER_LAYER_H
 
 #include "base/numbers.h"
-#include "opencl/kernel/target.h"
-#include "plugin/graph.h"
+#include "opencl/target/target.h"
+#include "plugin/graph/graph.h"
 
 // The layer has passed clf_check_layer, so nothing here checks it again.
 typedef struct {
@@ -57,8 +57,6 @@ Expr descriptor_index(ExprPool *pool, int64_t value, bool varying);
 
 // Values.
 
-// What a layer of this type keeps its partial results in: no halves, and no bytes that would wrap.
-clf_data_type working_type(clf_data_type type);
 // The layer's output, with this element. An 8-bit one wraps.
 Node *output_map(const Layer *layer, const Shape *shape, Expr body);
 // The element at a row-major position. A tensor of one element gives that at every position.

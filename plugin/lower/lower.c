@@ -70,15 +70,15 @@ typedef struct {
     const Target *target;
     const clf_graph *source;
     Table nodes; // by tensor index
-} Walk;
+} PartWalk;
 
-static void set_node(Walk *walk, uint32_t tensor, Node *node)
+static void set_node(PartWalk *walk, uint32_t tensor, Node *node)
 {
     table_put(&walk->nodes, &tensor, sizeof tensor, node);
 }
 
 // A tensor that is neither an input of the part nor written in it is a constant.
-static Node *node_of(Walk *walk, uint32_t tensor)
+static Node *node_of(PartWalk *walk, uint32_t tensor)
 {
     Node *node = table_get(&walk->nodes, &tensor, sizeof tensor);
     if (!node) {
@@ -95,7 +95,7 @@ static Node *lower_empty(const Layer *layer)
     return graph_map(layer->graph, layer->output->type, &shape, NULL);
 }
 
-static void lower_layer(Walk *walk, uint32_t index)
+static void lower_layer(PartWalk *walk, uint32_t index)
 {
     const clf_layer *source = walk->source->layers[index];
     Graph *graph = walk->graph;
@@ -124,7 +124,7 @@ static void lower_layer(Walk *walk, uint32_t index)
 void lower_part(Graph *graph, const Target *target, const clf_graph *source,
                 const clf_substitution *part)
 {
-    Walk walk = {graph, target, source, {.arena = graph->pool->arena}};
+    PartWalk walk = {graph, target, source, {.arena = graph->pool->arena}};
     for (uint32_t i = 0; i < part->input_count; i++) {
         uint32_t tensor = part->inputs[i];
         set_node(&walk, tensor, graph_input(graph, &source->tensors[tensor]->info, i));
@@ -136,4 +136,25 @@ void lower_part(Graph *graph, const Target *target, const clf_graph *source,
         graph->layer = node->layer;
         graph_output(graph, node, source->tensors[tensor]->info.type);
     }
+}
+
+clf_status whole_graph_part(Arena *arena, const clf_graph *graph, clf_substitution *part,
+                            clf_error *error)
+{
+    uint32_t *layers = ARENA_NEW(arena, uint32_t, graph->layer_count),
+             *inputs = ARENA_NEW(arena, uint32_t, graph->layer_count),
+             *outputs = ARENA_NEW(arena, uint32_t, graph->layer_count);
+    if (!layers || !inputs || !outputs) return FAIL_OUT_OF_MEMORY(error);
+    *part =
+        (clf_substitution){sizeof *part, .layers = layers, .inputs = inputs, .outputs = outputs};
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        switch (layer->type) {
+        case CLF_LAYER_INPUT: inputs[part->input_count++] = layer->outputs[0]; break;
+        case CLF_LAYER_OUTPUT: outputs[part->output_count++] = layer->inputs[0]; break;
+        case CLF_LAYER_CONSTANT: break;
+        default: layers[part->layer_count++] = i;
+        }
+    }
+    return CLF_OK;
 }

@@ -91,10 +91,10 @@ typedef struct {
     Image image;
     Shape products; // [product][product][batch][tile][tile][output channel]
     Expr at[MAX_AXES];
-} Tiles;
+} WinogradTiles;
 
 // The sum or difference of two inputs along each spatial axis from this one on.
-static Expr transformed_input(Tiles *tiles, int spatial, Expr mask)
+static Expr transformed_input(WinogradTiles *tiles, int spatial, Expr mask)
 {
     const Layer *layer = tiles->layer;
     ExprPool *pool = layer->pool;
@@ -120,7 +120,7 @@ static Node *multiply_tiles(const Layer *layer, Image image, const Shape *output
     Graph *graph = layer->graph;
     ExprPool *pool = layer->pool;
     Expr products = expr_index(pool, PRODUCTS);
-    Tiles tiles = {layer, image, {AXES + 1, {products, products, output->extents[0]}}};
+    WinogradTiles tiles = {layer, image, {AXES + 1, {products, products, output->extents[0]}}};
     Shape *shape = &tiles.products, inner = {1, {layer->inputs[1]->shape.extents[image.channel]}};
     for (int i = 0; i < AXES; i++) {
         Expr extent = output->extents[image.first_spatial + i];

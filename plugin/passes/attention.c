@@ -5,7 +5,7 @@
 // softmax along the second product's inner axis, the second product becomes the attention node.
 #include "plugin/passes/passes.h"
 
-#include "opencl/codegen/generate.h"
+#include "opencl/codegen/attention.h"
 
 #include <math.h>
 #include <string.h>
@@ -296,9 +296,9 @@ static bool take_attention(Match *match, const Target *target, Node *node)
     node->axis = (int)channel->id;
     node->right = NULL;
     // Halves in the second product alone are no licence to round the first one's operands.
-    node->attention.operand_type = operand_type(target, match->products) == CLF_TYPE_FLOAT16
-                                       ? operand_type(target, node)
-                                       : CLF_TYPE_FLOAT32;
+    // Both products must allow halves.
+    ProductTypes scores = product_types(target, match->products);
+    node->attention.types = scores.left == CLF_TYPE_FLOAT16 ? product_types(target, node) : scores;
     Expr score = softmax_score(match, weight, &node->attention);
     Expr product = score ? product_in(match, score) : NULL;
     return product && take_operands(match, product, node) && take_score(match, score, node);

@@ -19,7 +19,7 @@ static bool is_bound_by_multiply_adds(const Fusion *fusion, const Kernel *kernel
 {
     enum { LONG_SUM = 256 };
     return kernel->skeleton == SKELETON_CONTRACT &&
-           !uses_tensor_cores(fusion->target, kernel->operand_type) &&
+           !target_instruction(fusion->target, kernel->types, NULL) &&
            index_typical(axes_extent(fusion->graph->pool, &kernel->inner)) >= LONG_SUM;
 }
 
@@ -33,7 +33,7 @@ void choose_directions(Fusion *fusion)
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
         if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
-            GPU_CACHED_BYTES)
+            fusion->target->family->cached_bytes)
             continue;
         if (is_bound_by_multiply_adds(fusion, &group->kernel))
             next = forwards;

@@ -79,7 +79,7 @@ static Expr member_value(Formulas *formulas, const Node *node)
     if (node->kind == NODE_CONTRACT) {
         kernel->left = body;
         kernel->right = evaluate(formulas, node, node->right, coordinates);
-        kernel->operand_type = operand_type(formulas->fusion->target, node);
+        kernel->types = product_types(formulas->fusion->target, node);
         kernel->right_is_packed = node->right_is_packed;
     }
     if (node->kind == NODE_ATTENTION) {

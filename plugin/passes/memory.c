@@ -2,19 +2,19 @@
 #include "plugin/passes/passes.h"
 
 #include "base/numbers.h"
-#include "base/packing.h"
+#include "base/overlay.h"
 
 enum { SCRATCH_ALIGNMENT = 256 };
 
-static void use(const Plan *plan, PackingItem *items, uint32_t buffer, uint32_t step)
+static void use(const Plan *plan, OverlayItem *items, uint32_t buffer, uint32_t step)
 {
-    PackingItem *item = &items[buffer];
+    OverlayItem *item = &items[buffer];
     if (plan->buffers.items[buffer].kind != BUFFER_SCRATCH) return;
-    if (!item->bytes) *item = (PackingItem){plan->buffers.items[buffer].bytes, step};
+    if (!item->bytes) *item = (OverlayItem){plan->buffers.items[buffer].bytes, step};
     item->last_step = step;
 }
 
-static int64_t peak_live_bytes(Arena *arena, const PackingItem *items, size_t count, size_t steps)
+static int64_t peak_live_bytes(Arena *arena, const OverlayItem *items, size_t count, size_t steps)
 {
     int64_t *changes = ARENA_NEW(arena, int64_t, steps + 2), live = 0, peak = 0;
     for (size_t i = 0; i < count; i++) {
@@ -28,7 +28,7 @@ static int64_t peak_live_bytes(Arena *arena, const PackingItem *items, size_t co
 clf_status plan_memory(Arena *arena, const Target *target, Plan *plan, clf_error *error)
 {
     size_t count = plan->buffers.count;
-    PackingItem *items = ARENA_NEW(arena, PackingItem, count);
+    OverlayItem *items = ARENA_NEW(arena, OverlayItem, count);
     for (uint32_t step = 0; step < plan->kernels.count; step++) {
         const Launch *launch = &plan->kernels.items[step];
         for (size_t i = 0; i < launch->code.arguments.count; i++) {
@@ -43,10 +43,11 @@ clf_status plan_memory(Arena *arena, const Target *target, Plan *plan, clf_error
     int64_t largest_block = target->max_allocation_bytes;
     for (size_t i = 0; i < count; i++)
         largest_block = max_of(largest_block, round_up(items[i].bytes, SCRATCH_ALIGNMENT));
-    Packing packing;
-    TRY(pack_by_lifetime(arena, items, count, SCRATCH_ALIGNMENT, largest_block, &packing, error));
-    for (size_t i = 0; i < packing.buffer_count && packing.total_bytes; i++)
-        ARRAY_PUSH(arena, &plan->scratch_blocks, packing.buffer_bytes[i]);
+    Overlay overlay;
+    TRY(overlay_by_lifetime(arena, items, count, SCRATCH_ALIGNMENT, largest_block, &overlay,
+                            error));
+    for (size_t i = 0; i < overlay.buffer_count && overlay.total_bytes; i++)
+        ARRAY_PUSH(arena, &plan->scratch_blocks, overlay.buffer_bytes[i]);
     for (size_t i = 0; i < count; i++) {
         PlanBuffer *buffer = &plan->buffers.items[i];
         if (buffer->kind != BUFFER_SCRATCH) continue;

@@ -26,11 +26,11 @@ Axes inner_axes(Graph *graph, const Node *node)
     return axes;
 }
 
-clf_data_type operand_type(const Target *target, const Node *node)
+ProductTypes product_types(const Target *target, const Node *node)
 {
     bool is_half = node->type == CLF_TYPE_FLOAT16 ||
                    (target->precision == PRECISION_FP16 && !node->is_constant);
-    return is_half ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32;
+    return float_product(is_half ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32);
 }
 
 static bool is_constant(Graph *graph, Expr operand)
@@ -66,7 +66,7 @@ static Expr read_stored(Graph *graph, const Node *node, const Expr *coordinates)
 static void pack_right(Graph *graph, const Target *target, Node *node)
 {
     ExprPool *pool = graph->pool;
-    WeightPacking packing = packing_for(target, operand_type(target, node));
+    WeightPacking packing = packing_for(target, product_types(target, node));
     AxisRoles roles = axis_roles(graph, node);
     Axes inner = inner_axes(graph, node);
     Expr columns = axes_extent(pool, &roles.columns), depth = axes_extent(pool, &inner);
@@ -85,7 +85,7 @@ static void pack_right(Graph *graph, const Target *target, Node *node)
     Expr is_real =
         expr_and(pool, expr_less(pool, column, columns), expr_less(pool, position, depth));
     Node *packed =
-        stored_map(graph, operand_type(target, node), &shape,
+        stored_map(graph, product_types(target, node).right, &shape,
                    expr_guard(pool, is_real, expr_substitute(pool, node->right, &bindings)));
 
     at[0] = position_among(pool, &roles.batch);
@@ -99,7 +99,7 @@ static void pack_right(Graph *graph, const Target *target, Node *node)
 // each tile of a wide product, it is copied once instead, and the copy's layout and storage are
 // chosen freely.
 static Expr stage_input(Graph *graph, const Target *target, const Node *node, Expr operand,
-                        const Axes *others)
+                        clf_data_type type, const Axes *others)
 {
     enum { WIDE = 512 };
     ExprPool *pool = graph->pool;
@@ -110,7 +110,7 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, Ex
     Axes inner = inner_axes(graph, node);
     Expr last = axes_last(&inner);
     if (input->kind != NODE_INPUT || index_divisor(variable_extent(last)) % 8) return operand;
-    bool converts = target_has_tensor_cores(target) && input->type != operand_type(target, node);
+    bool converts = target_has_tensor_cores(target) && input->type != type;
     if (!converts && expr_uses(operand->operands[input->shape.rank], last)) return operand;
     Node *copy = graph_copy(graph, input);
     copy->must_be_stored = true;
@@ -125,11 +125,13 @@ static void prepare_contraction(Graph *graph, const Target *target, Node *node)
         node->right = weights;
     }
     AxisRoles roles = axis_roles(graph, node);
-    node->body = stage_input(graph, target, node, node->body, &roles.columns);
+    node->body = stage_input(graph, target, node, node->body, product_types(target, node).left,
+                             &roles.columns);
     if (is_constant(graph, node->right))
         pack_right(graph, target, node);
     else
-        node->right = stage_input(graph, target, node, node->right, &roles.rows);
+        node->right = stage_input(graph, target, node, node->right,
+                                  product_types(target, node).right, &roles.rows);
 }
 
 typedef struct {
@@ -157,7 +159,7 @@ static Expr pack_filter(void *context, Expr read)
     Bindings bindings = {0};
     axes_bind(pool, &taps, graph_axis(graph, &shape, 0), &bindings);
     axes_bind(pool, &channels, graph_axis(graph, &shape, 1), &bindings);
-    Node *packed = stored_map(graph, operand_type(filter->target, filter->window), &shape,
+    Node *packed = stored_map(graph, product_types(filter->target, filter->window).right, &shape,
                               expr_substitute(pool, read, &bindings));
     return read_stored(graph, packed,
                        (Expr[]){position_among(pool, &taps), position_among(pool, &channels)});

@@ -4,8 +4,8 @@
 #ifndef CLFUSE_PLUGIN_PASSES_PASSES_H
 #define CLFUSE_PLUGIN_PASSES_PASSES_H
 
-#include "plugin/graph.h"
-#include "plugin/plan.h"
+#include "plugin/graph/graph.h"
+#include "plugin/passes/plan.h"
 
 // These rewrite the graph, and leave it sorted.
 
@@ -24,8 +24,8 @@ typedef struct {
 AxisRoles axis_roles(Graph *graph, const Node *contraction);
 AxisRoles attention_roles(Graph *graph, const Node *node);
 Axes inner_axes(Graph *graph, const Node *node);
-// The type to which a node may round what it combines.
-clf_data_type operand_type(const Target *target, const Node *node);
+// What a node may round its operands to, and what it sums in.
+ProductTypes product_types(const Target *target, const Node *node);
 
 // Nodes that become one kernel. It walks the axes of the first, its anchor.
 typedef struct {
@@ -60,7 +60,7 @@ typedef struct {
     bool is_operand;  // of a contraction, a window or attention
     bool is_in_score; // of attention
 
-    // From choose_storage and choose_layouts, for a stored node that is no part of a concat.
+    // From choose_precisions and choose_layouts, for a stored node that is no part of a concat.
     clf_data_type storage;
     int order[MAX_AXES]; // its axes in memory, the outermost first
 } Fate;
@@ -89,7 +89,7 @@ void group_take_room(const Fusion *fusion, Group *group, const Node *node);
 Fusion fuse(Graph *graph, const Target *target, int shrinkage);
 void choose_stored(Fusion *fusion);
 void order_groups(Fusion *fusion);
-void choose_storage(Fusion *fusion);
+void choose_precisions(Fusion *fusion);
 void write_formulas(Fusion *fusion);
 void choose_layouts(Fusion *fusion);
 void choose_directions(Fusion *fusion);

@@ -1,5 +1,5 @@
 // The tensor graph's printed form and its verifier.
-#include "plugin/graph.h"
+#include "plugin/graph/graph.h"
 #include "tests/support/suite.h"
 
 static Arena arena;

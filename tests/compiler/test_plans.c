@@ -1,5 +1,7 @@
 // Plans for graphs of extreme shapes, and for devices that need not be here.
-#include "plugin/plan.h"
+#include "opencl/target/schedules.h"
+#include "plugin/lower/lower.h"
+#include "plugin/passes/plan.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
 
@@ -26,17 +28,11 @@ static const Target pocl = {SCHEDULE_CACHE,
                             .max_argument_bytes = 1024,
                             .max_allocation_bytes = 1 << 30};
 
-static const Target hopper = {SCHEDULE_WGMMA,
-                              PRECISION_FP16,
-                              .fusion = true,
-                              .chaining = true,
-                              .splitting = true,
-                              .compute_units = 132,
-                              .vector_width = 1,
-                              .max_group_size = 1024,
-                              .max_argument_bytes = 4096,
-                              .local_bytes = 226 << 10,
-                              .max_allocation_bytes = 1 << 30};
+static const Target hopper = {SCHEDULE_WGMMA,           PRECISION_FP16,
+                              .fusion = true,           .chaining = true,
+                              .compute_units = 132,     .vector_width = 1,
+                              .max_group_size = 1024,   .max_argument_bytes = 4096,
+                              .local_bytes = 226 << 10, .max_allocation_bytes = 1 << 30};
 
 static Network network;
 
@@ -50,14 +46,16 @@ static uint32_t filled(clf_tensor_info info, double value)
 static uint32_t negate(uint32_t x) { return network_unary(&network, CLF_UNARY_NEG, x); }
 
 // The network as one part.
-static const Plan *plan_for(const Target *target)
+static const Plan *plan_for(const Target *limits)
 {
+    Target target = *limits;
+    target_set_schedule(&target, limits->schedule);
     const clf_graph *graph;
     const Plan *plan;
     ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
     clf_substitution part;
     ASSERT_OK(whole_graph_part(&network.arena, graph, &part, &error));
-    ASSERT_OK(plan_make(&network.arena, graph, &part, target, &plan, &error));
+    ASSERT_OK(plan_make(&network.arena, graph, &part, &target, &plan, &error));
     return plan;
 }
 

@@ -1,5 +1,5 @@
 // A search on a driver that spoils some of its candidates.
-#include "plugin/backend/answers.h"
+#include "plugin/search/answers.h"
 #include "tests/faults/faults.h"
 
 #include <ctype.h>

@@ -1,6 +1,7 @@
 #include "tests/fuzz/planner.h"
 
-#include "plugin/backend/workload.h"
+#include "opencl/target/schedules.h"
+#include "plugin/workload/workload.h"
 #include "tests/fuzz/harness.h"
 
 #include <clfuse/rules.h>
@@ -34,7 +35,7 @@ static Target choose_target(uint8_t choice)
     target.precision = choice % 3;
     target.fusion = choice / 3 % 8 != 7;
     target.chaining = target.fusion;
-    target.splitting = target_has_tensor_cores(&target);
+    target_set_schedule(&target, target.schedule);
     target.winograd = true;
     target.threads_can_yield = target.schedule == SCHEDULE_CACHE;
     return target;

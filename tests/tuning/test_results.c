@@ -1,4 +1,5 @@
 // Reading stored measurements, and choosing tilings by them.
+#include "opencl/target/schedules.h"
 #include "opencl/tune/choice.h"
 #include "opencl/tune/results.h"
 #include "tests/support/random.h"
@@ -97,9 +98,13 @@ static const Problem problem = {1, 512, 512, 512, 512, 512, CLF_TYPE_FLOAT16, .r
 
 static Target hopper(void)
 {
-    return (Target){SCHEDULE_WGMMA,          PRECISION_FP16,    .splitting = true,
-                    .compute_units = 132,    .vector_width = 1, .max_group_size = 1024,
-                    .local_bytes = 227 << 10};
+    Target target = {.precision = PRECISION_FP16,
+                     .compute_units = 132,
+                     .vector_width = 1,
+                     .max_group_size = 1024,
+                     .local_bytes = 227 << 10};
+    target_set_schedule(&target, SCHEDULE_WGMMA);
+    return target;
 }
 
 #define ASSERT_TILING(actual, expected)                        \

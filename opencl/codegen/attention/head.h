@@ -1,0 +1,104 @@
+// What attention's forms share: operands, masks, the running softmax and the epilogue.
+#ifndef CLFUSE_OPENCL_CODEGEN_ATTENTION_HEAD_H
+#define CLFUSE_OPENCL_CODEGEN_ATTENTION_HEAD_H
+
+#include "opencl/codegen/emit/carry.h"
+
+// One head, as a work-group sees it.
+typedef struct {
+    Writer *writer;
+    ExprPool *pool;
+    const Kernel *kernel;
+    Expr heads, queries, keys; // how many; heads count the batch too
+    int depth, channels;       // of a query or key; of a value
+    bool emulates;             // instructions, with barriers: its loops stay loops
+
+    // From head_launch.
+    Bindings bindings; // the outer axes
+    Expr item, first_query;
+} Head;
+
+// Sets the launch's size, for work-groups that each take this many queries.
+void head_launch(Head *head, int queries, int group_size);
+// How many work-groups that typically makes.
+int64_t head_groups(const Head *head, int queries);
+
+// Queries are counted from the work-group's first, keys from the head's.
+
+// An element of one query, key or value. It is 0 past either end.
+Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element);
+// The key must exist.
+Expr head_score(const Head *head, Expr query, Expr key, Expr product);
+// The softmax's weight for a score, relative to a peak that is no lower.
+const char *head_weight(const Head *head, const char *type, const char *score, const char *peak);
+// Where peaks start. Being finite, it gives scores of -inf the weight 0, not NaN.
+Expr head_lowest_peak(const Head *head);
+Expr head_result(const Head *head, Expr sum, Expr total);
+// Runs the kernel's stores, if this query and channel exist.
+void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane);
+
+// Over more keys than this, sums and totals are carried (carry.h), once in so many keys. What has
+// been carried has a peak of its own, and fades only at the next carry.
+enum { LONGEST_PLAIN_ATTENTION = 4096, KEYS_BETWEEN_CARRIES = 512 };
+
+// The rest is for GPUs.
+
+enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64, BANK_CHUNKS = 8 };
+
+// A loop that the compiler is to unroll, so that the arrays which it indexes are registers.
+Expr head_loop(const Head *head, const char *name, int count);
+
+// All steps but the last are full. The last is written on its own, with masks and only as long as
+// it has to be.
+typedef struct {
+    Expr number, first_key;
+    int keys;
+    bool is_last;
+} KeyStep;
+
+// Opens a loop over the full steps; or returns false if there can be none.
+bool open_full_steps(const Head *head, int keys, KeyStep *out_step);
+KeyStep last_step(const Head *head, int keys, int multiple);
+// For a key of the step. One that does not exist scores -inf.
+Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Expr product);
+
+// A work-item's arrays `peaks[row]` and `totals[row]`, and its sums.
+typedef struct {
+    int rows, columns;
+    int width;       // of a sum
+    const char *sum; // at `row` and `c`
+    bool is_carried;
+} Running;
+
+// Declares `peaks` and `totals`. The caller has declared the sums.
+void running_start(const Head *head, const Running *running);
+// At the end of each full step, and after the last step.
+void running_carry(const Head *head, const Running *running, const KeyStep *step);
+void running_finish(const Head *head, const Running *running);
+
+// Lines of 16-byte chunks in the local array "tiles". A pitch that is a power of two is swizzled.
+typedef struct {
+    uint32_t array;
+    clf_data_type element;
+    Expr start;
+    int chunks, pitch;
+} Lines;
+
+uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks,
+                             int alignment);
+// Counted in chunks from the array's start.
+Expr lines_chunk(const Head *head, const Lines *lines, Expr line, Expr chunk);
+// The elements of a chunk, from `element` on.
+Expr lines_address(const Head *head, const Lines *lines, Expr line, Expr chunk, Expr element);
+Expr lines_load(const Head *head, const Lines *lines, Expr line, Expr chunk, Expr lane);
+// The work-group starts to copy `count` lines of an operand, from `first` on.
+void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand, Expr first,
+                 int count);
+// Ends with a barrier.
+void await_fetches(const Head *head, bool for_wgmma);
+
+// The forms that use no matrix instruction: local.c and cache.c.
+void attend_in_local_memory(Head *head);
+void attend_in_cache(Head *head);
+
+#endif

@@ -1,0 +1,208 @@
+#include "opencl/codegen/attention/warps.h"
+
+#include "base/numbers.h"
+#include "opencl/kernel/tiling.h"
+
+enum {
+    CHUNK_HALVES = 8,
+    STAGES = 2,
+    EXCHANGE_WORDS = 6,            // of a work-item, for library/warp.cl
+    MOST_LOCAL_BYTES = 100 * 1024, // so that two work-groups share a multiprocessor
+};
+
+static int64_t local_chunks(const Warps *w)
+{
+    return (int64_t)(tile_queries(w) + STAGES * 2 * w->keys) * w->pitch;
+}
+
+static void choose_tiles(Warps *w)
+{
+    const Head *head = w->head;
+    const Target *target = w->writer->target;
+    w->products->share_queries(w);
+    int64_t room = min_of(target->local_bytes, MOST_LOCAL_BYTES);
+    if (head->emulates) room -= (int64_t)sizeof(uint32_t) * EXCHANGE_WORDS * ATTENTION_GROUP_SIZE;
+    w->keys = (int)min_of(w->products->step_keys, round_up(head->keys->high, BLOCK));
+    while (local_chunks(w) * CHUNK_BYTES > room) {
+        if (w->keys > BLOCK)
+            w->keys -= BLOCK;
+        else
+            w->warps /= 2;
+    }
+}
+
+Lines query_lines(const Warps *w, int blocks)
+{
+    return (Lines){w->array, w->instruction->types.left, expr_index(w->pool, 0), 2 * blocks,
+                   w->pitch};
+}
+
+Lines step_lines(const Warps *w, AttentionOperand operand, Expr step)
+{
+    bool is_value = operand == ATTENTION_VALUE;
+    Lines lines = query_lines(w, is_value ? w->channel_blocks : w->depth_blocks);
+    Expr line = index_join(w->pool, index_remainder(w->pool, step, STAGES), 2 * (int64_t)w->keys,
+                           expr_index(w->pool, tile_queries(w) + is_value * w->keys));
+    lines.start = index_scale(w->pool, line, w->pitch);
+    return lines;
+}
+
+static void fetch_step(const Warps *w, Expr step)
+{
+    for (AttentionOperand operand = ATTENTION_KEY; operand <= ATTENTION_VALUE; operand++) {
+        Lines lines = step_lines(w, operand, step);
+        lines_fetch(w->head, &lines, operand, index_scale(w->pool, step, w->keys), w->keys);
+    }
+}
+
+// Opens a loop over the work-item's queries, in which ROW_PAIR() finds each one's part of a block.
+static Expr open_rows(const Warps *w)
+{
+    Expr row = head_loop(w->head, "row", 2 * w->blocks);
+    return index_join(w->pool, row, BLOCK / 2,
+                      expr_add(w->pool, w->first_row,
+                               index_divide(w->pool, w->member, w->instruction->lanes_in_row)));
+}
+
+static Expr own_columns(const Warps *w, Expr lane)
+{
+    return index_join(w->pool, index_remainder(w->pool, w->member, w->instruction->lanes_in_row),
+                      w->instruction->neighbours, lane);
+}
+
+// The lanes that share a query agree on its peak. Each keeps its own part of the total.
+static void weigh_scores(const Warps *w, const KeyStep *step)
+{
+    Writer *writer = w->writer;
+    ExprPool *pool = w->pool;
+    Expr query = open_rows(w), lane = writer_lane(writer, w->instruction->neighbours);
+    write_line(writer, "float peak = peaks[row];");
+    Expr block = head_loop(w->head, "j", 2 * step->keys / BLOCK);
+    write_line(writer, "float2 product = ROW_PAIR(scores, row, j);");
+    Expr score = step_score(w->head, step, query,
+                            index_join(pool, block, w->instruction->columns, own_columns(w, lane)),
+                            expr_register(pool, TYPE_FLOAT, "product", lane));
+    write_line(writer, "float2 score = %s;", emit_vector(writer, score, lane));
+    write_line(writer, "SET_ROW_PAIR(scores, row, j, score.x, score.y);");
+    write_line(writer, "peak = fmax(peak, fmax(score.x, score.y));");
+    write_close(writer);
+    for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
+        write_line(writer, "peak = fmax(peak, shuffle_float(peak, %d));", bits);
+
+    write_line(writer, "float fade = %s;", head_weight(w->head, "float", "peaks[row]", "peak"));
+    write_line(writer, "peaks[row] = peak;");
+    write_line(writer, "totals[row] *= fade;");
+    head_loop(w->head, "j", 4 * step->keys / BLOCK);
+    write_line(writer, "totals[row] += ROW_AT(scores, row, j) = %s;",
+               head_weight(w->head, "float", "ROW_AT(scores, row, j)", "peak"));
+    write_close(writer);
+    head_loop(w->head, "c", 4 * w->channel_blocks);
+    write_line(writer, "ROW_AT(sums, row, c) *= fade;");
+    write_close(writer);
+    write_close(writer);
+}
+
+// A warp past the last query only helps to fetch, unless others need it for their instructions.
+static void write_step(const Warps *w, const KeyStep *step)
+{
+    const Head *head = w->head;
+    Expr first = expr_add(w->pool, head->first_query, w->first_row);
+    bool all_work = head->emulates || w->instruction->is_asynchronous;
+    emit_if(w->writer,
+            all_work ? expr_bool(w->pool, true) : expr_less(w->pool, first, head->queries));
+    w->products->multiply_keys(w, step);
+    weigh_scores(w, step);
+    w->products->multiply_values(w, step);
+    write_close(w->writer);
+}
+
+// Results pass through the warp's own lines of queries, to be stored a chunk at a time.
+static void write_results(const Warps *w)
+{
+    Writer *writer = w->writer;
+    ExprPool *pool = w->pool;
+    Lines lines = query_lines(w, w->channel_blocks);
+    if (w->instruction->is_asynchronous)
+        write_barrier(writer); // Other warps may still read the queries.
+    Expr query = open_rows(w), lane = writer_lane(writer, w->instruction->neighbours);
+    write_line(writer, "float total = totals[row];");
+    for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
+        write_line(writer, "total += shuffle_float(total, %d);", bits);
+    Expr chunk = head_loop(w->head, "c", lines.chunks);
+    write_line(writer, "float2 sum = ROW_PAIR(sums, row, c);");
+    Expr result = head_result(w->head, expr_register(pool, TYPE_FLOAT, "sum", lane),
+                              expr_register(pool, TYPE_FLOAT, "total", NULL));
+    emit_store(writer,
+               (Store){w->array, w->instruction->types.left, expr_bool(pool, true),
+                       lines_address(w->head, &lines, query, chunk, own_columns(w, lane)), result},
+               lane);
+    write_close_to(writer, 0);
+    write_barrier(writer);
+
+    Expr round = head_loop(w->head, "round", w->blocks * w->channel_blocks);
+    Expr position = index_join(pool, round, w->head->item->high + 1, w->head->item);
+    query = index_divide(pool, position, lines.chunks);
+    chunk = index_remainder(pool, position, lines.chunks);
+    lane = writer_lane(writer, CHUNK_HALVES);
+    head_store(w->head, query, index_join(pool, chunk, CHUNK_HALVES, lane),
+               lines_load(w->head, &lines, query, chunk, lane), lane);
+}
+
+static void start(Warps *w)
+{
+    Head *head = w->head;
+    Writer *writer = w->writer;
+    ExprPool *pool = w->pool;
+    int warp = writer->target->family->subgroup_size, items = w->warps * warp;
+    head_launch(head, tile_queries(w), items);
+    w->array = declare_tiles_array(head, w->instruction->types.left, local_chunks(w),
+                                   w->instruction->local_alignment);
+    if (head->emulates)
+        writer_array(writer, "local", "exchange", CLF_TYPE_INT32, (int64_t)EXCHANGE_WORDS * items,
+                     sizeof(uint32_t));
+    w->member = index_remainder(pool, head->item, warp);
+    w->first_row =
+        index_scale(pool, index_divide(pool, head->item, warp), (int64_t)w->blocks * BLOCK);
+
+    Lines lines = query_lines(w, w->depth_blocks);
+    lines_fetch(head, &lines, ATTENTION_QUERY, expr_index(pool, 0), tile_queries(w));
+    fetch_step(w, expr_index(pool, 0));
+    write_line(writer, "float sums[%d][%d][4] = {0};", w->blocks, 2 * w->channel_blocks);
+    w->running = (Running){2 * w->blocks, 4 * w->channel_blocks, 1, "ROW_AT(sums, row, c)",
+                           head->keys->high > w->instruction->longest_sum};
+    running_start(head, &w->running);
+    await_fetches(head, w->instruction->is_asynchronous);
+    if (w->products->take_queries) w->products->take_queries(w);
+}
+
+void attend_on_tensor_cores(Head *head, const MatrixInstruction *instruction,
+                            const Products *products)
+{
+    head->emulates = head->writer->target->has.emulation;
+    Warps w = {head,
+               head->writer,
+               head->pool,
+               instruction,
+               products,
+               .depth_blocks = (int)ceil_divide(head->depth, BLOCK),
+               .channel_blocks = (int)ceil_divide(head->channels, BLOCK),
+               .pitch = 2};
+    while (w.pitch < 2 * max_of(w.depth_blocks, w.channel_blocks)) w.pitch *= 2;
+    choose_tiles(&w);
+    start(&w);
+    KeyStep step;
+    if (open_full_steps(head, w.keys, &step)) {
+        fetch_step(&w, index_offset(w.pool, step.number, 1));
+        write_step(&w, &step);
+        running_carry(head, &w.running, &step);
+        await_fetches(head, instruction->is_asynchronous);
+        write_close(w.writer);
+    }
+    step = last_step(head, w.keys, BLOCK);
+    write_step(&w, &step);
+    running_finish(head, &w.running);
+    write_results(&w);
+    w.writer->code->schedule =
+        writer_format(w.writer, "attention, %s, %d queries by %d keys in %d warps",
+                      w.products->name, tile_queries(&w), w.keys, w.warps);
+}

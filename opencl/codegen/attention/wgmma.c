@@ -1,0 +1,104 @@
+// Attention's products by wgmma, for Hopper. A warpgroup takes 64 queries, and the instruction
+// reads keys and values from local memory once for its four warps.
+#include "opencl/codegen/attention/warps.h"
+#include "opencl/codegen/emit/hidden_sums.h"
+
+enum {
+    STEP_KEYS = 128,
+    WIDEST_HEAD = 64, // The hardware swizzles lines of up to 128 bytes.
+    REGISTERS = 168,  // so that three work-groups share a multiprocessor
+    // Where the hidden sums lie: apart, and past those of any product in the same chain. If they
+    // shared some, ptxas would run the instructions one at a time (its warning C7511).
+    RESULTS = 256,
+    SCORES = RESULTS + WIDEST_HEAD / 2,
+    LAST_SCORES = SCORES + STEP_KEYS / 2,
+};
+
+// Where there is little to do, mma's smaller tiles waste less and spread further.
+static bool suits(const Head *head, const MatrixInstruction *instruction)
+{
+    const Target *target = head->writer->target;
+    bool is_plenty = index_typical(head->queries) > instruction->rows / 2 &&
+                     (index_typical(head->keys) > STEP_KEYS ||
+                      head_groups(head, instruction->rows) >= target->compute_units);
+    return head->depth <= WIDEST_HEAD && head->channels <= WIDEST_HEAD &&
+           (is_plenty || target->has.emulation);
+}
+
+static void share_queries(Warps *w)
+{
+    w->warps = w->instruction->rows / BLOCK;
+    w->blocks = 1;
+    w->writer->code->link.registers = REGISTERS;
+    w->writer->code->libraries |= LIBRARY_MATRIX;
+}
+
+static const char *descriptor(const Warps *w, const Lines *lines, int line, int chunk)
+{
+    Expr start = index_offset(w->pool, lines->start, (int64_t)line * w->pitch + chunk);
+    return writer_format(w->writer, "matrix_descriptor(tiles_address, %s, %d)",
+                         emit_scalar(w->writer, start), w->pitch);
+}
+
+static void await_products(Writer *writer, const char *blocks, int first, int count)
+{
+    write_line(writer, "commit_wgmma();");
+    write_line(writer, "WAIT_FOR_WGMMA(0);");
+    read_hidden_sums(writer, blocks, first, count);
+}
+
+static void multiply_keys(const Warps *w, const KeyStep *step)
+{
+    Writer *writer = w->writer;
+    Lines queries = query_lines(w, w->depth_blocks),
+          keys = step_lines(w, ATTENTION_KEY, step->number);
+    const char *left[WIDEST_HEAD / BLOCK] = {0}, *right[WIDEST_HEAD / BLOCK] = {0};
+    for (int d = 0; d < w->depth_blocks; d++) {
+        left[d] = descriptor(w, &queries, 0, 2 * d);
+        right[d] = descriptor(w, &keys, 0, 2 * d);
+    }
+    int first = step->is_last ? LAST_SCORES : SCORES, count = step->keys / 2;
+    write_line(writer, "float scores[1][%d][4] = {0};", count / 4);
+    if (w->head->emulates) {
+        for (int d = 0; d < w->depth_blocks; d++)
+            write_line(writer, "emulate_wgmma(scores[0][0], %d, tiles, %s, %s, item);", count,
+                       left[d], right[d]);
+        return;
+    }
+    write_line(writer, "begin_wgmma();");
+    for (int d = 0; d < w->depth_blocks; d++)
+        write_line(writer, "%s(%d, \"%s\", %s, %s, %d);", w->instruction->macro, step->keys,
+                   hidden_sums(writer, first, count), left[d], right[d], d);
+    await_products(writer, "scores[0]", first, count);
+}
+
+static void multiply_values(const Warps *w, const KeyStep *step)
+{
+    Writer *writer = w->writer;
+    Lines values = step_lines(w, ATTENTION_VALUE, step->number);
+    int blocks = step->keys / BLOCK, count = w->channel_blocks * BLOCK / 2;
+    const char *right[STEP_KEYS / BLOCK] = {0};
+    for (int j = 0; j < blocks; j++) {
+        write_line(writer, "uint4 weights%d = settled(AS_LEFT_OPERAND(scores, 0, %d));", j, j);
+        right[j] = descriptor(w, &values, j * BLOCK, 0);
+    }
+    if (w->head->emulates) {
+        for (int j = 0; j < blocks; j++)
+            write_line(writer, "emulate_wgmma_by_transpose(sums[0][0], %d, weights%d, %s);", count,
+                       j, right[j]);
+        return;
+    }
+    write_hidden_sums(writer, "sums[0]", RESULTS, count);
+    write_line(writer, "begin_wgmma();");
+    for (int j = 0; j < blocks; j++)
+        write_line(writer, "WGMMA_BY_TRANSPOSE(%d, \"%s\", weights%d, %s);", 2 * count,
+                   hidden_sums(writer, RESULTS, count), j, right[j]);
+    await_products(writer, "sums[0]", RESULTS, count);
+}
+
+const Products wgmma_products = {.name = "wgmma",
+                                 .step_keys = STEP_KEYS,
+                                 .suits = suits,
+                                 .share_queries = share_queries,
+                                 .multiply_keys = multiply_keys,
+                                 .multiply_values = multiply_values};

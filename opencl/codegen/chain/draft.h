@@ -1,0 +1,28 @@
+// A chain being written, and the two forms that write one.
+#ifndef CLFUSE_OPENCL_CODEGEN_CHAIN_DRAFT_H
+#define CLFUSE_OPENCL_CODEGEN_CHAIN_DRAFT_H
+
+#include "base/text.h"
+#include "opencl/codegen/chain/link.h"
+#include "opencl/target/target.h"
+
+// A form fills the body, and the code's sizes and needs.
+typedef struct {
+    Arena *arena;
+    const Target *target;
+    Code code;
+    Text parameters, body;
+} Chain;
+
+// The name of a new parameter, or of the buffer, counters or fault flag if the chain already takes
+// it. A buffer's offset has that name and "_offset".
+const char *chain_take(Chain *chain, Argument argument);
+const char *chain_take_int(Chain *chain, int64_t value);
+
+bool ticket_chain_pays(const Target *target, const Code *const *codes, int count);
+void write_ticket_chain(Chain *chain, const Link *links, int count);
+
+bool team_chain_fits(const Target *target, const Code *const *codes, int count);
+void write_team_chain(Chain *chain, const Link *links, int count);
+
+#endif

@@ -1,0 +1,186 @@
+// A chain for NVIDIA's GPUs, and its twin. Its work-groups are those of its links, one link after
+// another. Each counts itself done when it ends, and first waits until all work-groups of the
+// earlier links have (library/chain.cl).
+//
+// A work-group's number is a ticket that it draws as it starts. So it waits only for work-groups
+// that are already running, in whatever order the hardware starts them and whatever else shares the
+// device, and the chain cannot deadlock.
+#include "base/numbers.h"
+#include "opencl/codegen/chain/draft.h"
+#include "opencl/codegen/emit/function.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_ARGUMENTS = 112,
+    MAX_PREFETCH_BYTES = 8 << 20,
+    USUAL_REGISTERS = 96,
+    COUNTERS_IN_LINE = 32, // Tickets are drawn away from the line that waiting work-groups poll.
+};
+
+// What the chain's work-groups must have: the most that any link needs. Registers are left to
+// the assembler, since asking for more made no chain faster.
+static Code greatest_needs(const Code *const *codes, int count)
+{
+    Code chain = {.global_size = {0, 1, 1}, .local_size = {0, 1, 1}};
+    for (int i = 0; i < count; i++) {
+        const Code *code = codes[i];
+        chain.local_size[0] =
+            (size_t)max_of((int64_t)chain.local_size[0], (int64_t)code->local_size[0]);
+        chain.counter_count = max_of(chain.counter_count, code->counter_count);
+        chain.link.local_bytes = max_of(chain.link.local_bytes, code->link.local_bytes);
+        chain.link.local_alignment =
+            (int)max_of(chain.link.local_alignment, code->link.local_alignment);
+        chain.link.hidden_sums = (int)max_of(chain.link.hidden_sums, code->link.hidden_sums);
+        chain.link.typical_groups = max_of(chain.link.typical_groups, code->link.typical_groups);
+    }
+    return chain;
+}
+
+// A link may use fewer work-items than the chain has. NVIDIA's barriers do not wait for whole warps
+// that have returned. OpenCL's do, so in the twin such a link must have none.
+static bool can_leave_items_idle(const Target *target, const Code *link, size_t chain_size)
+{
+    if (!target->has.emulation)
+        return link->local_size[0] % (size_t)target->family->subgroup_size == 0;
+    return link->local_size[0] == chain_size || !link->link.local_bytes;
+}
+
+// All links get the largest one's share of a compute unit.
+bool ticket_chain_pays(const Target *target, const Code *const *codes, int count)
+{
+    Code chain = greatest_needs(codes, count);
+    size_t arguments = 0;
+    for (int i = 0; i < count; i++) {
+        if (!can_leave_items_idle(target, codes[i], chain.local_size[0])) return false;
+        arguments += codes[i]->arguments.count;
+    }
+    int64_t resident = resident_groups(target, &chain, USUAL_REGISTERS);
+    // The next link should be waiting in place, and no link should need many waves.
+    return count <= MAX_GPU_LINKS && arguments <= MAX_ARGUMENTS && resident >= 2 &&
+           2 * chain.link.typical_groups <= 3 * resident * target->compute_units;
+}
+
+// A link, and which of the chain's work-groups are its own: from `first` on, and before `end`.
+typedef struct {
+    const Link *link;
+    const char *first, *end;
+} TicketRange;
+
+// The link's work-groups, of which this one is `group`, share out the fetching of its weights.
+static void prefetch_weights(Chain *chain, const TicketRange *span, const char *group, size_t items)
+{
+    const Link *link = span->link;
+    for (size_t i = 0; i < link->code->arguments.count; i++) {
+        LinkBuffer place = link->buffers[i];
+        if (!place.constant_bytes || place.constant_bytes > MAX_PREFETCH_BYTES) continue;
+        const char *name = chain_take(chain, (Argument){ARGUMENT_BUFFER, place.buffer});
+        text_print(&chain->body,
+                   "        prefetch_share(%s + %s_offset, %s, %s - %s, %s - %s, %zu);\n", name,
+                   name, chain_take_int(chain, place.constant_bytes), group, span->first, span->end,
+                   span->first, items);
+    }
+}
+
+// The most work-groups that start at once.
+static int64_t first_wave(const Chain *chain)
+{
+    enum { UNIT_ITEMS = 2048, SYSTEM_LOCAL_BYTES = 1024 };
+    const Code *code = &chain->code;
+    return chain->target->compute_units *
+           min_of(chain->target->local_bytes / (code->link.local_bytes + SYSTEM_LOCAL_BYTES),
+                  UNIT_ITEMS / (int64_t)code->local_size[0]);
+}
+
+// Declares `group`. The hardware spreads neighbouring work-groups evenly over the compute units,
+// and a link runs much slower if its own are not so spread. So in the first wave a work-group lets
+// those that the hardware numbers as earlier links' draw first. Only speed depends on that.
+static void draw_ticket(Chain *chain, const TicketRange *spans, int count)
+{
+    Text *body = &chain->body;
+    text_print(body, "    int id = get_group_id(0), seen = 0;\n    if (id < %s) {\n", spans->end);
+    prefetch_weights(chain, spans, "id", chain->code.local_size[0]);
+    text_print(body, "    } else if (id < %" PRId64 ") {\n        await_tickets(tickets, ",
+               first_wave(chain));
+    for (int i = 1; i < count - 1; i++)
+        text_print(body, "id < %s ? %s : ", spans[i].end, spans[i].first);
+    text_print(body, "%s);\n    }\n    local int ticket;\n", spans[count - 1].first);
+    text_print(body, "    int group = take_ticket(tickets, %s, &ticket, id >= %s, done, &seen);\n",
+               spans[count - 1].end, spans->end);
+}
+
+static const char *call_arguments(Chain *chain, const Link *link)
+{
+    Text call = {.arena = chain->arena};
+    for (size_t i = 0; i < link->code->arguments.count; i++) {
+        Argument argument = link->code->arguments.items[i];
+        if (argument.kind != ARGUMENT_BUFFER && argument.kind != ARGUMENT_WORKSPACE) {
+            text_print(&call, "%s, ", chain_take(chain, argument));
+            continue;
+        }
+        LinkBuffer place = link->buffers[i];
+        const char *name = chain_take(
+            chain, (Argument){ARGUMENT_BUFFER, place.buffer, .written = argument.written});
+        text_print(&call, "(global void *)%s, %s_offset", name, name);
+        if (!place.constant_bytes)
+            text_print(&call, " + %s",
+                       chain_take(chain, (Argument){ARGUMENT_LONG, .value = place.offset}));
+        text_print(&call, ", ");
+    }
+    return text_string(&call);
+}
+
+// The twin counts a work-group done after all the branches, since PoCL 3.1 loses what follows a
+// barrier at the end of one. NVIDIA's form is faster with a count in each.
+static void write_links(Chain *chain, const TicketRange *spans, int count)
+{
+    Text *body = &chain->body;
+    bool is_twin = chain->target->has.emulation;
+    const char *total = spans[count - 1].end;
+    for (int i = 0; i < count; i++) {
+        const TicketRange *span = &spans[i];
+        size_t size = span->link->code->local_size[0];
+        bool has_idle = size < chain->code.local_size[0];
+        text_print(body, "%sif (group < %s) {\n", i ? " else " : "    ", span->end);
+        if (has_idle && !is_twin)
+            text_print(body, "        if (get_local_id(0) >= %zu) return;\n", size);
+        if (i) {
+            prefetch_weights(chain, span, "group", size);
+            text_print(body, "        await_links(done, seen, %s, %s, %zu);\n", span[-1].first,
+                       span->first, size);
+        }
+        if (has_idle && is_twin) text_print(body, "        if (get_local_id(0) < %zu)\n    ", size);
+        text_print(body, "        link_%s(%spool, group - %s);\n", span->link->code->name,
+                   call_arguments(chain, span->link), span->first);
+        if (!is_twin) text_print(body, "        count_done(done, %s, %zu);\n", total, size);
+        text_add(body, "    }");
+    }
+    if (is_twin) text_print(body, "\n    count_done(done, %s);", total);
+}
+
+void write_ticket_chain(Chain *chain, const Link *links, int count)
+{
+    const Code *codes[MAX_GPU_LINKS] = {0};
+    for (int i = 0; i < count; i++) codes[i] = links[i].code;
+    Code *code = &chain->code;
+    *code = greatest_needs(codes, count);
+    code->libraries = LIBRARY_CHAIN;
+    code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
+    code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
+    text_add(&chain->body, kernel_opening(chain->arena, chain->target, code));
+    const char *counters = chain_take(chain, (Argument){ARGUMENT_COUNTERS});
+    text_print(&chain->body, "    global int *done = %s + %s, *tickets = done + %d;\n", counters,
+               chain_take_int(chain, code->counter_count), COUNTERS_IN_LINE);
+    code->counter_count += COUNTERS_IN_LINE + 1;
+
+    TicketRange spans[MAX_GPU_LINKS] = {0};
+    int64_t groups = 0;
+    for (int i = 0; i < count; i++) {
+        groups += (int64_t)(codes[i]->global_size[0] / codes[i]->local_size[0]);
+        spans[i] =
+            (TicketRange){&links[i], i ? spans[i - 1].end : "0", chain_take_int(chain, groups)};
+    }
+    code->global_size[0] = (size_t)groups * code->local_size[0];
+    draw_ticket(chain, spans, count);
+    write_links(chain, spans, count);
+}

@@ -1,0 +1,98 @@
+#include "opencl/codegen/contraction/atoms/atom.h"
+
+enum { BANK_ALIGNMENT = 128 };
+
+Tiles declare_tiles(const Contraction *c, const Atom *atom)
+{
+    const Tiling *tiling = c->tiling;
+    ProductTypes types = c->kernel->types;
+    Tiles tiles = {c, atom, atom_instruction(c->writer->target, types, tiling->atom),
+                   .element = tiling_element(tiling, types)};
+    int size = element_size(tiles.element);
+    tiles.chunk_elements = CHUNK_BYTES / size;
+    tiles.chunks = tiling->depth / tiles.chunk_elements;
+    tiles.array = writer_array(
+        c->writer, "local", "tiles", tiles.element, tiling_local_bytes(tiling, types) / size,
+        tiles.instruction ? tiles.instruction->local_alignment : BANK_ALIGNMENT);
+    if (c->writer->target->has.async_copies)
+        write_line(c->writer, "uint tiles_address = shared_address(tiles);");
+    return tiles;
+}
+
+void tiles_place_item(Tiles *tiles, Expr item)
+{
+    ExprPool *pool = tiles->contraction->pool;
+    const Tiling *tiling = tiles->contraction->tiling;
+    Expr at[4],
+        extents[] = {
+            expr_index(pool, tiling->slices), expr_index(pool, tiling->rows / tiling->unit_rows),
+            expr_index(pool, tiling->columns / tiling->unit_columns),
+            expr_index(pool, tiling_unit_items(tiles->contraction->writer->target, tiling))};
+    index_unflatten(pool, item, extents, 4, at);
+    tiles->slice = at[0];
+    tiles->unit_row = index_scale(pool, at[1], tiling->unit_rows);
+    tiles->unit_column = index_scale(pool, at[2], tiling->unit_columns);
+    tiles->member = at[3];
+}
+
+Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk)
+{
+    ExprPool *pool = tiles->contraction->pool;
+    const Tiling *tiling = tiles->contraction->tiling;
+    chunk = swizzled_chunk(pool, line, chunk, tiles->chunks);
+    line = index_join(pool, stage, tiling->rows + tiling->columns,
+                      index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+    return index_join(pool, line, tiles->chunks, chunk);
+}
+
+Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr inner)
+{
+    ExprPool *pool = tiles->contraction->pool;
+    const Tiling *tiling = tiles->contraction->tiling;
+    int size = tiles->chunk_elements;
+    if (tiles->atom->layout == LINES_SIDE_BY_SIDE)
+        return index_join(pool, index_join(pool, stage, tiling->depth, inner), tiling_pitch(tiling),
+                          index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+    return index_join(pool, tiles_chunk(tiles, stage, side, line, index_divide(pool, inner, size)),
+                      size, index_remainder(pool, inner, size));
+}
+
+Expr tiles_line_content(const Tiles *tiles, Side side, Expr line)
+{
+    if (side == LEFT || tiles->atom->layout == LINES_SIDE_BY_SIDE) return line;
+    return tensor_core_column_of_line(tiles->contraction->pool, line);
+}
+
+int row_blocks(const Tiles *tiles)
+{
+    return tiles->contraction->tiling->unit_rows / tiles->instruction->rows;
+}
+
+// A lane's sums in one row of four neighbouring blocks make a vector, since the right operand's
+// lines are in the order of tensor_core_column_of_line.
+Fragments tensor_core_fragments(const Tiles *tiles, Expr first_row)
+{
+    enum { BLOCKS = 4, ROWS_APART = 8 };
+    const MatrixInstruction *instruction = tiles->instruction;
+    Writer *writer = tiles->contraction->writer;
+    ExprPool *pool = writer->pool;
+    int width = BLOCKS * instruction->neighbours, columns = BLOCKS * instruction->columns;
+    Fragments fragments = {writer_lane(writer, width)};
+    Expr member = index_remainder(pool, tiles->member, writer->target->family->subgroup_size);
+    Expr row = expr_add(pool, first_row, index_divide(pool, member, instruction->lanes_in_row));
+    Expr column = index_join(pool, index_remainder(pool, member, instruction->lanes_in_row), width,
+                             tiles->unit_column);
+    writer->code->libraries |= LIBRARY_MATRIX;
+    for (int group = 0; group < tiles->contraction->tiling->unit_columns / columns; group++)
+        for (int i = 0; i < 2 * row_blocks(tiles); i++) {
+            const char *value = writer_format(writer, "ROW_OF_BLOCKS(sums[%d], %d, %d)", i / 2,
+                                              BLOCKS * group, i % 2);
+            Fragment fragment = {
+                index_offset(pool, row, i / 2 * instruction->rows + i % 2 * ROWS_APART),
+                index_offset(pool, column, (int64_t)group * columns),
+                expr_register(pool, TYPE_FLOAT, write_declaration(writer, "float8", "sum", value),
+                              fragments.lane)};
+            ARRAY_PUSH(pool->arena, &fragments.list, fragment);
+        }
+    return fragments;
+}

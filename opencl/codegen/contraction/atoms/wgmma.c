@@ -1,0 +1,83 @@
+// The wgmma atom, for NVIDIA Hopper, and its emulated twin. An instruction multiplies 64 rows by
+// all the unit's columns over two chunks, straight from local memory, while the warps go on.
+#include "opencl/codegen/contraction/atoms/atom.h"
+#include "opencl/codegen/emit/hidden_sums.h"
+
+enum { WARP_ROWS = 16 };
+
+static int block_sums(const Tiles *tiles) { return tiles->contraction->tiling->unit_columns / 2; }
+
+static void declare(const Tiles *tiles)
+{
+    Writer *writer = tiles->contraction->writer;
+    writer->code->libraries |= LIBRARY_MATRIX;
+    write_line(writer, "float sums[%d][%d][4] = {0};", row_blocks(tiles), block_sums(tiles) / 4);
+}
+
+// The hardware applies the swizzle, so a descriptor points at a line's first chunk, plus the
+// others.
+static const char *descriptor(const Tiles *tiles, Expr stage, Side side, int block, int pair)
+{
+    Writer *writer = tiles->contraction->writer;
+    ExprPool *pool = writer->pool;
+    Expr line = side == LEFT
+                    ? index_offset(pool, tiles->unit_row, (int64_t)block * tiles->instruction->rows)
+                    : tiles->unit_column;
+    Expr start =
+        index_offset(pool, tiles_chunk(tiles, stage, side, line, expr_index(pool, 0)), 2L * pair);
+    return writer_format(writer, "matrix_descriptor(%s, %s, %d)",
+                         writer->target->has.emulation ? "0" : "tiles_address",
+                         emit_scalar(writer, start), tiles->chunks);
+}
+
+static void multiply_block(const Tiles *tiles, const char *left, const char *right, int block,
+                           Expr continues)
+{
+    Writer *writer = tiles->contraction->writer;
+    if (writer->target->has.emulation) {
+        write_line(writer, "emulate_wgmma(sums[%d][0], %d, tiles, %s, %s, item);", block,
+                   block_sums(tiles), left, right);
+        return;
+    }
+    const char *sums = hidden_sums(writer, block * block_sums(tiles), block_sums(tiles));
+    write_line(writer, "%s(%d, \"%s\", %s, %s, %s);", tiles->instruction->macro,
+               tiles->contraction->tiling->unit_columns, sums, left, right,
+               emit_scalar(writer, continues));
+}
+
+static void multiply(const Tiles *tiles, Expr stage, Expr step)
+{
+    enum { MAX_PAIRS = 4, MAX_BLOCKS = 4 };
+    Writer *writer = tiles->contraction->writer;
+    const char *left[MAX_PAIRS][MAX_BLOCKS] = {0}, *right[MAX_PAIRS] = {0};
+    int pairs = tiles->contraction->tiling->depth / tiles->instruction->depth;
+    for (int pair = 0; pair < pairs; pair++) {
+        right[pair] = descriptor(tiles, stage, RIGHT, 0, pair);
+        for (int block = 0; block < row_blocks(tiles); block++)
+            left[pair][block] = descriptor(tiles, stage, LEFT, block, pair);
+    }
+    if (!writer->target->has.emulation) write_line(writer, "begin_wgmma();");
+    for (int pair = 0; pair < pairs; pair++)
+        for (int block = 0; block < row_blocks(tiles); block++)
+            multiply_block(tiles, left[pair][block], right[pair], block,
+                           pair ? expr_index(writer->pool, 1) : step);
+    if (!writer->target->has.emulation) write_line(writer, "commit_wgmma();");
+}
+
+static Fragments finish(const Tiles *tiles)
+{
+    Writer *writer = tiles->contraction->writer;
+    ExprPool *pool = writer->pool;
+    if (!writer->target->has.emulation) {
+        write_line(writer, "WAIT_FOR_WGMMA(0);");
+        for (int block = 0; block < row_blocks(tiles); block++)
+            read_hidden_sums(writer, writer_format(writer, "sums[%d]", block),
+                             block * block_sums(tiles), block_sums(tiles));
+    }
+    Expr first_row =
+        index_join(pool, index_divide(pool, tiles->member, writer->target->family->subgroup_size),
+                   WARP_ROWS, tiles->unit_row);
+    return tensor_core_fragments(tiles, first_row);
+}
+
+const Atom wgmma_atom = {LINES_OF_CHUNKS, declare, multiply, finish};

@@ -1,0 +1,294 @@
+#include "opencl/codegen/contraction/product.h"
+
+#include "base/numbers.h"
+#include "opencl/codegen/emit/items.h"
+
+#include <math.h>
+
+// One variable for several axes. Flattening before tiling lets the digits of a dense tensor's
+// address join again: a 1x1 convolution becomes a plain matrix product.
+static Expr flatten(Writer *writer, const Axes *axes, Bindings *bindings)
+{
+    Expr variable = writer_variable(writer, NULL, axes_extent(writer->pool, axes));
+    axes_bind(writer->pool, axes, variable, bindings);
+    return variable;
+}
+
+Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tiling)
+{
+    ExprPool *pool = writer->pool;
+    Bindings flat = {0};
+    Contraction c = {writer, pool, kernel, tiling};
+    c.batch = flatten(writer, &kernel->outer, &flat);
+    c.row = flatten(writer, &kernel->rows, &flat);
+    c.column = flatten(writer, &kernel->columns, &flat);
+    c.inner = flatten(writer, &kernel->inner, &flat);
+    c.rows = axes_extent(pool, &kernel->rows);
+    c.columns = axes_extent(pool, &kernel->columns);
+    c.depth = axes_extent(pool, &kernel->inner);
+    c.tile_counts[0] = axes_extent(pool, &kernel->outer);
+    c.tile_counts[1] = index_ceil_divide(pool, c.rows, tiling->rows);
+    c.tile_counts[2] = index_ceil_divide(pool, c.columns, tiling->columns);
+    c.tiles = index_product(pool, c.tile_counts, COUNT_OF(c.tile_counts));
+    c.steps = index_ceil_divide(pool, c.depth, (int64_t)tiling->depth * tiling->split);
+    c.operands[LEFT] = expr_substitute(pool, kernel->left, &flat);
+    c.operands[RIGHT] = expr_substitute(pool, kernel->right, &flat);
+    c.stores = arena_copy(pool->arena, kernel->stores.items, kernel->stores.count, sizeof(Store));
+    for (Store *store = c.stores; store < c.stores + kernel->stores.count; store++) {
+        store->mask = expr_substitute(pool, store->mask, &flat);
+        store->address = expr_substitute(pool, store->address, &flat);
+        store->value = expr_substitute(pool, store->value, &flat);
+    }
+    return c;
+}
+
+// How many tiles wide a band is, or 0 for no bands. The tiles that run together then make about a
+// square, and so fetch the least.
+static int64_t band_width(const Contraction *c)
+{
+    const Target *target = c->writer->target;
+    const Tiling *tiling = c->tiling;
+    double right_bytes = (double)index_typical(c->depth) * (double)index_typical(c->columns) *
+                         element_size(c->kernel->types.right);
+    if (target_is_cpu(target) || right_bytes <= target->family->cached_bytes ||
+        expr_is(c->tile_counts[1], 1))
+        return 0;
+    int64_t width = lround(sqrt((double)target->compute_units * tiling->rows / tiling->columns));
+    return index_typical(c->tile_counts[2]) > width ? width : 0;
+}
+
+// Takes a row and a column of tiles to those that have the same place in the order of bands: down
+// one band of columns, and then down the next. The last may be narrower.
+static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *column)
+{
+    ExprPool *pool = c->pool;
+    Expr place = index_flatten(pool, (Expr[]){*row, *column}, c->tile_counts + 1, 2);
+    Expr area = index_scale(pool, c->tile_counts[1], width);
+    Expr first = index_scale(pool, expr_divide(pool, place, area), width);
+    Expr within = expr_remainder(pool, place, area);
+    Expr is_narrow = expr_less(pool, c->tile_counts[2], index_offset(pool, first, width));
+    Expr narrow =
+        expr_maximum(pool, index_remainder(pool, c->tile_counts[2], width), expr_index(pool, 1));
+    *row = expr_select(pool, is_narrow, expr_divide(pool, within, narrow),
+                       index_divide(pool, within, width));
+    *column = expr_add(pool, first,
+                       expr_select(pool, is_narrow, expr_remainder(pool, within, narrow),
+                                   index_remainder(pool, within, width)));
+}
+
+// Neighbouring work-groups share their rows, which then come from the cache.
+void enter_tile(Contraction *c, Expr position)
+{
+    static const char *const names[] = {"batch", "row_tile", "column_tile", "share"};
+    enum { COUNT = 4 };
+    ExprPool *pool = c->pool;
+    const Tiling *tiling = c->tiling;
+    Expr at[COUNT], extents[COUNT] = {c->tile_counts[0], c->tile_counts[1], c->tile_counts[2],
+                                      expr_index(pool, tiling->split)};
+    index_unflatten(pool, position, extents, COUNT, at);
+    int64_t band = band_width(c);
+    if (band) walk_in_bands(c, band, &at[1], &at[2]);
+    for (int i = 0; i < COUNT; i++)
+        at[i] = write_variable(c->writer, names[i], extents[i], emit_scalar(c->writer, at[i]));
+    c->own_batch = at[0];
+    c->row_tile = at[1];
+    c->column_tile = at[2];
+    c->share = at[3];
+    c->tile = index_divide(pool, position, tiling->split);
+}
+
+Expr step_start(const Contraction *c, Expr step)
+{
+    Expr among_all = expr_add(c->pool, expr_multiply(c->pool, c->share, c->steps), step);
+    return index_scale(c->pool, among_all, c->tiling->depth);
+}
+
+static int terms_in_step(const Contraction *c) { return c->tiling->depth / c->tiling->slices; }
+
+bool carries_sums(const Contraction *c)
+{
+    enum { LONGEST_PLAIN_SUM = 5120 }; // off by 5e-5 at worst
+    return c->steps->high > LONGEST_PLAIN_SUM / terms_in_step(c);
+}
+
+void carry_after_step(const Contraction *c, const Carry *carry, Expr step)
+{
+    enum { TERMS_BETWEEN_CARRIES = 512 };
+    carry_periodically(carry, step, TERMS_BETWEEN_CARRIES / terms_in_step(c));
+}
+
+static Expr row_at(const Contraction *c, Expr row)
+{
+    return tile_position(c->pool, c->row_tile, c->tiling->rows, row, c->rows);
+}
+
+static Expr column_at(const Contraction *c, Expr column)
+{
+    return index_join(c->pool, c->column_tile, c->tiling->columns, column);
+}
+
+static Expr is_below(ExprPool *pool, Expr position, Expr extent, int multiple)
+{
+    return expr_less(pool, position, index_round_up(pool, extent, multiple));
+}
+
+Expr operand_at(const Contraction *c, Side side, Expr index, Expr inner)
+{
+    ExprPool *pool = c->pool;
+    WeightPacking padding = {1, 1};
+    if (side == RIGHT && c->kernel->right_is_packed)
+        padding = packing_for(c->writer->target, c->kernel->types);
+    Expr mask = is_below(pool, inner, c->depth, padding.inner_multiple);
+    Bindings bindings = {0};
+    bind_variable(&bindings, c->batch, c->own_batch);
+    bind_variable(&bindings, c->inner, inner);
+    if (side == LEFT) {
+        bind_variable(&bindings, c->row, row_at(c, index));
+    } else {
+        bind_variable(&bindings, c->column, column_at(c, index));
+        mask = expr_and(pool, mask, is_below(pool, column_at(c, index), c->columns, padding.panel));
+    }
+    return expr_guard(pool, mask, expr_substitute(pool, c->operands[side], &bindings));
+}
+
+static void prefetch(const Contraction *c, Expr load)
+{
+    enum { LINE_BYTES = 128 };
+    Writer *writer = c->writer;
+    ExprPool *pool = c->pool;
+    bool has_rows = expr_uses(load, c->row);
+    int64_t line = LINE_BYTES / element_size(load->storage);
+    int64_t lines = ceil_divide(c->tiling->columns, line),
+            count = lines * (has_rows ? c->tiling->rows : 1);
+    for (int64_t first = 0; first < count; first += c->item->high + 1) {
+        Expr position = index_offset(pool, c->item, first);
+        Expr column = column_at(c, index_scale(pool, index_remainder(pool, position, lines), line));
+        Bindings bindings = {0};
+        bind_variable(&bindings, c->batch, c->own_batch);
+        bind_variable(&bindings, c->row, row_at(c, index_divide(pool, position, lines)));
+        bind_variable(&bindings, c->column, column);
+        Expr mask = expr_and(pool, expr_less(pool, position, expr_index(pool, count)),
+                             expr_less(pool, column, c->columns));
+        mask = expr_and(pool, mask, expr_substitute(pool, load->operands[0], &bindings));
+        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
+        const char *pointer =
+            emit_pointer(writer, &buffer, expr_substitute(pool, load->operands[1], &bindings),
+                         expr_index(pool, 0));
+        write_line(writer, "if (%s) PREFETCH(%s, %s);", emit_scalar(writer, mask),
+                   has_rows ? "L2" : "L1", pointer);
+    }
+}
+
+bool runs_along_inner(const Contraction *c, Side side)
+{
+    Expr operand = c->operands[side];
+    return operand->op == OP_LOAD && index_stride(c->pool, operand->operands[1], c->inner) == 1;
+}
+
+bool runs_along_columns(const Contraction *c, Expr address)
+{
+    return !expr_is_constant(c->column) && !address->has_data &&
+           index_stride(c->pool, address, c->column) == 1;
+}
+
+ExprList epilogue_loads(const Contraction *c)
+{
+    ExprList all = {0}, known = {0};
+    for (size_t i = 0; i < c->kernel->stores.count; i++)
+        expr_collect(c->pool, c->stores[i].value, OP_LOAD, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        Expr load = all.items[i];
+        if (!load->operands[0]->has_data && !expr_uses(load, c->kernel->results[0].variable) &&
+            runs_along_columns(c, load->operands[1]))
+            ARRAY_PUSH(c->pool->arena, &known, load);
+    }
+    return known;
+}
+
+void prefetch_for_epilogue(const Contraction *c)
+{
+    if (!c->writer->target->has.prefetch) return;
+    ExprList loads = epilogue_loads(c);
+    for (size_t i = 0; i < loads.count; i++) prefetch(c, loads.items[i]);
+}
+
+static Expr partial_address(const Contraction *c, const Fragments *fragments, Expr share,
+                            size_t index)
+{
+    ExprPool *pool = c->pool;
+    Expr at = index_join(pool, c->tile, c->tiling->split, share);
+    at = index_join(pool, at, (int64_t)fragments->list.count, expr_index(pool, (int64_t)index));
+    at = index_join(pool, at, c->item->high + 1, c->item);
+    return index_join(pool, at, lane_width(fragments->lane), fragments->lane);
+}
+
+// All work-groups of the tile but the last to arrive return here.
+static void write_arrival(const Contraction *c)
+{
+    Writer *writer = c->writer;
+    const char *tile = emit_scalar(writer, c->tile);
+    writer->code->counter_count = index_value(c->tiles);
+    writer_argument(writer, "global int *", "counters", (Argument){ARGUMENT_COUNTERS});
+    writer_array(writer, "local", "is_last", CLF_TYPE_INT32, 1, sizeof(int));
+    write_line(writer, "barrier(CLK_GLOBAL_MEM_FENCE);");
+    write_open(writer, "if (item == 0)");
+    if (writer->target->has.inline_ptx) {
+        write_line(writer, "*is_last = count_arrival(counters + %s, %d);", tile, c->tiling->split);
+    } else {
+        write_line(writer, "mem_fence(CLK_GLOBAL_MEM_FENCE);");
+        write_line(writer, "*is_last = atomic_inc(counters + %s) == %d;", tile,
+                   c->tiling->split - 1);
+        write_line(writer, "if (*is_last) atomic_xchg(counters + %s, 0);", tile);
+        write_line(writer, "mem_fence(CLK_GLOBAL_MEM_FENCE);");
+    }
+    write_close(writer);
+    write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+    write_return_if(writer, "!*is_last");
+}
+
+// Whichever work-group is last adds the shares in their own order, so results repeat bit for bit.
+static void add_shares(const Contraction *c, Fragments *fragments)
+{
+    Writer *writer = c->writer;
+    ExprPool *pool = c->pool;
+    const Tiling *tiling = c->tiling;
+    Expr lane = fragments->lane, always = expr_bool(pool, true),
+         split = expr_index(pool, tiling->split);
+    Fragment *list = fragments->list.items;
+    uint32_t partials =
+        writer_workspace(writer, c->kernel->types.sum,
+                         index_value(c->tiles) * tiling->split * tiling->rows * tiling->columns);
+    for (size_t i = 0; i < fragments->list.count; i++) {
+        Expr address = partial_address(c, fragments, c->share, i);
+        emit_store(writer, (Store){partials, c->kernel->types.sum, always, address, list[i].value},
+                   lane);
+    }
+    write_arrival(c);
+    for (size_t i = 0; i < fragments->list.count; i++)
+        list[i].value = emit_accumulator(writer, expr_float(pool, 0), lane);
+    write_line(writer, "#pragma unroll %d", fragments->list.count > 4 ? 2 : 4);
+    Expr other = emit_loop(writer, "other", split, split);
+    for (size_t i = 0; i < fragments->list.count; i++) {
+        Expr partial = expr_load(pool, partials, c->kernel->types.sum, always,
+                                 partial_address(c, fragments, other, i));
+        emit_assignment(writer, list[i].value, expr_add(pool, list[i].value, partial), lane);
+    }
+    write_close(writer);
+}
+
+void write_epilogue(const Contraction *c, Fragments *fragments)
+{
+    if (c->tiling->split > 1) add_shares(c, fragments);
+    Point *points = ARENA_NEW(c->pool->arena, Point, fragments->list.count);
+    for (size_t i = 0; i < fragments->list.count; i++) {
+        const Fragment *fragment = &fragments->list.items[i];
+        Expr column = column_at(c, expr_add(c->pool, fragment->column, fragments->lane));
+        points[i].mask = expr_less(c->pool, column, c->columns);
+        bind_variable(&points[i].bindings, c->batch, c->own_batch);
+        bind_variable(&points[i].bindings, c->row, row_at(c, fragment->row));
+        bind_variable(&points[i].bindings, c->column, column);
+        bind_variable(&points[i].bindings, c->kernel->results[0].variable, fragment->value);
+    }
+    emit_stores(c->writer, c->stores, c->kernel->stores.count, points, fragments->list.count,
+                fragments->lane);
+}

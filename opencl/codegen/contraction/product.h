@@ -1,0 +1,68 @@
+// A contraction as a batched matrix product, in tiles: the walk over them, the masks and the
+// epilogue, which every staging and atom shares.
+#ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
+#define CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
+
+#include "opencl/codegen/emit/carry.h"
+#include "opencl/kernel/tiling.h"
+
+typedef enum { LEFT, RIGHT } Side;
+
+// A batched matrix product, as one work-group sees it.
+typedef struct {
+    Writer *writer;
+    ExprPool *pool;
+    const Kernel *kernel;
+    const Tiling *tiling;
+    // The kernel's axes, flattened: operands and stores are in terms of these variables.
+    Expr batch, row, column, inner;
+    Expr rows, columns, depth;
+    Expr tile_counts[3]; // along the batch, the rows and the columns
+    Expr operands[2];
+    Store *stores;
+
+    Expr item;
+    Expr tile, tiles; // which tile of results this is, of how many
+    Expr own_batch, row_tile, column_tile;
+    Expr share; // which of the work-groups that split the inner axis
+    Expr steps; // of this work-group
+} Contraction;
+
+Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tiling);
+// Sets the tile and the share, from a position among all of them.
+void enter_tile(Contraction *contraction, Expr position);
+
+// An operand at a row (or for the right, a column) of the tile, and at a position on the whole
+// inner axis. It is 0 past the matrix's end.
+Expr operand_at(const Contraction *contraction, Side side, Expr index, Expr inner);
+// Whether an operand is a load that goes one element a place on the inner axis.
+bool runs_along_inner(const Contraction *contraction, Side side);
+// Where on the inner axis this work-group's step begins.
+Expr step_start(const Contraction *contraction, Expr step);
+
+// Whether a GPU's work-item adds up so many products that it carries its sums; and the end of each
+// of its steps.
+bool carries_sums(const Contraction *contraction);
+void carry_after_step(const Contraction *contraction, const Carry *carry, Expr step);
+
+// Finished sums: a vector of neighbouring columns, at a place in the tile.
+typedef struct {
+    Expr row, column;
+    Expr value;
+} Fragment;
+
+typedef struct {
+    Expr lane;
+    ARRAY(Fragment) list;
+} Fragments;
+
+// Whether an address of the epilogue goes one element a column, and depends on no data.
+bool runs_along_columns(const Contraction *contraction, Expr address);
+// Its loads at such addresses, which the sums do not decide either.
+ExprList epilogue_loads(const Contraction *contraction);
+// Starts bringing the tile's biases and residuals into the caches, so that the epilogue waits less.
+void prefetch_for_epilogue(const Contraction *contraction);
+// Adds up a split inner axis, then runs the kernel's stores.
+void write_epilogue(const Contraction *contraction, Fragments *fragments);
+
+#endif

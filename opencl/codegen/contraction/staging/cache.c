@@ -1,0 +1,82 @@
+// Staging for CPUs. One work-item computes a whole tile, a step of the inner axis at a time. The
+// step's part of the right operand stays in the second-level cache, and its panels stream past one
+// unit of rows after another. A unit's results are stored as soon as they are complete, while they
+// are in the first-level cache.
+#include "opencl/codegen/contraction/staging/cache_block.h"
+#include "opencl/codegen/contraction/staging/stagings.h"
+#include "opencl/codegen/emit/items.h"
+
+#include "base/numbers.h"
+
+enum { MOST_PLACES_IN_TURN = 4 };
+
+// A core that runs two threads has few slots to spare for counting and prefetching, so one turn of
+// the loop takes several places of the inner axis.
+static int places_in_turn(const CacheBlock *block)
+{
+    int count = MOST_PLACES_IN_TURN;
+    while (index_divisor(block->own_depth) % count || block->c->tiling->depth % count) count--;
+    return count;
+}
+
+// Unless it knows that this loop is the hot one, a compiler may give the sums' registers to the
+// constants of the epilogue.
+static void write_products(const CacheBlock *block, const VectorAtom *atom, Expr panel)
+{
+    Writer *writer = block->c->writer;
+    ExprPool *pool = writer->pool;
+    int count = places_in_turn(block);
+    const char *turns = emit_scalar(writer, index_divide(pool, block->own_depth, count));
+    write_line(writer, "#pragma unroll 1");
+    write_open(writer, "for (int turn = 0; nearly_always(turn < %s); turn++)", turns);
+    Expr first = index_scale(
+        pool, writer_variable(writer, "turn", expr_index(pool, block->c->tiling->depth / count)),
+        count);
+    prefetch_weights(block, panel, first, count);
+    for (int place = 0; place < count; place++) {
+        Expr inner = index_offset(pool, first, place);
+        Expr left[VECTOR_ATOM_MAX_ROWS], right[VECTOR_ATOM_VECTORS];
+        for (int i = 0; i < atom->rows; i++)
+            left[i] = block_staged(block, LEFT, expr_index(pool, i), inner);
+        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+            right[j] = block_staged(block, RIGHT,
+                                    expr_add(pool, panel, vector_atom_column(atom, j)), inner);
+        vector_atom_multiply(atom, left, right);
+    }
+    write_close(writer);
+}
+
+static void multiply_unit(const CacheBlock *block)
+{
+    const Contraction *c = block->c;
+    Expr panel =
+        block_loop(block, "panel", c->tiling->columns, block->own_columns, c->tiling->unit_columns);
+    prefetch_results(block, panel);
+    VectorAtom atom = start_sums(block, panel);
+    write_products(block, &atom, panel);
+    keep_sums(block, panel, &atom);
+    write_close(c->writer);
+}
+
+void stage_in_cache(const Contraction *c)
+{
+    ExprPool *pool = c->pool;
+    const Tiling *tiling = c->tiling;
+    CacheBlock block = {c, vector_atom(c), .units = tiling->rows / tiling->unit_rows};
+    block.first_column = index_scale(pool, c->column_tile, tiling->columns);
+    block.own_columns = tile_extent(pool, c->columns, block.first_column, tiling->columns);
+    declare_sums(&block);
+    declare_copies(&block);
+
+    block.step = emit_loop(c->writer, "step", c->steps, c->steps);
+    block.is_last_step = expr_equal(pool, index_offset(pool, block.step, 1), c->steps);
+    block.start = step_start(c, block.step);
+    block.own_depth = tile_extent(pool, c->depth, block.start, tiling->depth);
+    if (block.copies[RIGHT]) copy_right(&block);
+    Expr own_units = tile_extent(pool, index_ceil_divide(pool, c->rows, tiling->unit_rows),
+                                 index_scale(pool, c->row_tile, block.units), block.units);
+    block.unit = block_loop(&block, "unit", block.units, own_units, 1);
+    if (block.copies[LEFT]) copy_left(&block);
+    multiply_unit(&block);
+    store_unit(&block);
+}

@@ -1,0 +1,49 @@
+#include "opencl/codegen/contraction/staging/cache_block.h"
+
+#include "base/numbers.h"
+#include "opencl/codegen/emit/items.h"
+
+Expr block_loop(const CacheBlock *block, const char *name, int most, Expr count, int piece)
+{
+    ExprPool *pool = block->c->pool;
+    Expr extent = expr_index(pool, ceil_divide(most, piece));
+    return index_scale(
+        pool, emit_loop(block->c->writer, name, extent, index_ceil_divide(pool, count, piece)),
+        piece);
+}
+
+Expr block_rows(const CacheBlock *block)
+{
+    Expr rows = expr_index(block->c->pool, block->atom.rows);
+    return emit_loop(block->c->writer, "row", rows, rows);
+}
+
+Expr block_row(const CacheBlock *block, Expr row)
+{
+    const Contraction *c = block->c;
+    Expr unit = index_join(c->pool, c->row_tile, block->units, block->unit);
+    return tile_position(c->pool, unit, block->atom.rows, row, c->rows);
+}
+
+Expr block_operand(const CacheBlock *block, Side side, Expr index, Expr inner)
+{
+    const Contraction *c = block->c;
+    Bindings bindings = {0};
+    bind_variable(&bindings, c->batch, c->own_batch);
+    bind_variable(&bindings, c->inner, inner);
+    if (side == LEFT)
+        bind_variable(&bindings, c->row, block_row(block, index));
+    else
+        bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, index));
+    return expr_substitute(c->pool, c->operands[side], &bindings);
+}
+
+Bindings block_point(const CacheBlock *block, Expr row, Expr column)
+{
+    const Contraction *c = block->c;
+    Bindings bindings = {0};
+    bind_variable(&bindings, c->batch, c->own_batch);
+    bind_variable(&bindings, c->row, block_row(block, row));
+    bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, column));
+    return bindings;
+}

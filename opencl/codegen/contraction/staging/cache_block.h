@@ -1,0 +1,49 @@
+// A CPU's tile, as the parts of its staging see it: the loops (cache.c), the copies of
+// operands (cache_copies.c), the sums (cache_sums.c) and the prefetches (cache_prefetch.c).
+#ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
+#define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
+
+#include "opencl/codegen/contraction/atoms/vector.h"
+
+typedef struct {
+    const Contraction *c;
+    VectorAtom atom;
+    uint32_t sums, residues; // what the sums have rounded away; 0 unless the steps are many
+    uint32_t copies[2];      // 0 for an operand that is read in place
+    int units;               // of a whole tile
+    Expr first_column, own_columns;
+    Expr step, is_last_step, start, own_depth;
+    Expr unit;
+} CacheBlock;
+
+// A loop over `count` in pieces; the result is each piece's start.
+Expr block_loop(const CacheBlock *block, const char *name, int most, Expr count, int piece);
+// A loop over the unit's rows.
+Expr block_rows(const CacheBlock *block);
+// A row of the unit, among all rows. The last unit overlaps the one before it.
+Expr block_row(const CacheBlock *block, Expr row);
+// Binds the contraction's variables to a row of the unit and a column of the tile.
+Bindings block_point(const CacheBlock *block, Expr row, Expr column);
+// An operand at a row of the unit or a column of the tile. The loops keep within the matrices, or a
+// packed one's padding, so it needs no mask.
+Expr block_operand(const CacheBlock *block, Side side, Expr index, Expr inner);
+
+void declare_copies(CacheBlock *block);
+// The unit's part of the step, and the tile's.
+void copy_left(const CacheBlock *block);
+void copy_right(const CacheBlock *block);
+// An operand at a place in the step, from its copy if it has one.
+Expr block_staged(const CacheBlock *block, Side side, Expr index, Expr inner);
+
+void declare_sums(CacheBlock *block);
+// For the unit's sums at a panel of the tile: the atom with which a step starts, and its end.
+VectorAtom start_sums(const CacheBlock *block, Expr panel);
+void keep_sums(const CacheBlock *block, Expr panel, const VectorAtom *atom);
+// After the last step, runs the kernel's stores on the unit.
+void store_unit(const CacheBlock *block);
+
+// For `count` places of the step, from `inner` on.
+void prefetch_weights(const CacheBlock *block, Expr panel, Expr inner, int count);
+void prefetch_results(const CacheBlock *block, Expr panel);
+
+#endif

@@ -1,0 +1,61 @@
+// What a CPU's tile asks for while it multiplies, so that it does not wait for it later.
+#include "opencl/codegen/contraction/staging/cache_block.h"
+
+#include "base/numbers.h"
+
+enum { FEW_WEIGHTS = 16384 };
+
+static int64_t line_elements(clf_data_type storage) { return CACHE_LINE / element_size(storage); }
+
+// Weights come from main memory. Each unit asks for its share of those of the next step, or after
+// the last step, of the next tile.
+void prefetch_weights(const CacheBlock *block, Expr panel, Expr inner, int count)
+{
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    const Tiling *tiling = c->tiling;
+    if (!c->kernel->right_is_packed ||
+        index_typical(expr_multiply(pool, c->depth, c->columns)) <= FEW_WEIGHTS)
+        return;
+    Expr next = index_offset(pool, block->step, 1);
+    Expr column = index_join(pool, expr_divide(pool, next, c->steps), tiling->columns, panel);
+    Expr load =
+        block_operand(block, RIGHT, column, step_start(c, expr_remainder(pool, next, c->steps)));
+    int64_t share = ceil_divide(tiling->unit_columns, block->units); // for each place
+    Expr address = index_join(pool, index_join(pool, block->unit, tiling->depth, inner), share,
+                              load->operands[1]);
+    for (int64_t at = 0; at < count * share; at += line_elements(load->storage))
+        emit_hint(c->writer, "fetch_ahead", load->id, load->storage,
+                  index_offset(pool, address, at));
+}
+
+static void prefetch_panel(const CacheBlock *block, Expr panel, const char *hint, uint32_t buffer,
+                           clf_data_type storage, Expr address)
+{
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    if (!expr_uses(address, c->row) || !runs_along_columns(c, address)) return;
+    for (int row = 0; row < block->atom.rows; row++)
+        for (int64_t at = 0; at < c->tiling->unit_columns; at += line_elements(storage)) {
+            Bindings point =
+                block_point(block, expr_index(pool, row), index_offset(pool, panel, at));
+            emit_hint(c->writer, hint, buffer, storage, expr_substitute(pool, address, &point));
+        }
+}
+
+// The epilogue touches a unit's residuals and results all at once, and would wait for each line.
+void prefetch_results(const CacheBlock *block, Expr panel)
+{
+    const Contraction *c = block->c;
+    ExprList loads = epilogue_loads(c);
+    emit_if(c->writer, block->is_last_step);
+    for (size_t i = 0; i < loads.count; i++) {
+        Expr load = loads.items[i];
+        prefetch_panel(block, panel, "fetch_to_load", load->id, load->storage, load->operands[1]);
+    }
+    for (const Store *store = c->stores; store < c->stores + c->kernel->stores.count; store++)
+        if (expr_is(store->mask, true))
+            prefetch_panel(block, panel, "fetch_to_store", store->buffer, store->storage,
+                           store->address);
+    write_close(c->writer);
+}

@@ -1,0 +1,184 @@
+#include "opencl/codegen/contraction/staging/copies.h"
+
+#include "base/numbers.h"
+
+// How the work-items share out a side: in pieces of `width` elements along the inner axis or across
+// the lines. Neighbours take `run` pieces along the inner axis before they go on to the next line.
+typedef struct {
+    Side side;
+    int width;
+    bool is_across;
+    int run;
+} Pattern;
+
+Copies copies_start(const Tiles *tiles, Expr item)
+{
+    const Contraction *c = tiles->contraction;
+    return (Copies){tiles, item, writer_variable(c->writer, NULL, c->steps)};
+}
+
+static int line_count(const Copies *copies, Side side)
+{
+    const Tiling *tiling = copies->tiles->contraction->tiling;
+    return side == LEFT ? tiling->rows : tiling->columns;
+}
+
+static int piece_count(const Copies *copies, Pattern pattern)
+{
+    return line_count(copies, pattern.side) * copies->tiles->contraction->tiling->depth /
+           pattern.width;
+}
+
+static Copy copy_at(const Copies *copies, Pattern pattern, int round)
+{
+    const Tiles *tiles = copies->tiles;
+    const Contraction *c = tiles->contraction;
+    ExprPool *pool = c->pool;
+    int lines = line_count(copies, pattern.side) / (pattern.is_across ? pattern.width : 1);
+    Expr position = index_offset(pool, copies->item, round * (copies->item->high + 1));
+    Expr runs = index_divide(pool, position, pattern.run);
+    Copy copy = {pattern.side, writer_lane(c->writer, pattern.width), runs,
+                 index_remainder(pool, position, pattern.run),
+                 expr_less(pool, position, expr_index(pool, piece_count(copies, pattern)))};
+    if (lines * pattern.run < piece_count(copies, pattern)) {
+        copy.line = index_remainder(pool, runs, lines);
+        copy.inner = index_join(pool, index_divide(pool, runs, lines), pattern.run, copy.inner);
+    }
+    Expr *widened = pattern.is_across ? &copy.line : &copy.inner;
+    *widened = index_join(pool, *widened, pattern.width, copy.lane);
+
+    Expr index = tiles_line_content(tiles, copy.side, copy.line);
+    Expr inner = expr_add(pool, step_start(c, copies->step), copy.inner);
+    copy.value = expr_restrict(pool, copy.mask, operand_at(c, copy.side, index, inner));
+    return copy;
+}
+
+static Access access_of(const Copies *copies, Copy copy)
+{
+    if (copy.value->op != OP_LOAD) return ACCESS_SCATTERED;
+    return access_kind(copies->tiles->contraction->pool, copy.value->operands[0],
+                       copy.value->operands[1], copy.lane);
+}
+
+static bool moves_vectors(const Copies *copies, Pattern pattern)
+{
+    return access_of(copies, copy_at(copies, pattern, 0)) != ACCESS_SCATTERED;
+}
+
+// Neighbouring work-items go the way in which memory is contiguous.
+static Pattern chunk_pattern(const Copies *copies, Side side)
+{
+    const Tiles *tiles = copies->tiles;
+    Pattern pattern = {side, tiles->chunk_elements, false, tiles->chunks};
+    if (!moves_vectors(copies, pattern) && !runs_along_inner(tiles->contraction, side))
+        pattern.run = 1;
+    return pattern;
+}
+
+// What lies along the inner axis is transposed through registers, since cp.async is slow unless
+// neighbours write neighbouring chunks. Its runs weigh whole reads against bank conflicts.
+static Pattern side_by_side_pattern(const Copies *copies, Side side)
+{
+    enum { VECTOR_RUN = 4, ELEMENT_RUN = 8 };
+    const Tiles *tiles = copies->tiles;
+    Pattern across = {side, tiles->chunk_elements, true, 1},
+            along = {side, tiles->chunk_elements, false, (int)min_of(VECTOR_RUN, tiles->chunks)};
+    if (moves_vectors(copies, across)) return across;
+    if (moves_vectors(copies, along)) return along;
+    return (Pattern){side, 1, false, runs_along_inner(tiles->contraction, side) ? ELEMENT_RUN : 1};
+}
+
+static void hoist(const Copies *copies, Table *seen, Expr a, Expr lane)
+{
+    if (table_get(seen, &a, sizeof(Expr))) return;
+    table_put(seen, &a, sizeof(Expr), a);
+    if (a->has_data || expr_uses(a, copies->step) || expr_uses(a, lane)) {
+        for (int i = 0; i < a->operand_count && a->op != OP_VARIABLE; i++)
+            hoist(copies, seen, a->operands[i], lane);
+    } else if (a->variables) {
+        emit_scalar(copies->tiles->contraction->writer, a);
+    }
+}
+
+void copies_add(Copies *copies, Side side)
+{
+    const Contraction *c = copies->tiles->contraction;
+    bool is_side_by_side = copies->tiles->atom->layout == LINES_SIDE_BY_SIDE;
+    Pattern pattern = (is_side_by_side ? side_by_side_pattern : chunk_pattern)(copies, side);
+    bool lands_whole = pattern.is_across == is_side_by_side;
+    for (int round = 0; round < ceil_divide(piece_count(copies, pattern), copies->item->high + 1);
+         round++) {
+        Copy copy = copy_at(copies, pattern, round);
+        copy.is_asynchronous = c->writer->target->has.async_copies && lands_whole &&
+                               access_of(copies, copy) == ACCESS_ALIGNED &&
+                               copy.value->storage == copies->tiles->element;
+        copies->has_asynchronous |= copy.is_asynchronous;
+        copies->has_synchronous |= !copy.is_asynchronous;
+        if (copy.is_asynchronous)
+            hoist(copies, &(Table){.arena = c->pool->arena}, copy.value, copy.lane);
+        ARRAY_PUSH(c->pool->arena, &copies->list, copy);
+    }
+}
+
+static Expr destination(const Copies *copies, const Copy *copy, Expr stage)
+{
+    return tiles_element(copies->tiles, stage, copy->side, copy->line, copy->inner);
+}
+
+void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
+{
+    Writer *writer = copies->tiles->contraction->writer;
+    ExprPool *pool = writer->pool;
+    for (size_t i = 0; i < copies->list.count; i++) {
+        const Copy *copy = &copies->list.items[i];
+        if (!copy->is_asynchronous) continue;
+        Expr load = copy->value;
+        Expr mask = expr_replace(pool, load->operands[0], copies->step, step);
+        Expr address = expr_replace(pool, load->operands[1], copies->step, step);
+        Expr first =
+            expr_replace(pool, destination(copies, copy, stage), copy->lane, expr_index(pool, 0));
+        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
+        const char *from = expr_is(mask, true)
+                               ? emit_pointer(writer, &buffer, address, copy->lane)
+                               : emit_byte_address(writer, load->id, load->storage, address);
+        const char *to = emit_scalar(writer, index_scale(pool, first, element_size(load->storage)));
+
+        const char *is_real = emit_scalar(writer, mask), *guard = "";
+        if (!expr_is(copy->mask, true))
+            guard = writer_format(writer, "if (%s) ", emit_scalar(writer, copy->mask));
+        if (expr_is(mask, true))
+            write_line(writer, "%scopy_chunk(tiles_address + %s, %s);", guard, to, from);
+        else
+            write_line(writer, "%scopy_chunk_or_zeros(tiles_address + %s, %s, %s);", guard, to,
+                       from, is_real);
+    }
+}
+
+void copy_synchronously(const Copies *copies, Expr step, Expr stage)
+{
+    const Tiles *tiles = copies->tiles;
+    Writer *writer = tiles->contraction->writer;
+    for (size_t i = 0; i < copies->list.count; i++) {
+        const Copy *copy = &copies->list.items[i];
+        if (copy->is_asynchronous) continue;
+        Expr value = expr_replace(writer->pool, copy->value, copies->step, step);
+        emit_vector(writer, value, copy->lane);
+        if (!stage) continue;
+        Expr address = destination(copies, copy, stage);
+        emit_store(writer, (Store){tiles->array, tiles->element, copy->mask, address, value},
+                   copy->lane);
+    }
+}
+
+void load_early(const Copies *copies, Expr step)
+{
+    const Contraction *c = copies->tiles->contraction;
+    for (size_t i = 0; i < copies->list.count; i++) {
+        const Copy *copy = &copies->list.items[i];
+        Expr load = copy->value;
+        if (copy->is_asynchronous || load->op != OP_LOAD || load->storage != CLF_TYPE_FLOAT32)
+            continue;
+        writer_pin_loads(c->writer, load);
+        emit_vector(c->writer, expr_replace(c->pool, load, copies->step, step), copy->lane);
+    }
+}

@@ -1,0 +1,41 @@
+// How one step's operands get to local memory, a piece at a time: a chunk, or one element.
+//
+// A chunk that lies in global memory just as it must in local memory is copied by cp.async, where
+// the target has it. Any other piece goes through registers, where it is gathered, transposed,
+// converted or computed.
+#ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_COPIES_H
+#define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_COPIES_H
+
+#include "opencl/codegen/contraction/atoms/atom.h"
+
+typedef struct {
+    Side side;
+    Expr lane;
+    Expr line, inner; // of each lane
+    Expr mask;        // false for a work-item with nothing left to bring
+    Expr value;
+    bool is_asynchronous;
+} Copy;
+
+// The pieces that one work-item brings in.
+typedef struct {
+    const Tiles *tiles;
+    Expr item; // among those that copy
+    Expr step; // that the values are in terms of
+    ARRAY(Copy) list;
+    bool has_asynchronous, has_synchronous;
+} Copies;
+
+Copies copies_start(const Tiles *tiles, Expr item);
+// Adds a side, and computes here the parts of its addresses that no step changes.
+void copies_add(Copies *copies, Side side);
+
+void copy_asynchronously(const Copies *copies, Expr step, Expr stage);
+// The other pieces: loads them, and unless `stage` is NULL, stores them.
+void copy_synchronously(const Copies *copies, Expr step, Expr stage);
+
+// Before a step's barrier: loads the pieces that need no arithmetic. After it, NVIDIA's compiler
+// would delay them until shortly before their stores.
+void load_early(const Copies *copies, Expr step);
+
+#endif

@@ -1,0 +1,16 @@
+// The ways in which a contraction's operands reach its atom. Each writes the loop over the inner
+// axis, and then the epilogue.
+#ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_STAGINGS_H
+#define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_STAGINGS_H
+
+#include "opencl/codegen/contraction/atoms/atom.h"
+
+// These two multiply with the vector atom.
+void stage_in_cache(const Contraction *contraction);
+void stage_in_registers(const Contraction *contraction);
+
+void stage_in_local_memory(const Contraction *contraction, const Atom *atom);
+// Unlike the others it sets the launch's size, and enters its tiles, itself.
+void stage_persistently(const Contraction *contraction, const Atom *atom);
+
+#endif

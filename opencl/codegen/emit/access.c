@@ -1,0 +1,286 @@
+// Loads and stores as OpenCL C.
+#include "opencl/codegen/emit/emit.h"
+
+#include "base/numbers.h"
+
+static Expr at_lane(ExprPool *pool, Expr a, Expr lane, int index)
+{
+    return expr_replace(pool, a, lane, expr_index(pool, index));
+}
+
+Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane)
+{
+    if (lane_width(lane) == 1) return ACCESS_ALIGNED;
+    if (expr_uses(mask, lane) || index_stride(pool, address, lane) != 1) return ACCESS_SCATTERED;
+    bool is_aligned = index_divisor(at_lane(pool, address, lane, 0)) % lane_width(lane) == 0;
+    return is_aligned ? ACCESS_ALIGNED : ACCESS_CONTIGUOUS;
+}
+
+// The parts in which an address is added to a buffer's start.
+typedef struct {
+    int count;
+    Expr terms[3];
+} Offsets;
+
+// A constant stays outside the index, where it becomes the instruction's own offset. On a CPU so
+// does the innermost loop's term: the rest is then widened to 64 bits outside that loop.
+static Offsets offsets_of(Writer *writer, Expr address, Expr lane)
+{
+    Expr constant = NULL, innermost = NULL;
+    address = at_lane(writer->pool, address, lane, 0);
+    if (address->op == OP_ADD && expr_is_constant(address->operands[1])) {
+        constant = address->operands[1];
+        address = address->operands[0];
+    }
+    if (address->op == OP_ADD && target_is_cpu(writer->target)) {
+        innermost = address->operands[1];
+        address = address->operands[0];
+    }
+    Offsets offsets = {1, {address}};
+    if (innermost) offsets.terms[offsets.count++] = innermost;
+    if (constant) offsets.terms[offsets.count++] = constant;
+    return offsets;
+}
+
+// C leaves a pointer outside its buffer undefined, even on the way to one inside. That can happen
+// only if a term is negative, and then the terms are added up first.
+const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane)
+{
+    Offsets offsets = offsets_of(writer, address, lane);
+    const char *sum = emit_scalar(writer, offsets.terms[0]);
+    bool only_rises = offsets.terms[0]->low >= 0;
+    for (int i = 1; i < offsets.count; i++) {
+        sum = writer_format(writer, "%s + %s", sum, emit_scalar(writer, offsets.terms[i]));
+        only_rises &= offsets.terms[i]->low >= 0;
+    }
+    bool is_in_steps = only_rises || offsets.count == 1;
+    return writer_format(writer, is_in_steps ? "%s + %s" : "%s + ((long)%s)", buffer->name, sum);
+}
+
+const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type storage, Expr address)
+{
+    const char *name = writer_buffer(writer, buffer, storage, false)->name;
+    const char *sum = writer_format(writer, "(ulong)%s", name);
+    Offsets offsets = offsets_of(writer, address, writer_lane(writer, MAX_LANES));
+    for (int i = 0; i < offsets.count; i++)
+        sum = writer_format(writer, "%s + %dUL * %s", sum, element_size(storage),
+                            emit_scalar(writer, offsets.terms[i]));
+    return sum;
+}
+
+void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
+               Expr address)
+{
+    write_line(writer, "%s(%s);", hint, emit_byte_address(writer, buffer, storage, address));
+}
+
+// How a vector is moved.
+typedef enum {
+    MOVE_ELEMENTS,  // vloadn, which a GPU splits up
+    MOVE_WHOLE,     // through a pointer to the vector type, or on a CPU to library/cpu.cl's
+    MOVE_PACKED,    // halves as words, converted by library/ptx.cl
+    MOVE_CONVERTED, // narrow floats, by library/cpu.cl
+} Move;
+
+static Move move_for(const Writer *writer, clf_data_type storage, Access access, int width)
+{
+    if (width > 1 && target_is_cpu(writer->target)) {
+        if (element_type(storage)->conversion) return MOVE_CONVERTED;
+        return computed_type(storage) == TYPE_FLOAT ? MOVE_WHOLE : MOVE_ELEMENTS;
+    }
+    if (access != ACCESS_ALIGNED || width == 1) return MOVE_ELEMENTS;
+    bool is_packed = storage == CLF_TYPE_FLOAT16 && writer->target->has.packed_halves;
+    return is_packed ? MOVE_PACKED : MOVE_WHOLE;
+}
+
+// PoCL 3.1 crashes in vload_halfn and vstore_halfn unless the whole vector is aligned. A CPU, where
+// no buffer need be, has library/cpu.cl's functions instead; a GPU would split such a vector
+// anyway.
+static bool goes_by_lanes(const Writer *writer, clf_data_type storage, Access access)
+{
+    return access == ACCESS_SCATTERED ||
+           (access == ACCESS_CONTIGUOUS && element_type(storage)->conversion &&
+            !target_is_cpu(writer->target));
+}
+
+static const char *suffix(Writer *writer, int width)
+{
+    return width == 1 ? "" : writer_format(writer, "%d", width);
+}
+
+static const char *whole_type(Writer *writer, clf_data_type storage, int width)
+{
+    return writer_format(writer, "%s%s%d", target_is_cpu(writer->target) ? "loose_" : "",
+                         element_type(storage)->name, width);
+}
+
+static const char *under_mask(Writer *writer, Expr mask, const char *value, const char *type)
+{
+    if (expr_is(mask, true)) return value;
+    return writer_format(writer, "%s ? %s : (%s)0", emit_scalar(writer, mask), value, type);
+}
+
+const char *emit_load(Writer *writer, Expr load, Expr lane)
+{
+    Expr mask = load->operands[0], address = load->operands[1];
+    Access access = access_kind(writer->pool, mask, address, lane);
+    if (goes_by_lanes(writer, load->storage, access)) return NULL;
+    int width = lane_width(lane);
+    Move move = move_for(writer, load->storage, access, width);
+    WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
+    const char *pointer = emit_pointer(writer, &buffer, address, lane),
+               *lanes = suffix(writer, width);
+    const char *type = type_name(writer, load->type, width), *value;
+
+    if (move == MOVE_PACKED) {
+        const char *words = writer_format(writer, "uint%s", suffix(writer, width / 2));
+        value = writer_format(writer, "*(%s const %s *)(%s)", buffer.space, words, pointer);
+        return writer_format(writer, "unpack_%s(%s)", type, under_mask(writer, mask, value, words));
+    }
+    const char *conversion = element_type(load->storage)->conversion;
+    if (move == MOVE_CONVERTED)
+        value = writer_format(writer, "load%s%d(%s)", conversion, width, pointer);
+    else if (conversion)
+        value = writer_format(writer, "vload%s%s%s(0, %s)", move == MOVE_WHOLE ? "a" : "",
+                              conversion, lanes, pointer);
+    else if (width == 1)
+        value = writer_format(writer, "*(%s)", pointer);
+    else if (move == MOVE_WHOLE)
+        value = writer_format(writer, "*(%s const %s *)(%s)", buffer.space,
+                              whole_type(writer, load->storage, width), pointer);
+    else
+        value = writer_format(writer, "vload%s(0, %s)", lanes, pointer);
+    if (load->type == TYPE_BOOL)
+        value = writer_format(writer, "%s != 0", value);
+    else if (is_narrow_integer(load->storage))
+        value = writer_format(writer, "convert_%s(%s)", type, value);
+    return under_mask(writer, mask, value, type);
+}
+
+static void store_whole(Writer *writer, Store store, Access access, Expr lane)
+{
+    int width = lane_width(lane);
+    Move move = move_for(writer, store.storage, access, width);
+    const char *value = emit_vector(writer, store.value, lane), *lanes = suffix(writer, width);
+    WriterBuffer buffer = *writer_buffer(writer, store.buffer, store.storage, true);
+    const char *pointer = emit_pointer(writer, &buffer, store.address, lane);
+    const char *stored = writer_format(writer, "%s%s", element_type(store.storage)->name, lanes);
+    const char *conversion = element_type(store.storage)->conversion, *guard = "";
+    if (!expr_is(store.mask, true))
+        guard = writer_format(writer, "if (%s) ", emit_scalar(writer, store.mask));
+    if (computed_type(store.storage) == TYPE_BOOL || is_narrow_integer(store.storage))
+        value = writer_format(writer, "convert_%s(%s)", stored, value);
+
+    if (move == MOVE_PACKED)
+        write_line(writer, "%s*(%s uint%s *)(%s) = pack_float%d(%s);", guard, buffer.space,
+                   suffix(writer, width / 2), pointer, width, value);
+    else if (move == MOVE_CONVERTED)
+        write_line(writer, "%sstore%s%d(%s, %s);", guard, conversion, width, value, pointer);
+    else if (conversion)
+        write_line(writer, "%svstore%s%s%s(%s, 0, %s);", guard, move == MOVE_WHOLE ? "a" : "",
+                   conversion, lanes, value, pointer);
+    else if (width == 1)
+        write_line(writer, "%s*(%s) = %s;", guard, pointer, value);
+    else if (move == MOVE_WHOLE)
+        write_line(writer, "%s*(%s %s *)(%s) = %s;", guard, buffer.space,
+                   whole_type(writer, store.storage, width), pointer, value);
+    else
+        write_line(writer, "%svstore%s(%s, 0, %s);", guard, lanes, value, pointer);
+}
+
+static bool is_computed_in_vectors(Expr value)
+{
+    return value->type == TYPE_FLOAT || value->type == TYPE_INT;
+}
+
+void emit_store(Writer *writer, Store store, Expr lane)
+{
+    ExprPool *pool = writer->pool;
+    if (expr_is(store.mask, false)) return;
+    Access access = access_kind(pool, store.mask, store.address, lane);
+    if (lane_width(lane) == 1 ||
+        (!goes_by_lanes(writer, store.storage, access) && is_computed_in_vectors(store.value))) {
+        store_whole(writer, store, access, lane);
+        return;
+    }
+    if (is_computed_in_vectors(store.value) && expr_uses(store.value, lane))
+        store.value =
+            expr_register(pool, store.value->type, emit_vector(writer, store.value, lane), lane);
+    for (int i = 0; i < lane_width(lane); i++) {
+        Store one = {store.buffer, store.storage, at_lane(pool, store.mask, lane, i),
+                     at_lane(pool, store.address, lane, i), at_lane(pool, store.value, lane, i)};
+        emit_store(writer, one, expr_index(pool, 0));
+    }
+}
+
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length)
+{
+    return writer_array(writer, "private", name, CLF_TYPE_FLOAT32, lines * length, CACHE_LINE);
+}
+
+Expr array_load(ExprPool *pool, uint32_t array, Expr address)
+{
+    return expr_load(pool, array, CLF_TYPE_FLOAT32, expr_bool(pool, true), address);
+}
+
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane)
+{
+    emit_store(writer,
+               (Store){array, CLF_TYPE_FLOAT32, expr_bool(writer->pool, true), address, value},
+               lane);
+}
+
+static Store store_at(ExprPool *pool, Store store, const Point *point)
+{
+    store.mask = expr_and(pool, expr_substitute(pool, store.mask, &point->bindings), point->mask);
+    store.address = expr_substitute(pool, store.address, &point->bindings);
+    store.value = expr_substitute(pool, store.value, &point->bindings);
+    store.value = expr_restrict(pool, point->mask, store.value);
+    return store;
+}
+
+// A few values are computed before any is stored, so that their loads are in flight together.
+static void emit_batches(Writer *writer, const Store *stores, size_t store_count,
+                         const Point *points, size_t point_count, Expr lane)
+{
+    enum { BATCH = 4 };
+    Store *batch = ARENA_NEW(writer->pool->arena, Store, BATCH * store_count);
+    for (size_t first = 0; first < point_count; first += BATCH) {
+        size_t count = store_count * (size_t)min_of(BATCH, (int64_t)(point_count - first));
+        for (size_t i = 0; i < count; i++) {
+            batch[i] =
+                store_at(writer->pool, stores[i % store_count], &points[first + i / store_count]);
+            if (is_computed_in_vectors(batch[i].value) && !expr_is(batch[i].mask, false))
+                emit_vector(writer, batch[i].value, lane);
+        }
+        for (size_t i = 0; i < count; i++) emit_store(writer, batch[i], lane);
+    }
+}
+
+// The store's own mask if that is one and the same at all points, else NULL.
+static Expr common_mask(ExprPool *pool, const Store *store, const Point *points, size_t count,
+                        Expr lane)
+{
+    Expr mask = expr_substitute(pool, store->mask, &points[0].bindings);
+    for (size_t i = 1; i < count; i++)
+        if (expr_substitute(pool, store->mask, &points[i].bindings) != mask) return NULL;
+    return expr_uses(mask, lane) || expr_is_constant(mask) ? NULL : mask;
+}
+
+void emit_stores(Writer *writer, const Store *stores, size_t store_count, const Point *points,
+                 size_t point_count, Expr lane)
+{
+    // A store that only some work-items do, such as one slice of a merged product, gets a branch.
+    ARRAY(Store) everywhere = {0};
+    for (size_t i = 0; i < store_count; i++) {
+        Expr mask = common_mask(writer->pool, &stores[i], points, point_count, lane);
+        if (!mask) {
+            ARRAY_PUSH(writer->pool->arena, &everywhere, stores[i]);
+            continue;
+        }
+        emit_if(writer, mask);
+        emit_batches(writer, &stores[i], 1, points, point_count, lane);
+        write_close(writer);
+    }
+    emit_batches(writer, everywhere.items, everywhere.count, points, point_count, lane);
+}

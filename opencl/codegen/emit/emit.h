@@ -1,0 +1,65 @@
+// Expressions as OpenCL C. Skeletons touch tensors only through these functions, so epilogues,
+// views and casts are written once.
+//
+// An expression that uses the lane variable stands for a vector. Each access in it becomes one
+// vector load or store if its address is contiguous in the lane and its mask is not, and else one a
+// lane.
+#ifndef CLFUSE_OPENCL_CODEGEN_EMIT_EMIT_H
+#define CLFUSE_OPENCL_CODEGEN_EMIT_EMIT_H
+
+#include "opencl/codegen/emit/writer.h"
+
+// Each writes what is needed, and returns an operand. A name is reused while its scope is open, so
+// an expression must not be emitted again in that scope after a register or array in it has
+// changed.
+const char *emit_scalar(Writer *writer, Expr a);
+// A float or int vector of the lane's width, even if all lanes are equal.
+const char *emit_vector(Writer *writer, Expr a, Expr lane);
+
+// A loop over [0, count), where count is at most the variable's extent. The caller closes it.
+Expr emit_loop(Writer *writer, const char *name, Expr extent, Expr count);
+// Opens a scope that runs if the mask holds.
+void emit_if(Writer *writer, Expr mask);
+// A variable that can be assigned to, as a register.
+Expr emit_accumulator(Writer *writer, Expr initial, Expr lane);
+void emit_assignment(Writer *writer, Expr accumulator, Expr value, Expr lane);
+
+// The rest is in access.c.
+
+typedef enum {
+    ACCESS_SCATTERED,
+    ACCESS_CONTIGUOUS, // with one mask for all lanes
+    ACCESS_ALIGNED,    // and at a multiple of the width
+} Access;
+
+Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane);
+// The address of lane 0, as a pointer. It must be evaluated only where it lies inside the buffer.
+const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane);
+// The same as a ulong, which may lie anywhere.
+const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type storage, Expr address);
+// For emit.c: a load's value, or NULL if its lanes must be loaded one by one.
+const char *emit_load(Writer *writer, Expr load, Expr lane);
+void emit_store(Writer *writer, Store store, Expr lane);
+// One of library/cpu.cl's prefetches, for the address of lane 0. It need not be inside the buffer.
+void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
+               Expr address);
+
+// Floats in an array of the kernel's own, which need no mask.
+uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length);
+Expr array_load(ExprPool *pool, uint32_t array, Expr address);
+void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr lane);
+
+// Call it before emitting what holds these loads (coalesce.c).
+void coalesce_loads(Writer *writer, const ExprList *loads, Expr lane);
+
+// One place at which a kernel's stores happen. Where its mask is false, nothing is read or stored.
+typedef struct {
+    Bindings bindings;
+    Expr mask;
+} Point;
+
+// The given stores at each of the points.
+void emit_stores(Writer *writer, const Store *stores, size_t store_count, const Point *points,
+                 size_t point_count, Expr lane);
+
+#endif

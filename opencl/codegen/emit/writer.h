@@ -1,0 +1,90 @@
+// Writes one kernel's source. It hands out fresh names, remembers which expressions already have
+// one in the open scopes, and registers arguments as they are used.
+#ifndef CLFUSE_OPENCL_CODEGEN_EMIT_WRITER_H
+#define CLFUSE_OPENCL_CODEGEN_EMIT_WRITER_H
+
+#include "opencl/kernel/code.h"
+#include "opencl/kernel/kernel.h"
+#include "opencl/target/target.h"
+
+enum { LANE_VARIABLE = MAX_VARIABLES - 1, MAX_LANES = 16, MAX_SCOPES = 16 };
+
+typedef struct {
+    uint32_t id;
+    clf_data_type storage;
+    const char *name;
+    const char *space; // "global", "local" or "private"
+    int argument;      // its place in Code.arguments, or -1 for an array of the kernel's own
+    bool is_pinned;
+} WriterBuffer;
+
+typedef struct {
+    const char *type; // NULL for a buffer: whether it is written is known only at the end
+    const char *name;
+} Parameter;
+
+typedef struct {
+    ExprPool *pool;
+    const Target *target;
+    Code *code;
+    Text declarations, body;
+    ARRAY(Parameter) parameters; // for each of the code's arguments
+    ARRAY(WriterBuffer) buffers;
+    Table names; // of expressions
+    const char *variable_names[MAX_VARIABLES];
+    uint32_t next_variable, name_count, scope_count;
+    Expr is_reversed;    // see Kernel
+    int spare_arguments; // that may take the place of constant indices
+    int depth;
+    struct {
+        uint32_t serial, first_variable;
+    } scopes[MAX_SCOPES];
+} Writer;
+
+Writer writer_start(ExprPool *pool, const Target *target, Code *code);
+// Ends the body, and every scope that is still open.
+void writer_finish(Writer *writer);
+
+#define writer_format(writer, ...) arena_format((writer)->pool->arena, __VA_ARGS__)
+
+void write_line(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
+// "header {", and the matching brace.
+void write_open(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
+void write_close(Writer *writer);
+void write_close_to(Writer *writer, int depth);
+void write_barrier(Writer *writer);
+// Ends the work-items for which the condition holds. Any return after a loop must be written so.
+void write_return_if(Writer *writer, const char *condition);
+// "type name = value;" with a fresh name that starts with the prefix.
+const char *write_declaration(Writer *writer, const char *type, const char *prefix,
+                              const char *value);
+
+// The name that an expression was given in an open scope, or NULL.
+const char *writer_recall(Writer *writer, Expr a);
+const char *writer_remember(Writer *writer, Expr a, const char *name);
+
+// A variable that lasts until the scope closes. One with no name must be substituted away.
+Expr writer_variable(Writer *writer, const char *name, Expr extent);
+// The same, declared with a value that lies in [0, extent).
+Expr write_variable(Writer *writer, const char *name, Expr extent, const char *value);
+// The position in a vector of this width.
+Expr writer_lane(Writer *writer, int width);
+static inline int lane_width(Expr lane) { return (int)lane->high + 1; }
+
+// A buffer that the kernel is given, or one that writer_array or writer_workspace made.
+const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written);
+// Keeps this buffer's loads on their side of each barrier, by not declaring it restrict.
+void writer_pin_loads(Writer *writer, Expr load);
+uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
+                      int64_t elements, int alignment);
+uint32_t writer_workspace(Writer *writer, clf_data_type storage, int64_t elements);
+// The argument `fault`, and the functions that take it.
+void writer_use_fault(Writer *writer);
+// Adds an argument that is no buffer, unless one of this name is there.
+void writer_argument(Writer *writer, const char *type, const char *name, Argument argument);
+
+// OpenCL C's names: "float8"; or "long", for an index that needs it.
+const char *type_name(Writer *writer, ExprType type, int width);
+const char *index_type_name(Expr a);
+
+#endif

@@ -1,0 +1,39 @@
+// The figures are from NVIDIA's PTX manual, "Warp Level Matrix Multiply-Accumulate Instructions".
+#include "opencl/target/instructions.h"
+
+#define NVIDIA_SUMS .columns = 8, .lanes_in_row = 4, .neighbours = 2, .longest_sum = 65536
+
+const MatrixInstruction mma_half = {
+    .atom = ATOM_MMA,
+    .macro = "MMA_HALF",
+    .types = {CLF_TYPE_FLOAT16, CLF_TYPE_FLOAT16, CLF_TYPE_FLOAT32},
+    .items = 32,
+    .rows = 16,
+    .depth = 16,
+    .local_alignment = 128,
+    NVIDIA_SUMS,
+};
+
+const MatrixInstruction mma_tf32 = {
+    .atom = ATOM_MMA,
+    .macro = "MMA_TF32",
+    .types = {CLF_TYPE_FLOAT32, CLF_TYPE_FLOAT32, CLF_TYPE_FLOAT32},
+    .rounds_floats = true,
+    .items = 32,
+    .rows = 16,
+    .depth = 8,
+    .local_alignment = 128,
+    NVIDIA_SUMS,
+};
+
+const MatrixInstruction wgmma_half = {
+    .atom = ATOM_WGMMA,
+    .macro = "WGMMA",
+    .types = {CLF_TYPE_FLOAT16, CLF_TYPE_FLOAT16, CLF_TYPE_FLOAT32},
+    .items = 128,
+    .rows = 64,
+    .depth = 16,
+    .is_asynchronous = true,
+    .local_alignment = 1024, // the period of its swizzle
+    NVIDIA_SUMS,
+};

@@ -1,0 +1,49 @@
+// Matrix instructions, each described once. Tilings, contractions and attention take an
+// instruction's shape, types and lane map from its record.
+#ifndef CLFUSE_OPENCL_TARGET_INSTRUCTIONS_H
+#define CLFUSE_OPENCL_TARGET_INSTRUCTIONS_H
+
+#include <clfuse/types.h>
+#include <stdbool.h>
+
+// The code that multiplies a contraction's tiles (codegen/contraction/atoms/). Instructions that
+// differ only in their types share one.
+typedef enum {
+    ATOM_VECTOR, // no matrix instruction: scalars of the left times vectors of the right
+    ATOM_FMA,    // nor here: 32 work-items, as 4 x 8, multiply from local memory
+    ATOM_MMA,    // NVIDIA's mma.sync
+    ATOM_WGMMA,  // NVIDIA's wgmma
+    ATOM_COUNT
+} AtomKind;
+
+// Of a matrix product: what its operands may be rounded to, and what they are summed in.
+typedef struct {
+    clf_data_type left, right, sum;
+} ProductTypes;
+
+static inline ProductTypes float_product(clf_data_type operands)
+{
+    return (ProductTypes){operands, operands, CLF_TYPE_FLOAT32};
+}
+
+typedef struct {
+    AtomKind atom;
+    const char *macro; // in codegen/library/
+    ProductTypes types;
+    bool rounds_floats;       // to TF32, which the user must have allowed
+    int items;                // work-items that issue it together
+    int rows, columns, depth; // it may take a multiple of the columns
+    // The lane map of the sums. Each sub-group has 16 rows of them. Its lane l holds, of every 8
+    // columns, the `neighbours` from neighbours * (l % lanes_in_row) on, in the rows
+    // l / lanes_in_row and 8 below that.
+    int lanes_in_row, neighbours;
+    // Whether it reads its operands from local memory, and runs while the work-items go on.
+    bool is_asynchronous;
+    int local_alignment; // of its operands, in bytes
+    // It truncates its sums. Up to this many terms, that costs no more than rounding the operands.
+    int longest_sum;
+} MatrixInstruction;
+
+extern const MatrixInstruction mma_half, mma_tf32, wgmma_half;
+
+#endif

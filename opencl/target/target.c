@@ -1,0 +1,22 @@
+#include "opencl/target/target.h"
+
+#include <string.h>
+
+const MatrixInstruction *target_instruction(const Target *target, ProductTypes types,
+                                            const MatrixInstruction *after)
+{
+    for (const MatrixInstruction *const *each = target->has.instructions; *each; each++) {
+        if (!after && !memcmp(&(*each)->types, &types, sizeof types) &&
+            (!(*each)->rounds_floats || target->precision == PRECISION_TF32))
+            return *each;
+        if (*each == after) after = NULL;
+    }
+    return NULL;
+}
+
+const MatrixInstruction *atom_instruction(const Target *target, ProductTypes types, AtomKind atom)
+{
+    const MatrixInstruction *each = target_instruction(target, types, NULL);
+    while (each && each->atom != atom) each = target_instruction(target, types, each);
+    return each;
+}

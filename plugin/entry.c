@@ -1,0 +1,58 @@
+// The plugin's tables, and the one symbol that it exports.
+#include "base/numbers.h"
+#include "plugin/backend/queue.h"
+#include "plugin/search/tuning.h"
+#include "plugin/tensors/handle.h"
+#include "plugin/workload/execution.h"
+#include "plugin/workload/workload.h"
+
+#include <string.h>
+
+static const void *get_extension(const char *name)
+{
+    static const clf_plan_extension plan = {sizeof plan, workload_describe};
+    static const clf_profiling_extension profiling = {sizeof profiling, execution_profile};
+    static const clf_tuning_extension tuning = {sizeof tuning, execution_tune};
+    static const clf_opencl_extension opencl = {sizeof opencl, backend_create_on_context,
+                                                queue_create_on, backend_get_context};
+    static const struct {
+        const char *name;
+        const void *table;
+    } extensions[] = {
+        {CLF_EXTENSION_DEVICES, &devices_extension},
+        {CLF_EXTENSION_PLAN, &plan},
+        {CLF_EXTENSION_PROFILING, &profiling},
+        {CLF_EXTENSION_TUNING, &tuning},
+        {CLF_EXTENSION_OPENCL, &opencl},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(extensions); i++)
+        if (!strcmp(name, extensions[i].name)) return extensions[i].table;
+    return NULL;
+}
+
+const clf_backend_api *clf_backend_entry(void)
+{
+    static const clf_backend_api api = {
+        .size = sizeof api,
+        .abi_major = CLF_ABI_MAJOR,
+        .abi_minor = CLF_ABI_MINOR,
+        .id = "ClFuse",
+        .get_extension = get_extension,
+        .create_backend = backend_create,
+        .destroy_backend = backend_destroy,
+        .is_layer_supported = backend_is_layer_supported,
+        .optimize_subgraph = workloads_optimize_subgraph,
+        .destroy_optimization = clf_partition_destroy,
+        .prepare_workload = workload_prepare,
+        .destroy_workload = workload_destroy,
+        .create_queue = queue_create,
+        .destroy_queue = queue_destroy,
+        .finish = queue_finish,
+        .create_execution = execution_create,
+        .destroy_execution = execution_destroy,
+        .bind = execution_bind,
+        .enqueue = execution_enqueue,
+        .tensors = &tensor_api,
+    };
+    return &api;
+}

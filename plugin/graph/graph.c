@@ -1,0 +1,223 @@
+// The tensor graph's shapes and primitive nodes.
+#include "plugin/graph/graph.h"
+
+#include <string.h>
+
+Graph graph_start(ExprPool *pool)
+{
+    return (Graph){.pool = pool, .extents.arena = pool->arena, .views.arena = pool->arena};
+}
+
+static Expr known_extent(const Graph *graph, int64_t value)
+{
+    return table_get(&graph->extents, &value, sizeof value);
+}
+
+Expr graph_extent(Graph *graph, int64_t value, bool varying)
+{
+    if (!varying || value <= 1) return expr_index(graph->pool, value);
+    if (!known_extent(graph, value))
+        table_put(&graph->extents, &value, sizeof value, expr_index_parameter(graph->pool, value));
+    return known_extent(graph, value);
+}
+
+static bool varies(const clf_tensor_info *info, int axis) { return info->varying >> axis & 1; }
+
+Shape graph_shape(Graph *graph, const clf_tensor_info *info)
+{
+    Shape shape = {.rank = (int)info->rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.extents[axis] = graph_extent(graph, info->shape[axis], varies(info, axis));
+    return shape;
+}
+
+// Makes the new varying extent of `axis` what is left of the source's elements after the other
+// axes.
+static void derive_extent(Graph *graph, const Shape *source, const clf_tensor_info *info, int axis)
+{
+    ExprPool *pool = graph->pool;
+    Expr rest = index_product(pool, source->extents, source->rank);
+    for (int other = 0; other < (int)info->rank; other++) {
+        if (other == axis) continue;
+        Expr extent = graph_extent(graph, info->shape[other], varies(info, other));
+        if (!expr_is(expr_remainder(pool, rest, extent), 0)) return;
+        rest = expr_divide(pool, rest, extent);
+    }
+    if (rest->has_parameter) table_put(&graph->extents, &info->shape[axis], sizeof(int64_t), rest);
+}
+
+Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info)
+{
+    for (int axis = 0; axis < (int)info->rank; axis++)
+        if (varies(info, axis) && info->shape[axis] > 1 && !known_extent(graph, info->shape[axis]))
+            derive_extent(graph, source, info, axis);
+    return graph_shape(graph, info);
+}
+
+int64_t shape_typical_elements(ExprPool *pool, const Shape *shape)
+{
+    return index_typical(index_product(pool, shape->extents, shape->rank));
+}
+
+int64_t shape_elements(const Shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (expr_is(shape->extents[axis], 0)) return 0;
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++) count *= index_value(shape->extents[axis]);
+    return count;
+}
+
+bool shape_equal(const Shape *a, const Shape *b)
+{
+    return a->rank == b->rank && !memcmp(a->extents, b->extents, (size_t)a->rank * sizeof(Expr));
+}
+
+Expr graph_axis(Graph *graph, const Shape *shape, int axis)
+{
+    return expr_variable(graph->pool, (uint32_t)axis, shape->extents[axis]);
+}
+
+Expr graph_inner_axis(Graph *graph, const Shape *inner, int axis)
+{
+    return expr_variable(graph->pool, (uint32_t)(FIRST_INNER_VARIABLE + axis),
+                         inner->extents[axis]);
+}
+
+void graph_axes(Graph *graph, const Shape *shape, Expr *out_axes)
+{
+    for (int axis = 0; axis < shape->rank; axis++) out_axes[axis] = graph_axis(graph, shape, axis);
+}
+
+Expr graph_read(Graph *graph, const Node *node, const Expr *coordinates, Expr mask)
+{
+    ExprPool *pool = graph->pool;
+    ExprType type = computed_type(node->type);
+    if (!shape_elements(&node->shape)) return expr_number(pool, type, 0);
+    if (!mask) mask = expr_bool(pool, true);
+    if (node->kind == NODE_MAP && expr_is_constant(node->body))
+        return expr_guard(pool, mask, node->body);
+    return expr_read(pool, node->id, type, mask, coordinates, node->shape.rank);
+}
+
+Expr graph_read_broadcast(Graph *graph, const Node *node, const Shape *shape)
+{
+    Expr coordinates[MAX_AXES];
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        coordinates[axis] = expr_is(node->shape.extents[axis], 1)
+                                ? expr_index(graph->pool, 0)
+                                : graph_axis(graph, shape, shape->rank - node->shape.rank + axis);
+    return graph_read(graph, node, coordinates, NULL);
+}
+
+static Node *add_node(Graph *graph, NodeKind kind, clf_data_type type, const Shape *shape)
+{
+    Node *node = ARENA_NEW(graph->pool->arena, Node, 1);
+    *node = (Node){kind, (uint32_t)graph->nodes.count, graph->layer, type, *shape};
+    ARRAY_PUSH(graph->pool->arena, &graph->nodes, node);
+    return node;
+}
+
+Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position)
+{
+    Shape shape = graph_shape(graph, info);
+    Node *node = add_node(graph, NODE_INPUT, info->type, &shape);
+    node->position = position;
+    return node;
+}
+
+static Expr only_element(Graph *graph, const clf_tensor *tensor)
+{
+    clf_data_type type = tensor->info.type;
+    const ElementType *element = element_type(type);
+    if (element->read) return expr_float(graph->pool, element->read(tensor->constant_data));
+    return expr_number(graph->pool, element->computed,
+                       element_integer(type, tensor->constant_data));
+}
+
+Node *graph_constant(Graph *graph, const clf_tensor *tensor)
+{
+    Shape shape = graph_shape(graph, &tensor->info);
+    if (shape_elements(&shape) == 1 && !(tensor->info.flags & CLF_TENSOR_VARYING_VALUES))
+        return graph_map(graph, tensor->info.type, &shape, only_element(graph, tensor));
+    Node *node = add_node(graph, NODE_CONSTANT, tensor->info.type, &shape);
+    node->tensor = tensor;
+    return node;
+}
+
+Node *graph_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body)
+{
+    Node *node = add_node(graph, NODE_MAP, type, shape);
+    node->body = shape_elements(shape) ? body : expr_number(graph->pool, computed_type(type), 0);
+    return node;
+}
+
+// Over no elements, or over one, it is a map.
+static Node *combine(Graph *graph, NodeKind kind, clf_data_type type, const Shape *shape,
+                     const Shape *inner, Reduction reduction, Expr body)
+{
+    if (!shape_elements(shape) || !shape_elements(inner))
+        return graph_map(graph, type, shape, reduction_identity(graph->pool, reduction, type));
+    if (shape_elements(inner) == 1) return graph_map(graph, type, shape, body);
+    Node *node = add_node(graph, kind, type, shape);
+    node->inner = *inner;
+    node->reduction = reduction;
+    node->body = body;
+    return node;
+}
+
+Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body)
+{
+    return combine(graph, NODE_REDUCE, type, shape, inner, reduction, body);
+}
+
+Node *graph_window(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body)
+{
+    return combine(graph, NODE_WINDOW, type, shape, inner, reduction, body);
+}
+
+Node *graph_contract(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                     Expr left, Expr right)
+{
+    Expr product = expr_multiply(graph->pool, left, right);
+    Node *node = combine(graph, NODE_CONTRACT, type, shape, inner, REDUCTION_SUM, product);
+    if (node->kind == NODE_CONTRACT) {
+        node->body = left;
+        node->right = right;
+    }
+    return node;
+}
+
+Node *graph_concat(Graph *graph, Node *const *pieces, size_t count, int axis, const Shape *shape)
+{
+    NodeList filled = {0};
+    for (size_t i = 0; i < count; i++)
+        if (shape_elements(&pieces[i]->shape)) ARRAY_PUSH(graph->pool->arena, &filled, pieces[i]);
+    if (filled.count == 1) return graph_reshape(graph, filled.items[0], shape);
+    Node *node = add_node(graph, NODE_CONCAT, pieces[0]->type, shape);
+    node->operands = filled;
+    node->axis = axis;
+    return node;
+}
+
+void node_become(Node *node, const Node *other)
+{
+    node->kind = other->kind;
+    node->inner = other->inner;
+    node->body = other->body;
+    node->right = other->right;
+    node->reduction = other->reduction;
+    node->inverse = other->inverse;
+    node->operands = (NodeList){0};
+}
+
+void graph_output(Graph *graph, Node *node, clf_data_type type)
+{
+    Node *output = graph_copy(graph, node);
+    output->type = type;
+    output->is_output = output->must_be_stored = true;
+    output->position = (uint32_t)graph->outputs.count;
+    ARRAY_PUSH(graph->pool->arena, &graph->outputs, output);
+}

@@ -1,0 +1,161 @@
+// The tensor graph, to which every layer is lowered.
+//
+// A node is a tensor and the formula for one element of it. The formula is an expression of the
+// node's axes, in which other nodes appear as reads. So elementwise arithmetic, views, gathers and
+// resizes are all just maps, and fusing is substitution.
+//
+// Everything here runs inside arena_run on the pool's arena.
+#ifndef CLFUSE_PLUGIN_GRAPH_GRAPH_H
+#define CLFUSE_PLUGIN_GRAPH_GRAPH_H
+
+#include "opencl/kernel/expr.h"
+#include "opencl/kernel/kernel.h"
+
+#include <clfuse/graph.h>
+
+typedef enum {
+    NODE_INPUT,
+    NODE_CONSTANT,
+    NODE_MAP, // body
+    // The next three combine `body` over their inner axes, and differ in how that is scheduled.
+    NODE_REDUCE, // whole axes of a tensor, each element read once. Read them in the tensor's order.
+    NODE_WINDOW, // a few neighbours, which nearby outputs read too. Put the width axis last.
+    // The sum of body * right, each a plain (perhaps masked) read; but a CPU's body may be any
+    // formula. Axes that only `body` uses are the rows of a matrix product, those that only `right`
+    // uses its columns. Weights go on the right, and channels last among both the columns and the
+    // inner axes.
+    NODE_CONTRACT,
+    NODE_CONCAT,
+    NODE_ATTENTION, // body and attention; only match_attention makes one
+} NodeKind;
+
+// Extents are constants, or products of a constant and parameters.
+typedef struct {
+    int rank;
+    Expr extents[MAX_AXES];
+} Shape;
+
+typedef struct Node Node;
+typedef ARRAY(Node *) NodeList;
+
+// Where a view puts each element of its operand: the view's coordinates as expressions of the
+// operand's axes, wherever the mask holds. With it, the operand's kernel can run on through the
+// view.
+typedef struct {
+    Expr coordinates[MAX_AXES];
+    Expr mask;
+} Inverse;
+
+struct Node {
+    NodeKind kind;
+    uint32_t id;
+    uint32_t layer; // the one that it was lowered from
+    // What it is stored as, if it is stored. A body has the matching computed type; for an 8-bit
+    // type it is already in range (expr_narrow), while a half needs no rounding.
+    clf_data_type type;
+    Shape shape;
+    Shape inner;
+    Expr body, right;
+    Attention attention;
+    Reduction reduction;
+    const Inverse *inverse;
+    const clf_tensor *tensor; // of a constant
+    uint32_t position;        // of an input or output, among the graph's
+    int axis;                 // of a concat; of attention, its channels
+    NodeList operands;        // a concat's pieces; for other nodes graph_sort fills it
+
+    // Set by passes.
+    bool must_be_stored;
+    bool decides; // its last bit may change a comparison or a whole number
+    bool right_is_packed;
+    Node *parent;       // the outermost concat that it is stored as a part of
+    const Expr *origin; // the coordinates there of its first element
+    NodeList absorbed;  // whose formulas became part of its own
+
+    // Filled by graph_sort.
+    NodeList consumers;
+    bool is_constant; // it depends on no input
+    bool is_output;
+};
+
+typedef struct {
+    ExprPool *pool;
+    NodeList nodes;   // by id
+    NodeList order;   // after graph_sort: those that an output needs, operands first
+    NodeList outputs; // distinct nodes that graph_output made
+    uint32_t layer;   // given to each new node
+    Table extents, views;
+} Graph;
+
+Graph graph_start(ExprPool *pool);
+
+// A varying extent above 1 becomes a parameter. Equal values share one, which is sound because a
+// plan is made for one set of values.
+Expr graph_extent(Graph *graph, int64_t value, bool varying);
+Shape graph_shape(Graph *graph, const clf_tensor_info *info);
+// The same for the result of reshaping `source`: new varying extents become products of its own.
+Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info);
+int64_t shape_elements(const Shape *shape);
+// The count that choices go by, so that all of a size class get one source.
+int64_t shape_typical_elements(ExprPool *pool, const Shape *shape);
+bool shape_equal(const Shape *a, const Shape *b);
+
+// The variables that a body is written in: those of a node with this shape, or this inner shape.
+Expr graph_axis(Graph *graph, const Shape *shape, int axis);
+Expr graph_inner_axis(Graph *graph, const Shape *inner, int axis);
+void graph_axes(Graph *graph, const Shape *shape, Expr *out_axes);
+
+// The element of `node` at these coordinates, which must be in range wherever the mask holds;
+// elsewhere it is 0. A NULL mask always holds.
+Expr graph_read(Graph *graph, const Node *node, const Expr *coordinates, Expr mask);
+// The element that NumPy's broadcasting pairs with the axes of `shape`.
+Expr graph_read_broadcast(Graph *graph, const Node *node, const Shape *shape);
+
+// New nodes. Empty tensors and empty inner axes need no care from the caller.
+
+Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position);
+// The tensor outlives the plan. A single element becomes a literal, unless its values vary.
+Node *graph_constant(Graph *graph, const clf_tensor *tensor);
+Node *graph_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body);
+Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body);
+Node *graph_window(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body);
+Node *graph_contract(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                     Expr left, Expr right);
+Node *graph_concat(Graph *graph, Node *const *pieces, size_t count, int axis, const Shape *shape);
+
+// Views that know their inverse. Use them, not graph_map, wherever they fit.
+Node *graph_reshape(Graph *graph, Node *node, const Shape *shape);
+Node *graph_transpose(Graph *graph, Node *node, const int *permutation);
+Node *graph_slice(Graph *graph, Node *node, const Expr *begin, const int64_t *step,
+                  const Shape *shape);
+Node *graph_copy(Graph *graph, Node *node);
+
+// Makes the node's value the graph's next output, stored as `type`, which has the same computed
+// type.
+void graph_output(Graph *graph, Node *node, clf_data_type type);
+
+// Brings order, operands, consumers and flags up to date, after lowering or a pass.
+void graph_sort(Graph *graph);
+
+// A plain read at coordinates that are index arithmetic.
+bool node_is_view(Graph *graph, const Node *node);
+// Whether this read by `reader` is of the element at the reader's own coordinates.
+bool read_is_elementwise(Graph *graph, const Node *reader, Expr read);
+// Gives a node another's formula. Its readers, its layer and its place in a concat stay.
+void node_become(Node *node, const Node *other);
+
+// The distinct reads in a node's formula.
+ExprList node_reads(Graph *graph, const Node *node);
+
+static inline Node *graph_node_read(const Graph *graph, Expr read)
+{
+    return graph->nodes.items[read->id];
+}
+
+// For debugging and tests. Verifying escapes with the first broken rule.
+void graph_print(const Graph *graph, Text *text);
+void graph_verify(Graph *graph);
+
+#endif

@@ -1,0 +1,59 @@
+// The tensor graph's edges, and an order in which operands come first.
+#include "plugin/graph/graph.h"
+
+ExprList node_reads(Graph *graph, const Node *node)
+{
+    ExprList reads = {0};
+    if (node->body) expr_collect(graph->pool, node->body, OP_READ, &reads);
+    if (node->right) expr_collect(graph->pool, node->right, OP_READ, &reads);
+    for (int i = 0; node->kind == NODE_ATTENTION && i < ATTENTION_OPERANDS; i++)
+        expr_collect(graph->pool, node->attention.operands[i], OP_READ, &reads);
+    return reads;
+}
+
+static void find_operands(Graph *graph, Node *node)
+{
+    if (node->kind == NODE_CONCAT) return;
+    ExprList reads = node_reads(graph, node);
+    node->operands.count = 0;
+    for (size_t i = 0; i < reads.count; i++) {
+        Node *operand = graph_node_read(graph, reads.items[i]);
+        size_t known = 0;
+        while (known < node->operands.count && node->operands.items[known] != operand) known++;
+        if (known == node->operands.count) ARRAY_PUSH(graph->pool->arena, &node->operands, operand);
+    }
+}
+
+static void append_in_order(Graph *graph, Node *node)
+{
+    node->consumers.count = 0;
+    node->is_constant = node->kind != NODE_INPUT && !node->is_output && !node->parent;
+    for (size_t i = 0; i < node->operands.count; i++) {
+        Node *operand = node->operands.items[i];
+        node->is_constant &= operand->is_constant;
+        ARRAY_PUSH(graph->pool->arena, &operand->consumers, node);
+    }
+    ARRAY_PUSH(graph->pool->arena, &graph->order, node);
+}
+
+// Depth first, which keeps few tensors alive at once; with its own stack, since graphs are deep.
+void graph_sort(Graph *graph)
+{
+    Arena *arena = graph->pool->arena;
+    size_t *next_operand = ARENA_NEW(arena, size_t, graph->nodes.count); // from 1; 0 if not reached
+    NodeList stack = {0};
+    graph->order.count = 0;
+    for (size_t i = graph->outputs.count; i > 0; i--)
+        ARRAY_PUSH(arena, &stack, graph->outputs.items[i - 1]);
+    while (stack.count) {
+        Node *node = stack.items[stack.count - 1];
+        if (!next_operand[node->id]) find_operands(graph, node);
+        size_t next = next_operand[node->id]++;
+        if (next == node->operands.count) {
+            append_in_order(graph, node);
+            stack.count--;
+        } else if (!next_operand[node->operands.items[next]->id]) {
+            ARRAY_PUSH(arena, &stack, node->operands.items[next]);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+#include "plugin/passes/plan.h"
+
+#include "base/numbers.h"
+#include "plugin/lower/lower.h"
+#include "plugin/passes/passes.h"
+
+typedef struct {
+    Arena *arena;
+    const clf_graph *graph;
+    const clf_substitution *part;
+    const Target *target;
+    Plan *plan;
+} Planning;
+
+static bool arguments_fit(const Target *target, const LaunchList *launches)
+{
+    for (size_t i = 0; i < launches->count; i++)
+        if (code_argument_bytes(&launches->items[i].code) > target->max_argument_bytes)
+            return false;
+    return true;
+}
+
+// What a kernel stores, and how many sizes it takes, shows only once it is written. In the rare
+// graph where that is too much for the device, all is fused again into smaller kernels.
+static clf_status make_kernels(Graph *graph, const Target *target, Plan *plan, clf_error *error)
+{
+    enum { MAX_SHRINKAGE = 32 };
+    for (int shrinkage = 1; shrinkage <= MAX_SHRINKAGE; shrinkage *= 2) {
+        Fusion fusion = fuse(graph, target, shrinkage);
+        choose_stored(&fusion);
+        order_groups(&fusion);
+        choose_precisions(&fusion);
+        write_formulas(&fusion);
+        choose_layouts(&fusion);
+        choose_directions(&fusion);
+        *plan = (Plan){0};
+        make_launches(&fusion, plan);
+        if (arguments_fit(target, &plan->preparing) && arguments_fit(target, &plan->kernels))
+            return CLF_OK;
+    }
+    return FAIL(error, CLF_UNSUPPORTED,
+                "a kernel needs more than the device's %d bytes of arguments",
+                target->max_argument_bytes);
+}
+
+static clf_status run_passes(void *context, clf_error *error)
+{
+    Planning *planning = context;
+    const Target *target = planning->target;
+    Plan *plan = planning->plan = ARENA_NEW(planning->arena, Plan, 1);
+    ExprPool *pool = ARENA_NEW(planning->arena, ExprPool, 1);
+    *pool = expr_pool(planning->arena);
+    Graph graph = graph_start(pool);
+    lower_part(&graph, target, planning->graph, planning->part);
+    graph_sort(&graph);
+
+    refine_means(&graph);
+    protect_decisions(&graph);
+    if (target->fusion) match_attention(&graph, target);
+    if (target->fusion) merge_siblings(&graph);
+    place_concats(&graph);
+    pack_operands(&graph, target);
+    graph_verify(&graph);
+
+    TRY(make_kernels(&graph, target, plan, error));
+    TRY(plan_memory(planning->arena, target, plan, error));
+    chain_kernels(planning->arena, target, plan);
+    return CLF_OK;
+}
+
+int64_t plan_counter_bytes(const Plan *plan)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < plan->launches.count; i++)
+        count = max_of(count, plan->launches.items[i].code.counter_count);
+    return count * (int64_t)sizeof(int32_t);
+}
+
+clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,
+                     const Target *target, const Plan **out_plan, clf_error *error)
+{
+    Planning planning = {arena, graph, part, target};
+    TRY(arena_run(arena, run_passes, &planning, error));
+    *out_plan = planning.plan;
+    return CLF_OK;
+}

@@ -1,0 +1,69 @@
+// The compiler's entry: layers in, buffers and launches out. A pure function, with no driver in it.
+#ifndef CLFUSE_PLUGIN_PASSES_PLAN_H
+#define CLFUSE_PLUGIN_PASSES_PLAN_H
+
+#include "opencl/kernel/code.h"
+#include "opencl/tune/problem.h"
+
+#include <clfuse/backend.h>
+
+typedef enum {
+    BUFFER_INPUT, // the workload's input or output at `position`
+    BUFFER_OUTPUT,
+    BUFFER_SCRATCH,  // at `offset` in the execution's scratch block `position`
+    BUFFER_CONSTANT, // `data`, uploaded as it is
+    BUFFER_PREPARED, // written by one of the preparing launches
+} BufferKind;
+
+typedef struct {
+    BufferKind kind;
+    uint32_t position;
+    uint32_t layer; // the one to name if it does not fit
+    int64_t bytes, offset;
+    const void *data;
+    // Of a constant or prepared buffer: within a backend, equal keys mean equal bytes. 0 is no key.
+    uint64_t key;
+    bool used_by_runs; // else it is needed only while preparing
+} PlanBuffer;
+
+typedef ARRAY(uint32_t) LayerList; // ascending
+
+typedef struct {
+    Code code;          // its arguments index the plan's buffers
+    uint32_t workspace; // a scratch buffer, if the code needs one
+    LayerList layers;
+    const char *boundary; // see clf_kernel_report
+    uint64_t operations, bytes;
+    bool is_long; // It gains nothing from a chain, and runs better with a GPU's unit to itself.
+    bool is_contraction; // then it has these two
+    Problem problem;
+    Tiling tiling;
+} Launch;
+
+typedef ARRAY(Launch) LaunchList;
+
+typedef struct {
+    ARRAY(PlanBuffer) buffers;
+    // Run once, in order. They touch only constant and prepared buffers, and need no workspace or
+    // counters. One whose results the backend already holds can be skipped.
+    LaunchList preparing;
+    LaunchList kernels;            // a run, in order; it may be empty
+    LaunchList launches;           // the same, with some joined into chains, which have only code
+    ARRAY(int64_t) scratch_blocks; // their sizes
+    int64_t peak_live_bytes;
+} Plan;
+
+static inline bool plan_has_chains(const Plan *plan)
+{
+    return plan->launches.count < plan->kernels.count;
+}
+
+// Of the counters that all launches share.
+int64_t plan_counter_bytes(const Plan *plan);
+
+// Plans the layers of `part` (its workload is not used), all of them supported. The plan lives in
+// the arena and points at the graph's constant data.
+clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,
+                     const Target *target, const Plan **out_plan, clf_error *error);
+
+#endif

@@ -1,0 +1,98 @@
+// Times each kernel of a run. The driver times only launches, so kernels that a run joins into
+// chains are built and launched alone for this.
+#include "plugin/workload/execution_state.h"
+
+typedef struct {
+    clf_execution *execution;
+    const LaunchList *kernels;
+    Arena arena;
+    LaunchTime *clock;
+    // For each kernel, if they have to be taken out of chains:
+    const Code **codes;
+    Built *built;
+    Dispatch *dispatches;
+} Profile;
+
+static clf_status allocate_lists(void *context, clf_error *error)
+{
+    (void)error;
+    Profile *profile = context;
+    size_t count = profile->kernels->count;
+    profile->clock = ARENA_NEW(&profile->arena, LaunchTime, count);
+    profile->codes = ARENA_NEW(&profile->arena, const Code *, count);
+    profile->built = ARENA_NEW(&profile->arena, Built, count);
+    profile->dispatches = ARENA_NEW(&profile->arena, Dispatch, count);
+    return CLF_OK;
+}
+
+static clf_status build_alone(Profile *profile, clf_error *error)
+{
+    clf_backend *backend = profile->execution->workload->backend;
+    size_t count = profile->kernels->count;
+    for (size_t i = 0; i < count; i++) profile->codes[i] = &profile->kernels->items[i].code;
+    uint32_t source_builds = 0;
+    pthread_mutex_lock(&backend->preparing);
+    clf_status status = programs_get(&backend->programs, &backend->device, profile->codes, count,
+                                     profile->built, &source_builds, error);
+    pthread_mutex_unlock(&backend->preparing);
+    return status;
+}
+
+static clf_status set_ports(const clf_execution *execution, const Code *code, Dispatch *dispatch,
+                            clf_error *error)
+{
+    cl_uint parameter = 0;
+    for (size_t i = 0; i < code->arguments.count; i++) {
+        const Port *port = execution_port(execution, &code->arguments.items[i]);
+        if (port) TRY(dispatch_set_place(dispatch, parameter, port_place(port), error));
+        parameter += argument_parameters(&code->arguments.items[i]);
+    }
+    return CLF_OK;
+}
+
+static clf_status unchain(Profile *profile, clf_error *error)
+{
+    TRY(build_alone(profile, error));
+    for (size_t i = 0; i < profile->kernels->count; i++) {
+        const Launch *kernel = &profile->kernels->items[i];
+        Dispatch *dispatch = &profile->dispatches[i];
+        TRY(execution_dispatch(profile->execution, kernel, profile->built[i].program, dispatch,
+                               error));
+        TRY(set_ports(profile->execution, &kernel->code, dispatch, error));
+    }
+    return CLF_OK;
+}
+
+static clf_status time_kernels(Profile *profile, clf_kernel_time *times, clf_error *error)
+{
+    clf_execution *execution = profile->execution;
+    size_t count = profile->kernels->count;
+    bool has_chains = execution->dispatch_count < count;
+    if (has_chains) TRY(unchain(profile, error));
+    const LaunchTime *clock = profile->clock;
+    execution_run(execution, has_chains ? profile->dispatches : execution->dispatches, count,
+                  profile->clock, NULL); // the queue keeps a failure
+    for (size_t i = 0; i < count; i++)
+        times[i] = (clf_kernel_time){clock[i].start_ns - clock[0].start_ns,
+                                     clock[i].end_ns - clock[i].start_ns};
+    return queue_finish(execution->queue, error);
+}
+
+clf_status execution_profile(clf_execution *execution, clf_kernel_time *times, uint32_t time_count,
+                             clf_error *error)
+{
+    TRY(execution_check_bound(execution, error));
+    Profile profile = {execution, &execution->workload->plan->kernels};
+    if (time_count != profile.kernels->count || (time_count && !times))
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the workload has %zu kernels to time, not %u",
+                    profile.kernels->count, times ? time_count : 0);
+    TRY(device_check_timer(&execution->queue->backend->device, error));
+    clf_status status = arena_run(&profile.arena, allocate_lists, &profile, error);
+    if (!status) status = time_kernels(&profile, times, error);
+    for (size_t i = 0; profile.dispatches && i < time_count; i++) {
+        dispatch_release(&profile.dispatches[i]);
+        built_release(&profile.built[i]);
+    }
+    arena_release(&profile.arena);
+    return status;
+}

@@ -1,0 +1,160 @@
+#include "plugin/workload/weights.h"
+
+#include "plugin/backend/queue.h"
+
+#define EACH_BUFFER_ARGUMENT(argument, code)                                       \
+    for (const Argument *argument = (code)->arguments.items;                       \
+         argument < (code)->arguments.items + (code)->arguments.count; argument++) \
+        if (argument->kind == ARGUMENT_BUFFER)
+
+// Takes the buffer from the store, or else marks it as missing.
+static void want(Weights *weights, uint32_t index, bool *missing)
+{
+    const PlanBuffer *buffer = &weights->plan->buffers.items[index];
+    if (weights->of_buffer[index] || missing[index]) return;
+    weights->of_buffer[index] = weight_find(&weights->backend->weights, buffer->key, buffer->bytes);
+    missing[index] = !weights->of_buffer[index];
+}
+
+static bool writes_any(const Code *code, const bool *buffers)
+{
+    EACH_BUFFER_ARGUMENT (argument, code)
+        if (argument->written && buffers[argument->buffer]) return true;
+    return false;
+}
+
+clf_status weights_find(Weights *weights, clf_backend *backend, const clf_subgraph *subgraph,
+                        const Plan *plan, Arena *arena, clf_error *error)
+{
+    size_t buffer_count = plan->buffers.count, launch_count = plan->preparing.count;
+    *weights = (Weights){.backend = backend,
+                         .subgraph = subgraph,
+                         .plan = plan,
+                         .of_buffer = ARENA_NEW(arena, Weight *, buffer_count),
+                         .last_recipe = ARENA_NEW(arena, size_t, buffer_count),
+                         .places = ARENA_NEW(arena, Place, buffer_count)};
+    const Code **recipes = ARENA_NEW(arena, const Code *, launch_count);
+    bool *missing = ARENA_NEW(arena, bool, buffer_count);
+    if (!weights->of_buffer || !weights->last_recipe || !weights->places || !recipes || !missing)
+        return FAIL_OUT_OF_MEMORY(error);
+
+    for (uint32_t i = 0; i < buffer_count; i++)
+        if (is_weight(&plan->buffers.items[i])) want(weights, i, missing);
+    // Backwards, since a launch that must run wants what it reads in turn.
+    weights->recipes = recipes + launch_count;
+    for (size_t i = launch_count; i-- > 0;) {
+        const Code *code = &plan->preparing.items[i].code;
+        if (!writes_any(code, missing)) continue;
+        *--weights->recipes = code;
+        weights->recipe_count++;
+        EACH_BUFFER_ARGUMENT (argument, code)
+            if (!argument->written) want(weights, argument->buffer, missing);
+    }
+    for (size_t i = 0; i < weights->recipe_count; i++)
+        EACH_BUFFER_ARGUMENT (argument, weights->recipes[i])
+            weights->last_recipe[argument->buffer] = i;
+    return CLF_OK;
+}
+
+// Gives a buffer its memory, and a constant its data, unless it has them.
+static clf_status materialize(Weights *weights, clf_queue *queue, uint32_t index, clf_error *error)
+{
+    const PlanBuffer *buffer = &weights->plan->buffers.items[index];
+    Weight **weight = &weights->of_buffer[index];
+    if (*weight) return CLF_OK;
+    TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes, weight, error));
+    if (buffer->kind != BUFFER_CONSTANT) return CLF_OK;
+    return stream_write(&queue->stream, (Place){(*weight)->memory}, buffer->data, buffer->bytes,
+                        error);
+}
+
+// A recipe with several results may find one of them shared already. Other threads may be reading
+// that one, so the recipe writes a copy, which is thrown away.
+static bool is_thrown_away(const Weights *weights, const Argument *argument)
+{
+    const Weight *weight = weights->of_buffer[argument->buffer];
+    return argument->written && weight && weight->shared;
+}
+
+static clf_status place_operands(Weights *weights, clf_queue *queue, const Code *code,
+                                 clf_error *error)
+{
+    EACH_BUFFER_ARGUMENT (argument, code) {
+        Place *place = &weights->places[argument->buffer];
+        if (place->memory) continue;
+        TRY(materialize(weights, queue, argument->buffer, error));
+        const Weight *weight = weights->of_buffer[argument->buffer];
+        if (is_thrown_away(weights, argument))
+            TRY(memory_create(&weights->backend->device, MEMORY_DEVICE, weight->bytes,
+                              &place->memory, error));
+        else
+            place->memory = weight->memory;
+    }
+    return CLF_OK;
+}
+
+static void clear_operands(Weights *weights, size_t recipe)
+{
+    EACH_BUFFER_ARGUMENT (argument, weights->recipes[recipe]) {
+        uint32_t index = argument->buffer;
+        if (is_thrown_away(weights, argument)) memory_release(weights->places[index].memory);
+        weights->places[index].memory = NULL;
+        if (weights->last_recipe[index] == recipe &&
+            !is_weight(&weights->plan->buffers.items[index]))
+            weight_release(&weights->backend->weights, &weights->of_buffer[index]);
+    }
+}
+
+// It waits for the launch, so that the raw form of one weight is freed before the next is uploaded.
+static clf_status launch_recipe(Weights *weights, clf_queue *queue, const Code *code,
+                                cl_program program, Dispatch *dispatch, clf_error *error)
+{
+    Operands operands = {.buffers = weights->places};
+    TRY(place_operands(weights, queue, code, error));
+    if (code_takes(code, ARGUMENT_FAULT)) {
+        TRY(queue_fault_flag(queue, &operands.fault, error));
+        queue->fault_possible = true;
+    }
+    TRY(dispatch_create(dispatch, program, code, &operands, error));
+    TRY(queue_name_origins(queue, weights->subgraph, code, dispatch, error));
+    TRY(stream_launch_watched(&queue->stream, dispatch, 1, error));
+    return queue_finish(queue, error);
+}
+
+static clf_status make_all(Weights *weights, clf_queue *queue, const Built *built, clf_error *error)
+{
+    for (size_t i = 0; i < weights->recipe_count; i++) {
+        Dispatch dispatch = {0};
+        clf_status status =
+            launch_recipe(weights, queue, weights->recipes[i], built[i].program, &dispatch, error);
+        dispatch_release(&dispatch);
+        clear_operands(weights, i);
+        TRY(status);
+        log_progress(&weights->backend->device.log, "packing weights", i + 1,
+                     weights->recipe_count);
+    }
+    const Plan *plan = weights->plan;
+    for (uint32_t i = 0; i < plan->buffers.count; i++)
+        if (is_weight(&plan->buffers.items[i])) TRY(materialize(weights, queue, i, error));
+    TRY(queue_finish(queue, error));
+    for (uint32_t i = 0; i < plan->buffers.count; i++)
+        if (is_weight(&plan->buffers.items[i]))
+            TRY(weight_share(&weights->backend->weights, &weights->of_buffer[i], error));
+    return CLF_OK;
+}
+
+clf_status weights_make(Weights *weights, const Built *built, clf_error *error)
+{
+    clf_queue *queue;
+    TRY(queue_create(weights->backend, &queue, error));
+    clf_status status = make_all(weights, queue, built, error);
+    queue_destroy(queue);
+    return status;
+}
+
+void weights_release(Weights *weights)
+{
+    for (size_t i = 0; weights->of_buffer && i < weights->plan->buffers.count; i++)
+        weight_release(&weights->backend->weights, &weights->of_buffer[i]);
+    *weights = (Weights){0};
+}

@@ -1,0 +1,48 @@
+// A workload: a subgraph and its plan, and once prepared, the plan's programs and weights.
+#ifndef CLFUSE_PLUGIN_WORKLOAD_WORKLOAD_H
+#define CLFUSE_PLUGIN_WORKLOAD_WORKLOAD_H
+
+#include "plugin/workload/weights.h"
+
+#include <clfuse/partition.h>
+
+struct clf_workload {
+    clf_backend *backend;
+    const clf_subgraph *subgraph;
+    Arena arena;
+    clf_substitution part; // all of the subgraph, in its indices
+    bool is_trial;         // it borrows those two from another workload
+
+    Arena plan_arena;
+    Target target; // the backend's, unless the driver could not build that
+    const Plan *plan;
+
+    bool prepared;
+    Arena prepared_arena;
+    Weights weights;
+    Built *built; // for each launch of a run, then for each of the weights' recipes
+    size_t built_count;
+    uint32_t programs_built;
+
+    Arena report_arena;
+    const clf_workload_report *report; // made when it is first asked for
+};
+
+clf_status workloads_optimize_subgraph(clf_backend *backend, const clf_graph *graph,
+                                       const uint32_t *layers, uint32_t layer_count,
+                                       const clf_optimization **out_optimization, clf_error *error);
+clf_status workload_prepare(clf_workload *workload, clf_error *error);
+void workload_destroy(clf_workload *workload);
+clf_status workload_describe(clf_workload *workload, const clf_workload_report **out_report,
+                             clf_error *error);
+
+// A prepared variant of a workload, for a target that differs in its tilings and its chaining. It
+// never falls back. Destroy it after a failure too, and before the original.
+clf_status workload_create_trial(const clf_workload *original, const Target *target,
+                                 clf_workload **out_trial, clf_error *error);
+
+// The device memory that a plan takes: once, and for each execution.
+int64_t plan_weight_bytes(const Plan *plan);
+int64_t plan_scratch_bytes(const Plan *plan);
+
+#endif
