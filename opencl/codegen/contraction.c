@@ -22,7 +22,7 @@ void write_contraction(Writer *writer, const Kernel *kernel, const Tiling *tilin
         [ATOM_FMA] = &fma_atom, [ATOM_MMA] = &mma_atom, [ATOM_WGMMA] = &wgmma_atom};
     const Atom *atom = atoms[tiling->atom];
     Contraction c = as_matrices(writer, kernel, tiling);
-    writer->code->schedule = describe(writer, tiling);
+    writer->code->description = describe(writer, tiling);
     if (tiling->persistent) {
         stage_persistently(&c, atom);
         return;

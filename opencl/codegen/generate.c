@@ -23,6 +23,10 @@ Code generate_code(ExprPool *pool, const Target *target, const Kernel *kernel, c
     case SKELETON_ATTENTION: write_attention(&writer, kernel); break;
     case SKELETON_CONTRACT: write_contraction(&writer, kernel, tiling); break;
     }
+    bool is_reversed = kernel->is_reversed && index_value(kernel->is_reversed);
+    code.description =
+        writer_format(&writer, "%s%s%s", code.description,
+                      writer.walks_in_bands ? ", in bands" : "", is_reversed ? ", backwards" : "");
     writer_finish(&writer);
     write_function(&writer, names[kernel->skeleton]);
     return code;

@@ -47,5 +47,5 @@ void write_map(Writer *writer, const Kernel *kernel)
     axes_bind(pool, &leading, at[0], &point.bindings);
     axes_bind(pool, &trailing, vector_position(pool, at[1], lane, length), &point.bindings);
     emit_stores(writer, kernel->stores.items, kernel->stores.count, &point, 1, lane);
-    writer->code->schedule = writer_format(writer, "map, %d wide", width);
+    writer->code->description = writer_format(writer, "map, %d wide", width);
 }

@@ -398,7 +398,7 @@ void write_row(Writer *writer, const Kernel *kernel)
     for (int done = 0; done < kernel->result_count;)
         done += write_pass(&row, kernel->results + done, kernel->result_count - done, result_lane);
     write_stores(&row, result_lane);
-    writer->code->schedule =
+    writer->code->description =
         writer_format(writer, "row, %d wide %s, %d work-item%s each", row.width,
                       row.across ? "across" : "along", row.parts, row.parts == 1 ? "" : "s");
 }

@@ -1,5 +1,5 @@
 // The skeletons own loops, tiles and barriers. Each writes a kernel's body, and sets its launch
-// size and the words for its schedule.
+// size and its description.
 #ifndef CLFUSE_OPENCL_CODEGEN_SKELETONS_H
 #define CLFUSE_OPENCL_CODEGEN_SKELETONS_H
 

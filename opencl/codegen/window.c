@@ -257,5 +257,5 @@ void write_window(Writer *writer, const Kernel *kernel)
         bind_variable(&window.points[i].bindings, window.result->variable, totals[i]);
     emit_stores(writer, kernel->stores.items, kernel->stores.count, window.points,
                 (size_t)window.count, window.lane);
-    writer->code->schedule = writer_format(writer, "window, %d x %d wide", window.count, width);
+    writer->code->description = writer_format(writer, "window, %d x %d wide", window.count, width);
 }

@@ -52,10 +52,10 @@ enum {
 };
 
 typedef struct {
-    const char *name;     // holds a hash of the text, so equal kernels have equal names
-    const char *text;     // the kernel function
-    const char *schedule; // its configuration, in words
-    uint32_t libraries;   // which fixed OpenCL C it calls; code_program adds that
+    const char *name;        // holds a hash of the text, so equal kernels have equal names
+    const char *text;        // the kernel function
+    const char *description; // its form and tiling, in words
+    uint32_t libraries;      // which fixed OpenCL C it calls; code_program adds that
     ARRAY(Argument) arguments;
     size_t global_size[3], local_size[3]; // never 0; the first is a multiple of the second
     int64_t workspace_bytes;

@@ -92,7 +92,7 @@ static clf_status build(Search *search, TrialKind kind, const Measurement *candi
         const Launch *launch = &trial->workload->plan->kernels.items[i];
         if (launch->is_contraction)
             log_print(&search->backend->device.log, LOG_DEBUG, "trying kernel %zu as %s", i,
-                      launch->code.schedule);
+                      launch->code.description);
     }
     TRY(queue_create(search->backend, &trial->queue, error));
     TRY(execution_create(trial->workload, trial->queue, &trial->execution, error));

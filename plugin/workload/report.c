@@ -39,7 +39,7 @@ static const clf_kernel_report *report_kernel(clf_workload *workload, const Laun
     *report = (clf_kernel_report){.size = sizeof *report,
                                   .layers = layers,
                                   .name = launch->code.name,
-                                  .schedule = launch->code.schedule,
+                                  .schedule = launch->code.description,
                                   .boundary = launch->boundary ? launch->boundary : "",
                                   .source = commented_source(workload, launch),
                                   .operations = launch->operations,

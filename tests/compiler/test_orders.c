@@ -3,6 +3,8 @@
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
+#include <string.h>
+
 #define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
 #define LAYER(type, ...) NETWORK_LAYER(&network, CLF_LAYER_##type, __VA_ARGS__)
 
@@ -20,31 +22,43 @@ static uint32_t weights(clf_tensor_info info)
     return network_constant(&network, tensor_random(&network.arena, info, &stream, -1, 1));
 }
 
-static Tensor run_on(const char *id, const char *options)
+static Outcome run_on(const char *id, const char *options)
 {
     Runner runner;
     Outcome outcome;
     ASSERT_OK(runner_open(&runner, id, options, &error));
     ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
     runner_close(&runner);
-    return outcome.outputs.items[0];
+    return outcome;
 }
 
-static void compare(uint32_t output, const char *const *options)
+// How many of the kernels walk in the order that a test is about.
+static size_t count_walks(const Outcome *outcome, const char *order)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < outcome->kernels.count; i++)
+        count += strstr(outcome->kernels.items[i].schedule, order) != NULL;
+    return count;
+}
+
+static void compare(uint32_t output, const char *order, size_t walks, const char *const *options)
 {
     network_output(&network, output);
-    Tensor expected = run_on("CpuRef", "");
+    Tensor expected = run_on("CpuRef", "").outputs.items[0];
     for (; *options; options++) {
         clf_error error;
-        Tensor actual = run_on("ClFuse", *options);
-        ck_assert_msg(
-            tensor_matches(&actual, &expected, (Tolerance){1e-4, .of_whole = true}, &error),
-            "%s: %s", *options, error.message);
+        Outcome actual = run_on("ClFuse", *options);
+        ck_assert_msg(tensor_matches(actual.outputs.items, &expected,
+                                     (Tolerance){1e-4, .of_whole = true}, &error),
+                      "%s: %s", *options, error.message);
+        if (order) ck_assert_uint_eq(count_walks(&actual, order), walks);
     }
     network_release(&network);
 }
 
-#define COMPARE(output, ...) compare(output, (const char *[]){__VA_ARGS__, NULL})
+#define COMPARE_WALKS(output, order, walks, ...) \
+    compare(output, order, walks, (const char *[]){__VA_ARGS__, NULL})
+#define COMPARE(output, ...) COMPARE_WALKS(output, NULL, 0, __VA_ARGS__)
 
 // Each kind of kernel comes twice in a row, and so once backwards.
 START_TEST(large_kernels_walk_backwards)
@@ -52,12 +66,12 @@ START_TEST(large_kernels_walk_backwards)
     const void *pooling =
         DESCRIPTOR(pooling, CLF_LAYOUT_NHWC, CLF_POOLING_MAX, .window = {2, 2}, .stride = {1, 1});
     network = network_start();
-    uint32_t x = input(FLOATS(3, 250, 181, 24), _i ? 1 << 1 : 0);
+    uint32_t x = input(FLOATS(3, 66, 701, 24), _i ? 1 << 1 : 0);
     for (int i = 0; i < 2; i++) x = LAYER(POOLING_2D, pooling, x);
     for (int i = 0; i < 2; i++) x = network_matmul(&network, x, weights(FLOATS(24, 24)));
     for (int i = 0; i < 2; i++)
         x = LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 8U >> i, .epsilon = 1), x);
-    COMPARE(x, "schedule=local guard=on");
+    COMPARE_WALKS(x, "backwards", 3, "schedule=local guard=on");
 }
 END_TEST
 
@@ -66,8 +80,9 @@ START_TEST(a_product_with_large_weights_walks_in_bands)
 {
     network = network_start();
     uint32_t x = input(FLOATS(150, 300), (uint32_t)_i);
-    COMPARE(network_matmul(&network, x, weights(FLOATS(300, 14401))), "schedule=local guard=on",
-            "schedule=local guard=on tiling_seed=1", "schedule=registers guard=on");
+    COMPARE_WALKS(network_matmul(&network, x, weights(FLOATS(300, 14401))), "in bands", 1,
+                  "schedule=local guard=on", "schedule=local guard=on tiling_seed=1",
+                  "schedule=registers guard=on");
 }
 END_TEST
 

@@ -184,8 +184,8 @@ START_TEST(plenty_of_narrow_attention_takes_wgmma)
     network_output(&network, attention(attentions[_i].heads, attentions[_i].queries,
                                        attentions[_i].keys, attentions[_i].width));
     const Code *code = &plan_for(&hopper)->kernels.items[0].code;
-    ck_assert_ptr_nonnull(
-        strstr(code->schedule, attentions[_i].takes_wgmma ? "attention, wgmma" : "attention, mma"));
+    ck_assert_ptr_nonnull(strstr(code->description, attentions[_i].takes_wgmma ? "attention, wgmma"
+                                                                               : "attention, mma"));
     network_release(&network);
 }
 END_TEST
@@ -236,6 +236,24 @@ START_TEST(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read)
     ck_assert_ptr_nonnull(strstr(source, "global float *workspace,"));
     for (const char *at = source; (at = strstr(at, "global const ")); at++)
         ck_assert(!memmem(at, strcspn(at, ",\n"), "restrict", strlen("restrict")));
+    network_release(&network);
+}
+END_TEST
+
+// The second product reads one half of the concat's buffer, and writes the other.
+START_TEST(a_link_does_not_restrict_a_buffer_that_it_both_reads_and_writes)
+{
+    network = network_start();
+    uint32_t halves[2] = {network_matmul(&network, square(), square())};
+    halves[1] = network_matmul(&network, halves[0], square());
+    network_output(&network, network_matmul(&network, join(halves, 2), square()));
+    const Plan *plan = plan_for(&hopper);
+    ck_assert_uint_eq(plan->kernels.count, 3);
+    for (size_t i = 0; i < 2; i++) {
+        const LinkCode *link = &plan->kernels.items[i].code.link;
+        ck_assert_int_eq(memmem(link->text, link->length, "restrict", strlen("restrict")) != NULL,
+                         i == 0);
+    }
     network_release(&network);
 }
 END_TEST
@@ -405,6 +423,7 @@ TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_gpu_takes_light_blocks_several_at_a_time, 2),
           TIMES(only_short_attention_is_chained, 2),
           ONCE(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read),
+          ONCE(a_link_does_not_restrict_a_buffer_that_it_both_reads_and_writes),
           TIMES(a_padded_image_of_any_size_needs_no_division_and_no_stray_pointer, 3),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),

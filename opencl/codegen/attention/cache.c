@@ -312,6 +312,6 @@ void attend_in_cache(Head *head)
         write_results(&b, b.carried_sums, b.carried_totals);
     else
         write_results(&b, b.sums, b.totals);
-    writer->code->schedule = writer_format(writer, "attention, vector, %d queries by %d keys",
-                                           b.panels * b.panel, STEP_KEYS);
+    writer->code->description = writer_format(writer, "attention, vector, %d queries by %d keys",
+                                              b.panels * b.panel, STEP_KEYS);
 }

@@ -263,7 +263,9 @@ void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand,
     Expr value = head_operand(head, operand, expr_add(pool, first, line),
                               index_join(pool, chunk, chunk_elements(lines), lane));
     if (can_copy_as_it_lies(head, lines, value, lane)) {
-        const char *from = emit_byte_address(writer, value->id, value->storage, value->operands[1]);
+        const char *from =
+            emit_byte_address(writer, *writer_buffer(writer, value->id, value->storage, USE_LOAD),
+                              value->operands[1]);
         const char *to = emit_scalar(
             writer, index_scale(pool, lines_chunk(head, lines, line, chunk), CHUNK_BYTES));
         write_line(writer, "copy_chunk_or_zeros(tiles_address + %s, %s, %s);", to, from,

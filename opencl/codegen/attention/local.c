@@ -251,6 +251,6 @@ void attend_in_local_memory(Head *head)
     write_step(&u, &step);
     running_finish(head, &running);
     write_results(&u);
-    writer->code->schedule = writer_format(writer, "attention, fma, %d queries by %d keys",
-                                           tile_queries(&u), u.step_keys);
+    writer->code->description = writer_format(writer, "attention, fma, %d queries by %d keys",
+                                              tile_queries(&u), u.step_keys);
 }

@@ -202,7 +202,7 @@ void attend_on_tensor_cores(Head *head, const MatrixInstruction *instruction,
     write_step(&w, &step);
     running_finish(head, &w.running);
     write_results(&w);
-    w.writer->code->schedule =
+    w.writer->code->description =
         writer_format(w.writer, "attention, %s, %d queries by %d keys in %d warps",
                       w.products->name, tile_queries(&w), w.keys, w.warps);
 }

@@ -62,6 +62,7 @@ static int64_t band_width(const Contraction *c)
 static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *column)
 {
     ExprPool *pool = c->pool;
+    c->writer->walks_in_bands = true;
     Expr place = index_flatten(pool, (Expr[]){*row, *column}, c->tile_counts + 1, 2);
     Expr area = index_scale(pool, c->tile_counts[1], width);
     Expr first = index_scale(pool, expr_divide(pool, place, area), width);
@@ -170,7 +171,7 @@ static void prefetch(const Contraction *c, Expr load)
         Expr mask = expr_and(pool, expr_less(pool, position, expr_index(pool, count)),
                              expr_less(pool, column, c->columns));
         mask = expr_and(pool, mask, expr_substitute(pool, load->operands[0], &bindings));
-        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
+        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, USE_HINT);
         const char *pointer =
             emit_pointer(writer, &buffer, expr_substitute(pool, load->operands[1], &bindings),
                          expr_index(pool, 0));

@@ -57,13 +57,12 @@ const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr addres
     return writer_format(writer, is_in_steps ? "%s + %s" : "%s + ((long)%s)", buffer->name, sum);
 }
 
-const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type storage, Expr address)
+const char *emit_byte_address(Writer *writer, WriterBuffer buffer, Expr address)
 {
-    const char *name = writer_buffer(writer, buffer, storage, false)->name;
-    const char *sum = writer_format(writer, "(ulong)%s", name);
+    const char *sum = writer_format(writer, "(ulong)%s", buffer.name);
     Offsets offsets = offsets_of(writer, address, writer_lane(writer, MAX_LANES));
     for (int i = 0; i < offsets.count; i++)
-        sum = writer_format(writer, "%s + %dUL * %s", sum, element_size(storage),
+        sum = writer_format(writer, "%s + %dUL * %s", sum, element_size(buffer.storage),
                             emit_scalar(writer, offsets.terms[i]));
     return sum;
 }
@@ -71,7 +70,9 @@ const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type sto
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
                Expr address)
 {
-    write_line(writer, "%s(%s);", hint, emit_byte_address(writer, buffer, storage, address));
+    write_line(
+        writer, "%s(%s);", hint,
+        emit_byte_address(writer, *writer_buffer(writer, buffer, storage, USE_HINT), address));
 }
 
 // How a vector is moved.
@@ -127,7 +128,7 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
     if (goes_by_lanes(writer, load->storage, access)) return NULL;
     int width = lane_width(lane);
     Move move = move_for(writer, load->storage, access, width);
-    WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
+    WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, USE_LOAD);
     const char *pointer = emit_pointer(writer, &buffer, address, lane),
                *lanes = suffix(writer, width);
     const char *type = type_name(writer, load->type, width), *value;
@@ -162,7 +163,7 @@ static void store_whole(Writer *writer, Store store, Access access, Expr lane)
     int width = lane_width(lane);
     Move move = move_for(writer, store.storage, access, width);
     const char *value = emit_vector(writer, store.value, lane), *lanes = suffix(writer, width);
-    WriterBuffer buffer = *writer_buffer(writer, store.buffer, store.storage, true);
+    WriterBuffer buffer = *writer_buffer(writer, store.buffer, store.storage, USE_STORE);
     const char *pointer = emit_pointer(writer, &buffer, store.address, lane);
     const char *stored = writer_format(writer, "%s%s", element_type(store.storage)->name, lanes);
     const char *conversion = element_type(store.storage)->conversion, *guard = "";

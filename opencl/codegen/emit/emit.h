@@ -36,7 +36,7 @@ Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane);
 // The address of lane 0, as a pointer. It must be evaluated only where it lies inside the buffer.
 const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane);
 // The same as a ulong, which may lie anywhere.
-const char *emit_byte_address(Writer *writer, uint32_t buffer, clf_data_type storage, Expr address);
+const char *emit_byte_address(Writer *writer, WriterBuffer buffer, Expr address);
 // For emit.c: a load's value, or NULL if its lanes must be loaded one by one.
 const char *emit_load(Writer *writer, Expr load, Expr lane);
 void emit_store(Writer *writer, Store store, Expr lane);

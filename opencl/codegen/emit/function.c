@@ -31,7 +31,8 @@ static void add_offsets(Writer *writer)
 }
 
 // `restrict` lets a compiler move loads across barriers. A link may read what other work-groups of
-// the same launch wrote, so there only its results have it, which still tells them from the rest.
+// the same launch wrote, so there only buffers that it just stores to have it, which still tells
+// them from the rest.
 static const char *parameter_list(Writer *writer, bool is_link)
 {
     Text list = {.arena = writer->pool->arena};
@@ -45,7 +46,8 @@ static const char *parameter_list(Writer *writer, bool is_link)
         }
         const WriterBuffer *buffer = writer->buffers.items;
         while (buffer->argument != (int)i) buffer++;
-        bool restricts = !buffer->is_pinned && (!is_link || is_written(writer, buffer));
+        bool restricts =
+            !buffer->is_pinned && !(is_link && (buffer->is_loaded || !is_written(writer, buffer)));
         text_print(&list, "%s *%s%s, ulong %s_offset", pointee_type(writer, buffer),
                    restricts ? "restrict " : "", buffer->name, buffer->name);
     }

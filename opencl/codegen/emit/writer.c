@@ -151,7 +151,7 @@ static int add_argument(Writer *writer, Parameter parameter, Argument argument)
     return (int)writer->parameters.count - 1;
 }
 
-const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written)
+const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, BufferUse use)
 {
     WriterBuffer *buffer = NULL;
     for (size_t i = 0; i < writer->buffers.count; i++)
@@ -162,13 +162,15 @@ const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type sto
             add_argument(writer, (Parameter){.name = name}, (Argument){ARGUMENT_BUFFER, id});
         buffer = add_buffer(writer, (WriterBuffer){id, storage, name, "global", argument});
     }
-    if (buffer->argument >= 0) writer->code->arguments.items[buffer->argument].written |= written;
+    if (buffer->argument >= 0)
+        writer->code->arguments.items[buffer->argument].written |= use == USE_STORE;
+    buffer->is_loaded |= use == USE_LOAD;
     return buffer;
 }
 
 void writer_pin_loads(Writer *writer, Expr load)
 {
-    const WriterBuffer *buffer = writer_buffer(writer, load->id, load->storage, false);
+    const WriterBuffer *buffer = writer_buffer(writer, load->id, load->storage, USE_LOAD);
     writer->buffers.items[buffer - writer->buffers.items].is_pinned = true;
 }
 

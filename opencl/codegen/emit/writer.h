@@ -15,7 +15,7 @@ typedef struct {
     const char *name;
     const char *space; // "global", "local" or "private"
     int argument;      // its place in Code.arguments, or -1 for an array of the kernel's own
-    bool is_pinned;
+    bool is_loaded, is_pinned;
 } WriterBuffer;
 
 typedef struct {
@@ -34,6 +34,7 @@ typedef struct {
     const char *variable_names[MAX_VARIABLES];
     uint32_t next_variable, name_count, scope_count;
     Expr is_reversed;    // see Kernel
+    bool walks_in_bands; // see contraction/product.c
     int spare_arguments; // that may take the place of constant indices
     int depth;
     struct {
@@ -71,8 +72,11 @@ Expr write_variable(Writer *writer, const char *name, Expr extent, const char *v
 Expr writer_lane(Writer *writer, int width);
 static inline int lane_width(Expr lane) { return (int)lane->high + 1; }
 
+typedef enum { USE_HINT, USE_LOAD, USE_STORE } BufferUse;
+
 // A buffer that the kernel is given, or one that writer_array or writer_workspace made.
-const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage, bool written);
+const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type storage,
+                                  BufferUse use);
 // Keeps this buffer's loads on their side of each barrier, by not declaring it restrict.
 void writer_pin_loads(Writer *writer, Expr load);
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,

@@ -137,10 +137,9 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
         Expr address = expr_replace(pool, load->operands[1], copies->step, step);
         Expr first =
             expr_replace(pool, destination(copies, copy, stage), copy->lane, expr_index(pool, 0));
-        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, false);
-        const char *from = expr_is(mask, true)
-                               ? emit_pointer(writer, &buffer, address, copy->lane)
-                               : emit_byte_address(writer, load->id, load->storage, address);
+        WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, USE_LOAD);
+        const char *from = expr_is(mask, true) ? emit_pointer(writer, &buffer, address, copy->lane)
+                                               : emit_byte_address(writer, buffer, address);
         const char *to = emit_scalar(writer, index_scale(pool, first, element_size(load->storage)));
 
         const char *is_real = emit_scalar(writer, mask), *guard = "";

@@ -59,7 +59,7 @@ static void copy_weights(const TileWalk *walk, const Turn *turn)
     Expr zero = expr_index(c->pool, 0),
          first = operand_at(c, RIGHT, zero, step_start(c, turn->step));
     Expr chunk = tiles_chunk(&walk->tiles, turn->stage, RIGHT, zero, zero);
-    WriterBuffer buffer = *writer_buffer(writer, first->id, first->storage, false);
+    WriterBuffer buffer = *writer_buffer(writer, first->id, first->storage, USE_LOAD);
     const char *from = emit_pointer(writer, &buffer, first->operands[1], zero);
     const char *to = emit_scalar(writer, index_scale(c->pool, chunk, CHUNK_BYTES));
     write_line(writer, "if (producer == 0) copy_in_bulk(tiles_address + %s, %s, %d, %s);", to, from,
