@@ -1,6 +1,8 @@
 // Softmax and the normalisations: chains of reductions and maps, which fuse into one row kernel.
 #include "plugin/lower/layer.h"
 
+#include <math.h>
+
 Node *lower_softmax(const Layer *layer)
 {
     Graph *graph = layer->graph;
@@ -70,7 +72,10 @@ Node *lower_normalization(const Layer *layer)
                                  expr_subtract(pool, x, exact_mean_of(&rows, input)));
     Expr error = exact_mean_of(&rows, deviations);
     Expr mean_square = mean_of(&rows, shape, value_square(pool, rows_element(&rows, deviations)));
-    Expr variance = expr_subtract(pool, mean_square, value_square(pool, error));
+    // If both squares overflow, fmin makes their difference infinite instead of NaN.
+    Expr variance =
+        expr_call(pool, "fmin", expr_subtract(pool, mean_square, value_square(pool, error)),
+                  expr_float(pool, INFINITY));
     Expr deviation = graph_read_broadcast(graph, deviations, shape);
     return scale_to_unit(layer, expr_subtract(pool, deviation, error),
                          expr_maximum(pool, variance, expr_float(pool, 0)));

@@ -1,39 +1,47 @@
 // Where a float is compared, or rounded to a whole number, its last bit can change a result
 // altogether: the floor of 41 / 41 must not be 0, and a peak must equal the maximum around it. So
-// what reaches such a decision, only moved, selected or shifted on the way, is protected. Its
-// quotients are exact, in whichever kernel they end up, and it is not stored as halves (storage.c).
+// what reaches such a decision is protected, back to the last sum. It is not stored as halves
+// (precision.c), and its quotients are exact, in whichever kernel they end up.
 #include "plugin/passes/passes.h"
 
 #include <string.h>
 
-// The value with its quotients exact. The nodes whose values it passes on are marked.
-static Expr protect(Graph *graph, Expr a)
+// Makes exact the quotients that are only moved, selected or shifted afterwards.
+static Expr exact(ExprPool *pool, Expr a)
 {
     if (a->type != TYPE_FLOAT) return a;
-    ExprPool *pool = graph->pool;
     const Expr *operands = a->operands;
     switch (a->op) {
-    case OP_READ: graph_node_read(graph, a)->decides = true; return a;
-    case OP_NEGATE: return expr_unary(pool, a->op, protect(graph, operands[0]));
+    case OP_NEGATE: return expr_unary(pool, a->op, exact(pool, operands[0]));
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_MINIMUM:
     case OP_MAXIMUM:
-        return expr_binary(pool, a->op, protect(graph, operands[0]), protect(graph, operands[1]));
+        return expr_binary(pool, a->op, exact(pool, operands[0]), exact(pool, operands[1]));
     case OP_SELECT:
-        return expr_select(pool, operands[0], protect(graph, operands[1]),
-                           protect(graph, operands[2]));
+        return expr_select(pool, operands[0], exact(pool, operands[1]), exact(pool, operands[2]));
     case OP_CALL:
         if (strcmp(a->name, "fabs") != 0) return a;
-        return expr_call(pool, a->name, protect(graph, operands[0]), NULL);
+        return expr_call(pool, a->name, exact(pool, operands[0]), NULL);
     default: return expr_exact_if_quotient(pool, a);
     }
 }
 
-// Comparisons that give a node's whole value. Those inside a formula only choose between branches
-// that meet.
+static Expr protect(Graph *graph, Expr a)
+{
+    ExprList reads = {0};
+    if (a->type == TYPE_FLOAT) expr_collect(graph->pool, a, OP_READ, &reads);
+    for (size_t i = 0; i < reads.count; i++) graph_node_read(graph, reads.items[i])->decides = true;
+    return exact(graph->pool, a);
+}
+
+// A comparison that gives a node's whole value, or steps to a constant as a sign does. Others in a
+// formula only choose between branches that meet.
 static Expr protect_comparison(Graph *graph, Expr body)
 {
+    if (body->op == OP_SELECT && expr_is_constant(body->operands[1]))
+        return expr_select(graph->pool, protect_comparison(graph, body->operands[0]),
+                           body->operands[1], body->operands[2]);
     if (body->op != OP_LESS && body->op != OP_LESS_EQUAL && body->op != OP_EQUAL) return body;
     return expr_binary(graph->pool, body->op, protect(graph, body->operands[0]),
                        protect(graph, body->operands[1]));
@@ -51,6 +59,18 @@ static void mark_what_is_rounded(Graph *graph, Expr body)
     }
 }
 
+static bool selects(const Node *node)
+{
+    return node->reduction == REDUCTION_MAX || node->reduction == REDUCTION_MIN;
+}
+
+// The host may compare a maximum with the values that it was taken from.
+static void protect_selection(Graph *graph, Node *output)
+{
+    while (node_is_view(graph, output)) output = graph_node_read(graph, output->body);
+    output->decides |= selects(output);
+}
+
 void protect_decisions(Graph *graph)
 {
     for (size_t i = graph->order.count; i > 0; i--) {
@@ -61,8 +81,8 @@ void protect_decisions(Graph *graph)
             mark_what_is_rounded(graph, node->body);
             node->body = protect_comparison(graph, node->body);
         }
-        bool selects = node->reduction == REDUCTION_MAX || node->reduction == REDUCTION_MIN;
-        if (node->decides && (node->kind == NODE_MAP || selects))
+        if (node->is_output) protect_selection(graph, node);
+        if (node->decides && (node->kind == NODE_MAP || selects(node)))
             node->body = protect(graph, node->body);
     }
 }

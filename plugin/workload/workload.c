@@ -202,7 +202,10 @@ clf_status workload_create_trial(const clf_workload *original, const Target *tar
     TRY(replan(trial, target, error));
     Target smaller = *target; // which a trial never retreats to
     pthread_mutex_lock(&trial->backend->preparing);
-    clf_status status = prepare_plan(trial, &smaller, error);
+    clf_backend *backend = trial->backend;
+    clf_status status = ordering_check(&backend->ordering, &backend->programs, &backend->device,
+                                       trial->plan, &smaller, error);
+    if (status == CLF_OK) status = prepare_plan(trial, &smaller, error);
     pthread_mutex_unlock(&trial->backend->preparing);
     trial->prepared = status == CLF_OK;
     return status;

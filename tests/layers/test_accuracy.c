@@ -208,6 +208,37 @@ START_TEST(peaks_equal_their_maxima_at_half_precision)
 }
 END_TEST
 
+#define UNARY(op, x) network_unary(&network, CLF_UNARY_##op, x)
+
+START_TEST(peaks_are_found_through_any_formula)
+{
+    network = network_start();
+    uint32_t x[5];
+    for (size_t i = 0; i < COUNT_OF(x); i++)
+        x[i] = network_input(&network, drawn(FLOATS(1, 2, 20, 20), 1, 2));
+    uint32_t one = network_constant(&network, TENSOR_OF(&network.arena, FLOATS(1), 1));
+    uint32_t minus = network_constant(&network, TENSOR_OF(&network.arena, FLOATS(1), -1));
+    OUTPUT(BINARY(EQUAL, x[0], BINARY(MUL, max_pool(max_pool(BINARY(MUL, x[0], minus))), minus)));
+    OUTPUT(BINARY(EQUAL, BINARY(DIV, x[1], max_pool(max_pool(x[1]))), one));
+    OUTPUT(BINARY(EQUAL, BINARY(MUL, x[2], x[0]), BINARY(MUL, max_pool(max_pool(x[2])), x[0])));
+    OUTPUT(UNARY(SIGN, BINARY(SUB, x[3], max_pool(max_pool(x[3])))));
+    OUTPUT(max_pool(max_pool(x[4]))); // for the host to compare
+    COMPARE(exactly, "precision=fp16", "precision=fp16 schedule=local");
+}
+END_TEST
+
+START_TEST(huge_equal_values_are_normalised_to_zero)
+{
+    network = network_start();
+    Tensor rows = drawn(FLOATS(32, 768), 1e27, 1e30);
+    for (int64_t at = 0; at < INT64_C(32) * 768; at++)
+        tensor_set(&rows, at, tensor_get(&rows, at - at % 768));
+    OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
+                 network_input(&network, rows)));
+    COMPARE(exactly, EVERY_SCHEDULE);
+}
+END_TEST
+
 // OpenCL allows exp 3 ulp, and the test's own bound is as many of the widest.
 START_TEST(the_exponential_keeps_its_last_bits_far_from_zero)
 {
@@ -223,4 +254,5 @@ TEST_MAIN(ONCE(long_reductions_do_not_drift), ONCE(a_mostly_flat_picture_is_norm
           ONCE(rows_of_equal_values_are_normalised_to_zero), ONCE(a_refined_mean_stays_infinite),
           ONCE(an_infinity_stays_within_a_transposed_window),
           ONCE(peaks_equal_their_maxima_at_half_precision),
+          ONCE(peaks_are_found_through_any_formula), ONCE(huge_equal_values_are_normalised_to_zero),
           ONCE(the_exponential_keeps_its_last_bits_far_from_zero))
