@@ -1,6 +1,7 @@
 """The table of directories in docs/architecture.md, checked against the sources."""
 
 import re
+from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
 import pytest
@@ -8,7 +9,13 @@ import pytest
 from tests.conftest import ROOT
 
 PUBLIC = "clfuse"
-COMPILER = {PUBLIC, "opencl/kernel", "opencl/codegen", "opencl/tune"}
+KERNEL = {"opencl/target", "opencl/kernel"}
+EMIT = KERNEL | {"opencl/codegen/emit"}
+ATOMS = EMIT | {"opencl/codegen/contraction", "opencl/codegen/contraction/atoms"}
+FORMS = {f"opencl/codegen/{name}" for name in ("contraction/staging", "attention", "chain")}
+LOWERING = KERNEL | {PUBLIC, "plugin/graph", "plugin/lower"}
+BACKEND = LOWERING | {"opencl/tune", "opencl/runtime", "plugin/passes", "plugin/backend"}
+COMPILER = {"plugin/graph", "plugin/lower", "plugin/passes"}
 IMPORTER = {PUBLIC, "adapters/onnx", "adapters/onnx/graph"}
 RUNNING = {PUBLIC, "adapters/session", "host-stub/tensors"}
 HOST = RUNNING | {"host-stub/cli/output", "host-stub/cli/formats"}
@@ -18,12 +25,25 @@ MAY_INCLUDE = {
     "base": set(),
     "abi/include": {PUBLIC},
     "abi": {PUBLIC},
-    "opencl/kernel": set(),
-    "opencl/codegen": {"opencl/kernel"},
-    "opencl/tune": {"opencl/kernel"},
-    "opencl/runtime": {"opencl/kernel", "CL"},
-    "plugin": COMPILER,
-    "plugin/backend": COMPILER | {"plugin", "opencl/runtime"},
+    "opencl/target": set(),
+    "opencl/kernel": KERNEL,
+    "opencl/codegen/emit": KERNEL,
+    "opencl/codegen/contraction": EMIT,
+    "opencl/codegen/contraction/atoms": ATOMS,
+    "opencl/codegen/contraction/staging": ATOMS,
+    "opencl/codegen/attention": ATOMS,
+    "opencl/codegen/chain": EMIT,
+    "opencl/codegen": EMIT | FORMS,
+    "opencl/tune": KERNEL,
+    "opencl/runtime": KERNEL | {"CL"},
+    "plugin/graph": KERNEL | {PUBLIC},
+    "plugin/lower": LOWERING,
+    "plugin/passes": LOWERING | {"opencl/codegen", "opencl/tune"},
+    "plugin/backend": BACKEND,
+    "plugin/tensors": BACKEND,
+    "plugin/workload": BACKEND | {"plugin/tensors"},
+    "plugin/search": BACKEND | {"plugin/tensors", "plugin/workload"},
+    "plugin": BACKEND | {"plugin/tensors", "plugin/workload", "plugin/search"},
     "adapters/session": {PUBLIC},
     "adapters/onnx/graph": set(),
     "adapters/onnx/lowering": {PUBLIC, "adapters/onnx/graph"},
@@ -63,15 +83,39 @@ def found_from(path, header):
     return beside if beside in SOURCES else header
 
 
+def includes(text):
+    return re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE)
+
+
 def forbidden_includes(path, text):
     own = part_of(path)
     allowed = {own, None, *COMMON, *MAY_INCLUDE[own]}
-    headers = re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE)
     return [
         header
-        for header in headers
+        for header in includes(text)
         if ".." in header or part_of(found_from(path, header)) not in allowed
     ]
+
+
+def module_of(path):
+    """A header and the source file of the same name are one module."""
+    return str(PurePosixPath(path).with_suffix(""))
+
+
+def folder_of(path):
+    return str(PurePosixPath(path).parent)
+
+
+def find_cycle(sources, group_of):
+    order = TopologicalSorter()
+    for path, text in sources.items():
+        headers = {found_from(path, header) for header in includes(text)} & sources.keys()
+        order.add(group_of(path), *set(map(group_of, headers)) - {group_of(path)})
+    try:
+        order.prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
 
 
 def files_that_use(names):
@@ -92,15 +136,30 @@ def test_includes_run_one_way():
         ("opencl/codegen/map.c", "clfuse/layers.h"),
         ("plugin/passes/fuse.c", "opencl/runtime/device.h"),
         ("plugin/passes/fuse.c", "plugin/backend/backend.h"),
-        ("plugin/plan.c", "backend/backend.h"),
+        ("opencl/codegen/attention/head.c", "opencl/codegen/skeletons.h"),
         ("plugin/backend/queue.c", "CL/cl.h"),
         ("adapters/onnx/lower.c", "adapters/onnx/reader/source.h"),
         ("host-stub/cli/main.c", "host-stub/reference/reference.h"),
-        ("host-stub/cli/main.c", "../../plugin/plan.h"),
+        ("host-stub/cli/main.c", "../../plugin/passes/plan.h"),
     ],
 )
 def test_a_wrong_include_is_seen(path, header):
     assert forbidden_includes(path, f'#include "{header}"\n') == [header]
+
+
+@pytest.mark.parametrize("group_of", [module_of, folder_of])
+def test_includes_form_no_cycle(group_of):
+    assert find_cycle(SOURCES, group_of) is None
+    backwards = {"opencl/codegen/emit/writer.c": '#include "opencl/codegen/attention/head.h"'}
+    assert find_cycle(SOURCES | backwards, group_of)
+
+
+def test_only_the_target_tells_vendors_and_schedules_apart():
+    """The runtime's queries.c only fills in the record."""
+    users = files_that_use(r"\b(SCHEDULE_(?!COUNT)|VENDOR_|nvidia_architecture|schedule *[=!<>]=)")
+    assert {path for path in users if part_of(path) != "opencl/target"} == {
+        "opencl/runtime/queries.c"
+    }
 
 
 def test_only_the_runtime_calls_opencl():
@@ -110,5 +169,4 @@ def test_only_the_runtime_calls_opencl():
 def test_of_the_compiler_only_the_lowering_knows_layers():
     """All of it can see their header, which comes with that of tensors."""
     users = files_that_use(r"\b(CLF_LAYER_|clf_layer|clf_\w*descriptor)")
-    directories = {str(PurePosixPath(path).parent) for path in users if part_of(path) == "plugin"}
-    assert directories == {"plugin/lower"}
+    assert {folder_of(path) for path in users if part_of(path) in COMPILER} == {"plugin/lower"}

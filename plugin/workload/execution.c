@@ -1,5 +1,6 @@
 // At batch 1 a GPU waits for the host, so all that can be done ahead is: creating an execution sets
 // every kernel argument but the ports', binding sets those, and a run only launches.
+#include "plugin/workload/execution.h"
 #include "base/numbers.h"
 #include "plugin/workload/execution_state.h"
 

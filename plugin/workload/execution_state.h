@@ -3,7 +3,6 @@
 #define CLFUSE_PLUGIN_WORKLOAD_EXECUTION_STATE_H
 
 #include "plugin/backend/queue.h"
-#include "plugin/workload/execution.h"
 #include "plugin/workload/port.h"
 #include "plugin/workload/workload.h"
 

@@ -1,4 +1,4 @@
-// What orders the links of a GPU's chain (chain_tickets.c). `items` is how many work-items take
+// What orders the links of a GPU's chain (chain/tickets.c). `items` is how many work-items take
 // part. Each counter goes back to 0 at its last use, ready for the next launch.
 
 #ifdef HAS_PTX
