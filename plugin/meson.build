@@ -39,7 +39,7 @@ pass_sources = files(
   'passes/siblings.c',
   'passes/precision.c',
   'passes/stored.c',
-  'passes/plan.c',
+  'passes/planner.c',
   'graph/views.c',
 )
 

@@ -7,6 +7,7 @@
 #include "opencl/runtime/stream.h"
 #include "opencl/tune/measurement.h"
 #include "plugin/lower/lower.h"
+#include "plugin/passes/planner.h"
 
 #include <clfuse/builder.h>
 

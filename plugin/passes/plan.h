@@ -1,7 +1,8 @@
-// The compiler's entry: layers in, buffers and launches out. A pure function, with no driver in it.
+// What the compiler makes of a workload: buffers and launches.
 #ifndef CLFUSE_PLUGIN_PASSES_PLAN_H
 #define CLFUSE_PLUGIN_PASSES_PLAN_H
 
+#include "base/numbers.h"
 #include "opencl/kernel/code.h"
 #include "opencl/tune/problem.h"
 
@@ -59,11 +60,12 @@ static inline bool plan_has_chains(const Plan *plan)
 }
 
 // Of the counters that all launches share.
-int64_t plan_counter_bytes(const Plan *plan);
-
-// Plans the layers of `part` (its workload is not used), all of them supported. The plan lives in
-// the arena and points at the graph's constant data.
-clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,
-                     const Target *target, const Plan **out_plan, clf_error *error);
+static inline int64_t plan_counter_bytes(const Plan *plan)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < plan->launches.count; i++)
+        count = max_of(count, plan->launches.items[i].code.counter_count);
+    return count * (int64_t)sizeof(int32_t);
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "opencl/target/schedules.h"
 #include "plugin/lower/lower.h"
+#include "plugin/passes/planner.h"
 #include "plugin/workload/block.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // Plans for graphs of extreme shapes, and for devices that need not be here.
 #include "opencl/target/schedules.h"
 #include "plugin/lower/lower.h"
-#include "plugin/passes/plan.h"
+#include "plugin/passes/planner.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
 

@@ -1,7 +1,7 @@
 #include "tests/faults/system.h"
 
 #include "base/numbers.h"
-#include "plugin/passes/plan.h"
+#include "plugin/passes/planner.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,7 +2,6 @@
 #include "opencl/codegen/emit/emit.h"
 
 #include "base/numbers.h"
-#include "opencl/codegen/emit/indices.h"
 
 #include <inttypes.h>
 #include <math.h>

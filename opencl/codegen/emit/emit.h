@@ -24,6 +24,12 @@ void emit_if(Writer *writer, Expr mask);
 Expr emit_accumulator(Writer *writer, Expr initial, Expr lane);
 void emit_assignment(Writer *writer, Expr accumulator, Expr value, Expr lane);
 
+// For emit.c, from indices.c.
+// A parameter, or an index of parameters and constants alone. Kernels take it as an argument.
+bool is_host_computable(Expr a);
+// The value of an index that is a sum, product, quotient, remainder, minimum, maximum or xor.
+const char *index_operation(Writer *writer, Expr a);
+
 // The rest is in access.c.
 
 typedef enum {

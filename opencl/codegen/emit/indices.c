@@ -1,10 +1,9 @@
 // An index is an int if its bounds allow that, and else a long. Indices are computed whether or not
 // a mask will discard them, so each operation here keeps to its bounds for any operands within
 // theirs. Then no lane can overflow, not even a masked one.
-#include "opencl/codegen/emit/indices.h"
+#include "opencl/codegen/emit/emit.h"
 
 #include "base/numbers.h"
-#include "opencl/codegen/emit/emit.h"
 
 bool is_host_computable(Expr a)
 {

@@ -1,6 +1,5 @@
-#include "plugin/passes/plan.h"
+#include "plugin/passes/planner.h"
 
-#include "base/numbers.h"
 #include "plugin/lower/lower.h"
 #include "plugin/passes/passes.h"
 
@@ -66,14 +65,6 @@ static clf_status run_passes(void *context, clf_error *error)
     TRY(plan_memory(planning->arena, target, plan, error));
     chain_kernels(planning->arena, target, plan);
     return CLF_OK;
-}
-
-int64_t plan_counter_bytes(const Plan *plan)
-{
-    int64_t count = 0;
-    for (size_t i = 0; i < plan->launches.count; i++)
-        count = max_of(count, plan->launches.items[i].code.counter_count);
-    return count * (int64_t)sizeof(int32_t);
 }
 
 clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,
