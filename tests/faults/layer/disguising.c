@@ -126,7 +126,7 @@ static cl_program create_from_source(cl_context context, cl_uint count, const ch
     if (disguise->probe_local_bytes && strstr(strings[0], "void probe(")) {
         const char *size = strstr(strings[0], "#define LOCAL_BYTES ");
         probe_errs =
-            size && strtol(strpbrk(size, "123456789"), NULL, 10) > disguise->probe_local_bytes;
+            size && strtol(strpbrk(size, "0123456789"), NULL, 10) > disguise->probe_local_bytes;
         return create_twin(context, out_code);
     }
     layer_lock();
