@@ -51,14 +51,16 @@ subdir('opencl')
 subdir('plugin')
 subdir('host-stub')
 
-# Both libraries are linked in, so their licences go with the binaries. Each opens its header.
+# These libraries are linked in, so their licences go with the binaries. Each opens its header,
+# libexif's after three lines of summary.
 custom_target(
   output: 'THIRD-PARTY-NOTICES',
   # Not inputs: Meson refuses those that lie in a subproject.
   command: [
-    ['sed', '--separate', '--quiet', '1,/[*][/]/p'],
+    ['sed', '--separate', '--quiet', '1,3p;4,/[*][/]/p'],
     protobuf_c.get_variable('includedir') / 'protobuf-c/protobuf-c.h',
     xxhash.get_variable('includedir') / 'xxhash.h',
+    libexif.get_variable('includedir') / 'libexif/exif-loader.h',
   ],
   capture: true,
   install: true,

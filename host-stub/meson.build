@@ -2,6 +2,9 @@ subdir('reference')
 
 stb_headers = dependency('stb').partial_dependency(compile_args: true, includes: true).as_system()
 
+# Linked in, so that a build runs on a machine without it.
+libexif = dependency('libexif', static: true)
+
 host_program = executable(
   'clfuse-host',
   files(
@@ -38,7 +41,13 @@ host_program = executable(
     'verify/workloads.c',
   ),
   c_args: '-DCLFUSE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [wheel ? clfuse_static : clfuse_shared, onnx_importer, session_layer, stb_headers],
+  dependencies: [
+    wheel ? clfuse_static : clfuse_shared,
+    libexif,
+    onnx_importer,
+    session_layer,
+    stb_headers,
+  ],
   install: true,
   install_dir: wheel ? library_install_dir : get_option('bindir'),
   install_rpath: wheel ? '' : '$ORIGIN/../' + get_option('libdir'),

@@ -66,6 +66,7 @@ def test_the_wheel(execute, fresh, tmp_path):
     notices = (package / "THIRD-PARTY-NOTICES").read_text()
     assert "protobuf-c authors" in notices
     assert "Yann Collet" in notices
+    assert "GNU Lesser General Public" in notices
     assert notices.count("SUCH DAMAGE.") == 2
     binaries = [package / "clfuse-host", *package.rglob("*.so")]
     needed = re.findall(r"NEEDED\s+lib(\S+?)\.so", execute("objdump", "-p", *binaries).stdout)

@@ -1,7 +1,9 @@
-// No library reads all of this: libexif knows only JPEG, and stb_image skips metadata.
+// libexif reads the Exif data. Finding it is done here: libexif knows neither PNG nor XMP, and
+// stb_image skips metadata.
 #include "host-stub/cli/formats/exif.h"
 
 #include <ctype.h>
+#include <libexif/exif-data.h>
 #include <stb_image.h>
 #include <string.h>
 
@@ -23,13 +25,12 @@ static Bytes after_string(Bytes bytes)
     return part_of(bytes, strnlen((const char *)bytes.data, bytes.size) + 1, SIZE_MAX);
 }
 
-// 0 if it lies past the end.
-static size_t number_at(Bytes bytes, size_t offset, size_t size, bool big_endian)
+// Big-endian; 0 if it lies past the end.
+static size_t number_at(Bytes bytes, size_t offset, size_t size)
 {
     if (offset > bytes.size || size > bytes.size - offset) return 0;
     size_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes.data[offset + (big_endian ? i : size - 1 - i)];
+    for (size_t i = 0; i < size; i++) value = value << 8 | bytes.data[offset + i];
     return value;
 }
 
@@ -38,21 +39,20 @@ static void note(unsigned *orientation, size_t value)
     if (!*orientation && value >= 1 && value <= 8) *orientation = (unsigned)value;
 }
 
-// Exif data is a TIFF file, whose first directory holds the tag. It may follow "Exif" and two
-// zeros.
-static void read_exif(Bytes tiff, Orientations *found)
+// libexif wants the prefix that JPEG has and PNG mostly lacks, and reads at most 64 KiB.
+static void read_exif(Bytes data, Orientations *found)
 {
-    enum { TAG_ORIENTATION = 0x112, TYPE_LONG = 4, ENTRY_BYTES = 12 };
-    if (bytes_start_with(tiff, "Exif")) tiff = part_of(tiff, 6, SIZE_MAX);
-    bool big_endian = bytes_start_with(tiff, "MM");
-    size_t directory = number_at(tiff, 4, 4, big_endian);
-    size_t entry_count = number_at(tiff, directory, 2, big_endian);
-    for (size_t i = 0, entry = directory + 2; i < entry_count && entry < tiff.size;
-         i++, entry += ENTRY_BYTES) {
-        size_t size = number_at(tiff, entry + 2, 2, big_endian) == TYPE_LONG ? 4 : 2;
-        if (number_at(tiff, entry, 2, big_endian) == TAG_ORIENTATION)
-            note(&found->exif, number_at(tiff, entry + 8, size, big_endian));
-    }
+    static const char prefix[6] = "Exif";
+    unsigned char block[1 << 16];
+    size_t skipped = bytes_start_with(data, prefix) ? sizeof prefix : 0;
+    data = part_of(data, skipped, sizeof block - sizeof prefix);
+    memcpy(mempcpy(block, prefix, sizeof prefix), data.data, data.size);
+    ExifData *exif = exif_data_new_from_data(block, (unsigned)(sizeof prefix + data.size));
+    if (!exif) return;
+    const ExifEntry *tag = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+    if (tag && tag->format == EXIF_FORMAT_SHORT)
+        note(&found->exif, exif_get_short(tag->data, exif_data_get_byte_order(exif)));
+    exif_data_unref(exif);
 }
 
 // The tag is an attribute or an element of XML.
@@ -62,8 +62,8 @@ static void read_xmp(Bytes xml, Orientations *found)
     const unsigned char *at = memmem(xml.data, xml.size, tag, strlen(tag));
     if (!at) return;
     size_t end = (size_t)(at - xml.data) + strlen(tag);
-    bool is_attribute = number_at(xml, end, 1, true) == '=';
-    note(&found->xmp, number_at(xml, end + 1 + is_attribute, 1, true) - '0');
+    bool is_attribute = number_at(xml, end, 1) == '=';
+    note(&found->xmp, number_at(xml, end + 1 + is_attribute, 1) - '0');
 }
 
 // A segment is 0xFF, a marker, and a length that counts its own two bytes. Decoders skip whatever
@@ -73,7 +73,7 @@ static bool read_jpeg(Bytes file, Orientations *found)
     enum { FILL = 0xFF, APP1 = 0xE1, HUFFMAN_TABLES = 0xC4, START_OF_SCAN = 0xDA };
     bool has_tables = false;
     for (size_t at = 2; at < file.size; at++) {
-        size_t marker = number_at(file, at + 1, 1, true), length = number_at(file, at + 2, 2, true);
+        size_t marker = number_at(file, at + 1, 1), length = number_at(file, at + 2, 2);
         if (file.data[at] != FILL || marker == FILL || !marker) continue;
         if (marker == START_OF_SCAN) return !has_tables;
         has_tables |= marker == HUFFMAN_TABLES;
@@ -116,7 +116,7 @@ static void read_png_text(Bytes type, Bytes body, Orientations *found)
     bool is_compressed = bytes_start_with(type, "zTXt");
     if (is_compressed) text = part_of(text, 1, SIZE_MAX);
     if (bytes_start_with(type, "iTXt")) {
-        is_compressed = number_at(text, 0, 1, true);
+        is_compressed = number_at(text, 0, 1);
         text = after_string(after_string(part_of(text, 2, SIZE_MAX)));
     }
     unsigned char inflated[TEXT_LIMIT];
@@ -134,7 +134,7 @@ static void read_png(Bytes file, Orientations *found)
     enum { SIGNATURE_BYTES = 8, FRAME_BYTES = 12 };
     for (size_t at = SIGNATURE_BYTES; at < file.size;) {
         Bytes type = part_of(file, at + 4, 4);
-        Bytes body = part_of(file, at + 8, number_at(file, at, 4, true));
+        Bytes body = part_of(file, at + 8, number_at(file, at, 4));
         if (bytes_start_with(type, "IEND")) break;
         if (bytes_start_with(type, "eXIf")) read_exif(body, found);
         if (bytes_start_with(type, "tEXt") || bytes_start_with(type, "zTXt") ||
