@@ -98,8 +98,8 @@ def forbidden_includes(path, text):
 
 
 def module_of(path):
-    """A header and the source file of the same name are one module."""
-    return str(PurePosixPath(path).with_suffix(""))
+    """x.c, x.h and x_internal.h are one module."""
+    return str(PurePosixPath(path).with_suffix("")).removesuffix("_internal")
 
 
 def folder_of(path):
