@@ -24,11 +24,15 @@ CASES = {
         draw(1, 1, 7),
         {},
     ),
-    "same padding that is negative": (
-        'y = Conv<strides=[4], auto_pad="SAME_UPPER">(x, w)',
-        draw(1, 1, 8),
-        {"w": [[[2.0]]]},
-    ),
+    **{
+        f"{mode} padding of {1 - stride}": (
+            f'y = Conv<strides=[{stride}], auto_pad="{mode}">(x, w)',
+            draw(1, 1, 2 * stride),
+            {"w": [[[2.0]]]},
+        )
+        for mode in ("SAME_UPPER", "SAME_LOWER")
+        for stride in range(2, 7)
+    },
     "aligned corners at a fractional size": (
         f'y = {LINEAR.format("align_corners")}>(x, "", scales)',
         np.arange(5, dtype=np.float32).reshape(1, 1, 1, 5),

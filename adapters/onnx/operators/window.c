@@ -120,6 +120,7 @@ static WindowAxes read_sliding_window(OpContext *node, const Value *x, const Val
         // than the window make the padding negative.
         int64_t reach = node->as_runtime && !weights ? window.size[axis] : span(&window, axis);
         int64_t total = last_start + reach - window.input[axis];
+        if (weights && total < 0) total++; // Its Conv crops one element less than its poolings.
         share_padding(node, &window, axis, node->as_runtime ? total : max_of(total, 0));
         // No window reads what would be cropped there.
         if (reach == span(&window, axis)) window.after[axis] = max_of(window.after[axis], 0);
