@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "opencl/runtime/stream.h"
 #include "opencl/tune/measurement.h"
-#include "plugin/lower/lower.h"
 #include "plugin/passes/planner.h"
 
 #include <clfuse/builder.h>
@@ -70,10 +69,8 @@ static clf_status plan_probe(OrderingProbe *probe, Target target, clf_error *err
                               (uint32_t[]){x, x}, 2);
     clf_builder_output(builder, "y", x);
     const clf_graph *graph;
-    clf_substitution part;
     TRY(clf_builder_graph(builder, &graph, error));
-    TRY(whole_graph_part(&probe->arena, graph, &part, error));
-    TRY(plan_make(&probe->arena, graph, &part, &target, &probe->plan, error));
+    TRY(plan_make(&probe->arena, graph, &target, &probe->plan, error));
     if (!target.splitting) return CLF_OK;
 
     Measurement tilings[PRODUCTS];
@@ -84,7 +81,7 @@ static clf_status plan_probe(OrderingProbe *probe, Target target, clf_error *err
     }
     target.trial = tilings;
     target.trial_count = PRODUCTS;
-    return plan_make(&probe->arena, graph, &part, &target, &probe->plan, error);
+    return plan_make(&probe->arena, graph, &target, &probe->plan, error);
 }
 
 static clf_status dispatch_probe(OrderingProbe *probe, const Device *device, clf_error *error)

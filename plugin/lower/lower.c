@@ -1,4 +1,4 @@
-// Walks a part's layers and hands each to its family.
+// Walks a graph's layers and hands each to its family.
 #include "plugin/lower/lower.h"
 
 #include "plugin/lower/layer.h"
@@ -69,23 +69,15 @@ typedef struct {
     Graph *graph;
     const Target *target;
     const clf_graph *source;
-    Table nodes; // by tensor index
-} PartWalk;
+    Node **nodes; // by tensor index
+} GraphWalk;
 
-static void set_node(PartWalk *walk, uint32_t tensor, Node *node)
+// A tensor that is neither an input nor computed is a constant.
+static Node *node_of(GraphWalk *walk, uint32_t tensor)
 {
-    table_put(&walk->nodes, &tensor, sizeof tensor, node);
-}
-
-// A tensor that is neither an input of the part nor written in it is a constant.
-static Node *node_of(PartWalk *walk, uint32_t tensor)
-{
-    Node *node = table_get(&walk->nodes, &tensor, sizeof tensor);
-    if (!node) {
-        node = graph_constant(walk->graph, walk->source->tensors[tensor]);
-        set_node(walk, tensor, node);
-    }
-    return node;
+    Node **node = &walk->nodes[tensor];
+    if (!*node) *node = graph_constant(walk->graph, walk->source->tensors[tensor]);
+    return *node;
 }
 
 // No memory bounds the other extents of an empty tensor, so arithmetic on them could overflow.
@@ -95,7 +87,7 @@ static Node *lower_empty(const Layer *layer)
     return graph_map(layer->graph, layer->output->type, &shape, NULL);
 }
 
-static void lower_layer(PartWalk *walk, uint32_t index)
+static void lower_layer(GraphWalk *walk, uint32_t index)
 {
     const clf_layer *source = walk->source->layers[index];
     Graph *graph = walk->graph;
@@ -118,43 +110,24 @@ static void lower_layer(PartWalk *walk, uint32_t index)
         clf_read_descriptor(source->type, source->descriptor, &layer.descriptor, &error);
     if (status != CLF_OK) arena_escape(arena, status, "%s", error.message);
     Lowering *lower = clf_tensor_elements(layer.output) ? lowerings[source->type] : lower_empty;
-    set_node(walk, source->outputs[0], lower(&layer));
+    walk->nodes[source->outputs[0]] = lower(&layer);
 }
 
-void lower_part(Graph *graph, const Target *target, const clf_graph *source,
-                const clf_substitution *part)
+void lower_graph(Graph *graph, const Target *target, const clf_graph *source)
 {
-    PartWalk walk = {graph, target, source, {.arena = graph->pool->arena}};
-    for (uint32_t i = 0; i < part->input_count; i++) {
-        uint32_t tensor = part->inputs[i];
-        set_node(&walk, tensor, graph_input(graph, &source->tensors[tensor]->info, i));
-    }
-    for (uint32_t i = 0; i < part->layer_count; i++) lower_layer(&walk, part->layers[i]);
-    for (uint32_t i = 0; i < part->output_count; i++) {
-        uint32_t tensor = part->outputs[i];
-        Node *node = node_of(&walk, tensor);
-        graph->layer = node->layer;
-        graph_output(graph, node, source->tensors[tensor]->info.type);
-    }
-}
-
-clf_status whole_graph_part(Arena *arena, const clf_graph *graph, clf_substitution *part,
-                            clf_error *error)
-{
-    uint32_t *layers = ARENA_NEW(arena, uint32_t, graph->layer_count),
-             *inputs = ARENA_NEW(arena, uint32_t, graph->layer_count),
-             *outputs = ARENA_NEW(arena, uint32_t, graph->layer_count);
-    if (!layers || !inputs || !outputs) return FAIL_OUT_OF_MEMORY(error);
-    *part =
-        (clf_substitution){sizeof *part, .layers = layers, .inputs = inputs, .outputs = outputs};
-    for (uint32_t i = 0; i < graph->layer_count; i++) {
-        const clf_layer *layer = graph->layers[i];
-        switch (layer->type) {
-        case CLF_LAYER_INPUT: inputs[part->input_count++] = layer->outputs[0]; break;
-        case CLF_LAYER_OUTPUT: outputs[part->output_count++] = layer->inputs[0]; break;
-        case CLF_LAYER_CONSTANT: break;
-        default: layers[part->layer_count++] = i;
+    GraphWalk walk = {graph, target, source,
+                      ARENA_NEW(graph->pool->arena, Node *, source->tensor_count)};
+    for (uint32_t i = 0, input_count = 0; i < source->layer_count; i++) {
+        const clf_layer *layer = source->layers[i];
+        if (layer->type == CLF_LAYER_INPUT) {
+            uint32_t tensor = layer->outputs[0];
+            walk.nodes[tensor] = graph_input(graph, &source->tensors[tensor]->info, input_count++);
+        } else if (layer->type == CLF_LAYER_OUTPUT) {
+            Node *node = node_of(&walk, layer->inputs[0]);
+            graph->layer = node->layer;
+            graph_output(graph, node, source->tensors[layer->inputs[0]]->info.type);
+        } else if (layer->type != CLF_LAYER_CONSTANT) {
+            lower_layer(&walk, i);
         }
     }
-    return CLF_OK;
 }

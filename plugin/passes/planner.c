@@ -6,7 +6,6 @@
 typedef struct {
     Arena *arena;
     const clf_graph *graph;
-    const clf_substitution *part;
     const Target *target;
     Plan *plan;
 } Planning;
@@ -50,7 +49,7 @@ static clf_status run_passes(void *context, clf_error *error)
     ExprPool *pool = ARENA_NEW(planning->arena, ExprPool, 1);
     *pool = expr_pool(planning->arena);
     Graph graph = graph_start(pool);
-    lower_part(&graph, target, planning->graph, planning->part);
+    lower_graph(&graph, target, planning->graph);
     graph_sort(&graph);
 
     refine_means(&graph);
@@ -67,10 +66,10 @@ static clf_status run_passes(void *context, clf_error *error)
     return CLF_OK;
 }
 
-clf_status plan_make(Arena *arena, const clf_graph *graph, const clf_substitution *part,
-                     const Target *target, const Plan **out_plan, clf_error *error)
+clf_status plan_make(Arena *arena, const clf_graph *graph, const Target *target,
+                     const Plan **out_plan, clf_error *error)
 {
-    Planning planning = {arena, graph, part, target};
+    Planning planning = {arena, graph, target};
     TRY(arena_run(arena, run_passes, &planning, error));
     *out_plan = planning.plan;
     return CLF_OK;

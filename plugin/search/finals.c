@@ -18,11 +18,10 @@ typedef struct {
     Trial champion; // the last to win; at first it is empty, and the workload itself runs
 } Finals;
 
-static clf_status time_run(clf_execution *execution, clf_queue *queue, double *out_seconds,
-                           clf_error *error)
+static clf_status time_run(clf_execution *execution, double *out_seconds, clf_error *error)
 {
     double start = now_seconds();
-    TRY(run_once(execution, queue, error));
+    TRY(run_once(execution, error));
     *out_seconds = now_seconds() - start;
     return CLF_OK;
 }
@@ -31,15 +30,14 @@ static clf_status time_run(clf_execution *execution, clf_queue *queue, double *o
 static clf_status race(const Finals *finals, Trial *trial, bool *out_wins)
 {
     const Search *search = finals->search;
-    Trial champion = finals->champion;
-    if (!champion.execution)
-        champion = (Trial){.queue = search->binding.queue, .execution = search->execution};
+    clf_execution *champion =
+        finals->champion.execution ? finals->champion.execution : search->execution;
     double before[MOST_RUNS], after[MOST_RUNS];
     size_t runs = 0;
     for (double end = now_seconds() + racing_seconds;
          runs < FEWEST_RUNS || (runs < MOST_RUNS && now_seconds() < end); runs++) {
-        TRY(time_run(champion.execution, champion.queue, &before[runs], &trial->reason));
-        TRY(time_run(trial->execution, trial->queue, &after[runs], &trial->reason));
+        TRY(time_run(champion, &before[runs], &trial->reason));
+        TRY(time_run(trial->execution, &after[runs], &trial->reason));
     }
     *out_wins = median_of(after, runs) < median_of(before, runs);
     return CLF_OK;
@@ -93,7 +91,7 @@ static size_t list_prospects(const Search *search, Prospect *out_prospects)
     for (size_t i = 0; i < search->subjects.count; i++) {
         const Subject *subject = &search->subjects.items[i];
         Measurement winner = subject->incumbent;
-        winner.tiling = fastest_tiling(&search->binding.workload->target, &winner.problem);
+        winner.tiling = fastest_tiling(&search->execution->workload->target, &winner.problem);
         if (tilings_equal(&winner.tiling, &subject->incumbent.tiling)) continue;
         int64_t saving = max_of(results_find(results, &subject->incumbent), 0) -
                          max_of(results_find(results, &winner), 0);
@@ -111,7 +109,7 @@ static clf_status store_choices(const Search *search, Measurement *choices, clf_
         Measurement *choice = &choices[count];
         *choice = search->subjects.items[i].incumbent;
         choice->nanoseconds = CHOSEN;
-        Tiling otherwise = best_tiling(&search->binding.workload->target, &choice->problem);
+        Tiling otherwise = best_tiling(&search->execution->workload->target, &choice->problem);
         count += !tilings_equal(&choice->tiling, &otherwise);
     }
     if (!count) return CLF_OK;

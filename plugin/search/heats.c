@@ -26,7 +26,7 @@ typedef struct {
 static clf_status time_run(const Heats *heats, const Trial *trial, size_t run, clf_error *error)
 {
     const Search *search = heats->search;
-    const LaunchList *launches = &search->binding.workload->plan->kernels;
+    const LaunchList *launches = &search->execution->workload->plan->kernels;
     TRY(execution_profile(trial->execution, heats->times, (uint32_t)launches->count, error));
     for (size_t i = 0; i < search->subjects.count; i++) heats->totals[i].of_run[run] = 0;
     for (size_t i = 0; i < launches->count; i++)
@@ -96,8 +96,8 @@ static size_t choose_candidates(const Heats *heats)
         Measurement *candidate = &heats->candidates[count];
         *candidate = search->subjects.items[i].incumbent;
         candidate->nanoseconds = NOT_MEASURED;
-        count +=
-            next_tiling(&search->binding.workload->target, &candidate->problem, &candidate->tiling);
+        count += next_tiling(&search->execution->workload->target, &candidate->problem,
+                             &candidate->tiling);
     }
     return count;
 }
@@ -105,10 +105,10 @@ static size_t choose_candidates(const Heats *heats)
 clf_status run_heats(Search *search, clf_error *error)
 {
     Arena *arena = &search->arena;
-    Heats heats = {search,
-                   ARENA_NEW(arena, clf_kernel_time, search->binding.workload->plan->kernels.count),
-                   ARENA_NEW(arena, Totals, search->subjects.count),
-                   ARENA_NEW(arena, Measurement, search->subjects.count)};
+    Heats heats = {
+        search, ARENA_NEW(arena, clf_kernel_time, search->execution->workload->plan->kernels.count),
+        ARENA_NEW(arena, Totals, search->subjects.count),
+        ARENA_NEW(arena, Measurement, search->subjects.count)};
     if (!heats.times || !heats.totals || !heats.candidates) return FAIL_OUT_OF_MEMORY(error);
     for (size_t count; (count = choose_candidates(&heats));) {
         if (!search_has_time(search, share_of_budget) && search->summary.round_count) return CLF_OK;

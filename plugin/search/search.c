@@ -1,7 +1,6 @@
 #include "plugin/search/search.h"
 
 #include "base/timing.h"
-#include "plugin/backend/queue.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +40,7 @@ static clf_status list_subjects(void *context, clf_error *error)
 {
     (void)error;
     Search *search = context;
-    const clf_workload *workload = search->binding.workload;
+    const clf_workload *workload = search->execution->workload;
     const LaunchList *launches = &workload->plan->kernels;
     search->subject_of = ARENA_NEW(&search->arena, size_t, launches->count);
     for (size_t i = 0; i < launches->count; i++) {
@@ -58,36 +57,36 @@ static clf_status list_subjects(void *context, clf_error *error)
     return CLF_OK;
 }
 
-clf_status run_once(clf_execution *execution, clf_queue *queue, clf_error *error)
+clf_status run_once(clf_execution *execution, clf_error *error)
 {
     execution_enqueue(execution, NULL); // the queue keeps a failure
-    return queue_finish(queue, error);
+    return queue_finish(execution->queue, error);
 }
 
 clf_status search_start(Search *search, clf_error *error)
 {
-    const Binding *binding = &search->binding;
+    const clf_execution *own = search->execution;
     search->start = now_seconds();
-    search->tolerance = tolerance_for(binding->workload);
+    search->tolerance = tolerance_for(own->workload);
     TRY(arena_run(&search->arena, list_subjects, search, error));
-    TRY(run_once(search->execution, binding->queue, error));
-    return answers_take(&search->answers, binding->outputs, binding->workload->part.output_count,
-                        binding->queue, &search->arena, error);
+    TRY(run_once(search->execution, error));
+    return answers_take(&search->answers, own->handles + own->input_count,
+                        own->port_count - own->input_count, own->queue, &search->arena, error);
 }
 
 static clf_status build(Search *search, TrialKind kind, const Measurement *candidates, size_t count,
                         Trial *trial)
 {
-    const Binding *binding = &search->binding;
+    const clf_execution *own = search->execution;
     clf_error *error = &trial->reason;
     memcpy(search->tilings, candidates, count * sizeof *candidates);
     for (size_t i = 0; i < search->subjects.count; i++)
         search->tilings[count + i] = search->subjects.items[i].incumbent;
-    Target target = binding->workload->target;
+    Target target = own->workload->target;
     target.chaining &= kind == TRIAL_WHOLE;
     target.trial = search->tilings;
     target.trial_count = count + search->subjects.count;
-    TRY(workload_create_trial(binding->workload, &target, &trial->workload, error));
+    TRY(workload_create_trial(own->workload, &target, &trial->workload, error));
     for (size_t i = 0; i < trial->workload->plan->kernels.count; i++) {
         const Launch *launch = &trial->workload->plan->kernels.items[i];
         if (launch->is_contraction)
@@ -96,8 +95,8 @@ static clf_status build(Search *search, TrialKind kind, const Measurement *candi
     }
     TRY(queue_create(search->backend, &trial->queue, error));
     TRY(execution_create(trial->workload, trial->queue, &trial->execution, error));
-    return execution_bind(trial->execution, binding->inputs, binding->workload->part.input_count,
-                          binding->outputs, binding->workload->part.output_count, error);
+    return execution_bind(trial->execution, own->handles, (uint32_t)own->input_count,
+                          search->answers.handles, (uint32_t)search->answers.count, error);
 }
 
 static clf_status check_and_warm_up(const Search *search, Trial *trial)
@@ -107,12 +106,12 @@ static clf_status check_and_warm_up(const Search *search, Trial *trial)
     double difference;
     TRY(answers_spoil(&search->answers, trial->queue, error));
     TRY(execution_spoil_scratch(trial->execution, error));
-    TRY(run_once(trial->execution, trial->queue, error));
+    TRY(run_once(trial->execution, error));
     TRY(answers_compare(&search->answers, trial->queue, &difference, error));
     if (!(difference <= search->tolerance))
         return FAIL(error, CLF_UNSUPPORTED, "its results differ by %.2g", difference);
     for (double end = now_seconds() + warm_up_seconds; now_seconds() < end;)
-        TRY(run_once(trial->execution, trial->queue, error));
+        TRY(run_once(trial->execution, error));
     return CLF_OK;
 }
 
@@ -131,10 +130,9 @@ clf_status trial_check_blame(const Search *search, const Trial *trial, clf_error
 {
     double difference;
     if (!trial->status) return CLF_OK;
-    if (trial->status == CLF_OUT_OF_MEMORY ||
-        run_once(search->execution, search->binding.queue, NULL))
+    if (trial->status == CLF_OUT_OF_MEMORY || run_once(search->execution, NULL))
         return FAIL(error, trial->status, "a trial failed: %s", trial->reason.message);
-    TRY(answers_compare(&search->answers, search->binding.queue, &difference, error));
+    TRY(answers_compare(&search->answers, search->execution->queue, &difference, error));
     if (difference <= search->tolerance) return CLF_OK;
     return FAIL(error, CLF_DEVICE_ERROR, "the workload's results change from run to run");
 }

@@ -7,7 +7,6 @@
 
 #include "plugin/search/answers.h"
 #include "plugin/workload/execution.h"
-#include "plugin/workload/workload.h"
 
 // A distinct problem of the workload.
 typedef struct {
@@ -18,7 +17,6 @@ typedef struct {
 typedef struct {
     clf_backend *backend;
     clf_execution *execution;
-    Binding binding;
     Arena arena;
     double start, seconds; // of the whole budget
     Answers answers;
@@ -35,7 +33,7 @@ bool search_has_time(const Search *search, double share);
 // Lists the subjects, and takes the workload's own results.
 clf_status search_start(Search *search, clf_error *error);
 size_t subject_index(const Search *search, const Problem *problem);
-clf_status run_once(clf_execution *execution, clf_queue *queue, clf_error *error);
+clf_status run_once(clf_execution *execution, clf_error *error);
 
 // A variant of the workload. It has a queue of its own, which a failure may spoil.
 typedef struct {

@@ -13,7 +13,7 @@ static clf_status run_search(Search *search, clf_error *error)
     TRY(search_start(search, error));
     TRY(run_heats(search, error));
     TRY(run_finals(search, error));
-    return run_once(search->execution, search->binding.queue, error);
+    return run_once(search->execution, error);
 }
 
 clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_summary *out_summary,
@@ -25,8 +25,8 @@ clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_s
     if (!(seconds >= 0 && seconds <= UINT32_MAX))
         return FAIL(error, CLF_INVALID_ARGUMENT, "cannot tune for %g seconds", seconds);
     Search search = {.execution = execution, .seconds = seconds, .summary.size = out_summary->size};
-    TRY(execution_binding(execution, &search.binding, error));
-    search.backend = search.binding.workload->backend;
+    TRY(execution_check_bound(execution, error));
+    search.backend = execution->workload->backend;
     search.summary.file = search.backend->options.tuning_file;
     if (!search.backend->results)
         return FAIL(error, CLF_INVALID_ARGUMENT,

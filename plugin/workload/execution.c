@@ -1,25 +1,31 @@
 // At batch 1 a GPU waits for the host, so all that can be done ahead is: creating an execution sets
 // every kernel argument but the ports', binding sets those, and a run only launches.
 #include "plugin/workload/execution.h"
-#include "base/numbers.h"
-#include "plugin/workload/execution_state.h"
 
 #include <stdlib.h>
 
+static bool is_port(const clf_layer *layer)
+{
+    return layer->type == CLF_LAYER_INPUT || layer->type == CLF_LAYER_OUTPUT;
+}
+
+// A subgraph's Input layers come before its Output layers.
 static void describe_ports(clf_execution *execution, Block *staging)
 {
     const clf_workload *workload = execution->workload;
-    for (size_t i = 0; i < execution->port_count; i++) {
-        bool is_output = i >= execution->input_count;
-        uint32_t index = is_output ? workload->part.outputs[i - execution->input_count]
-                                   : workload->part.inputs[i];
-        const clf_tensor *tensor = workload->subgraph->graph->tensors[index];
+    const clf_graph *graph = workload->subgraph->graph;
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        if (!is_port(layer)) continue;
+        bool is_output = layer->type == CLF_LAYER_OUTPUT;
+        const clf_tensor *tensor = graph->tensors[is_output ? layer->inputs[0] : layer->outputs[0]];
         int64_t element_bytes = (int64_t)clf_data_type_size(tensor->info.type);
-        execution->ports[i] =
+        execution->input_count += !is_output;
+        execution->ports[execution->port_count++] =
             (Port){.tensor = tensor,
                    .is_output = is_output,
                    .alignment = target_is_cpu(&workload->target) ? element_bytes : BUFFER_ALIGNMENT,
-                   .staging = &staging[i]};
+                   .staging = staging++};
     }
 }
 
@@ -27,8 +33,9 @@ static clf_status allocate_lists(clf_execution *execution, clf_error *error)
 {
     const clf_workload *workload = execution->workload;
     size_t launch_count = workload->plan->launches.count,
-           scratch_count = workload->plan->scratch_blocks.count,
-           port_count = (size_t)workload->part.input_count + workload->part.output_count;
+           scratch_count = workload->plan->scratch_blocks.count, port_count = 0;
+    for (uint32_t i = 0; i < workload->subgraph->graph->layer_count; i++)
+        port_count += is_port(workload->subgraph->graph->layers[i]);
     execution->dispatches = ARENA_NEW(&execution->arena, Dispatch, launch_count);
     execution->ports = ARENA_NEW(&execution->arena, Port, port_count);
     execution->handles = ARENA_NEW(&execution->arena, clf_tensor_handle *, port_count);
@@ -36,8 +43,6 @@ static clf_status allocate_lists(clf_execution *execution, clf_error *error)
     if (!execution->dispatches || !execution->ports || !execution->handles || !execution->blocks)
         return FAIL_OUT_OF_MEMORY(error);
     execution->dispatch_count = launch_count;
-    execution->input_count = workload->part.input_count;
-    execution->port_count = port_count;
     execution->block_count = scratch_count + port_count;
     describe_ports(execution, execution->blocks + scratch_count);
     return CLF_OK;
@@ -246,14 +251,6 @@ clf_status execution_enqueue(clf_execution *execution, clf_error *error)
 {
     TRY(execution_check_bound(execution, error));
     return execution_run(execution, execution->dispatches, execution->dispatch_count, NULL, error);
-}
-
-clf_status execution_binding(const clf_execution *execution, Binding *out_binding, clf_error *error)
-{
-    TRY(execution_check_bound(execution, error));
-    *out_binding = (Binding){execution->workload, execution->queue, execution->handles,
-                             execution->handles + execution->input_count};
-    return CLF_OK;
 }
 
 clf_status execution_spoil_scratch(clf_execution *execution, clf_error *error)

@@ -1,7 +1,6 @@
 // Times each kernel of a run. The driver times only launches, so kernels that a run joins into
 // chains are built and launched alone for this.
 #include "plugin/workload/execution.h"
-#include "plugin/workload/execution_state.h"
 
 typedef struct {
     clf_execution *execution;

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "opencl/target/schedules.h"
-#include "plugin/lower/lower.h"
 #include "plugin/passes/planner.h"
 #include "plugin/workload/block.h"
 
@@ -52,8 +51,7 @@ static clf_status replan(clf_workload *workload, const Target *target, clf_error
     if (workload->backend->options.guard) limited.max_allocation_bytes -= BLOCK_GUARD_OVERHEAD;
     Arena arena = {0};
     const Plan *plan = NULL;
-    clf_status status =
-        plan_make(&arena, workload->subgraph->graph, &workload->part, &limited, &plan, error);
+    clf_status status = plan_make(&arena, workload->subgraph->graph, &limited, &plan, error);
     if (!status) status = check_fit(workload, plan, error);
     arena_release(status ? &arena : &workload->plan_arena);
     TRY(status);
@@ -70,8 +68,7 @@ static clf_status create(clf_backend *backend, const clf_subgraph *subgraph,
     if (!workload) return FAIL_OUT_OF_MEMORY(error);
     workload->backend = backend;
     workload->subgraph = subgraph;
-    clf_status status = whole_graph_part(&workload->arena, subgraph->graph, &workload->part, error);
-    if (!status) status = replan(workload, &backend->target, error);
+    clf_status status = replan(workload, &backend->target, error);
     if (status) {
         workload->subgraph = NULL; // still the caller's
         workload_destroy(workload);
@@ -198,8 +195,7 @@ clf_status workload_create_trial(const clf_workload *original, const Target *tar
 {
     clf_workload *trial = *out_trial = malloc(sizeof *trial);
     if (!trial) return FAIL_OUT_OF_MEMORY(error);
-    *trial = (clf_workload){original->backend, original->subgraph, .part = original->part,
-                            .is_trial = true};
+    *trial = (clf_workload){original->backend, original->subgraph, .is_trial = true};
     TRY(replan(trial, target, error));
     Target smaller = *target; // which a trial never retreats to
     pthread_mutex_lock(&trial->backend->preparing);
@@ -218,7 +214,6 @@ void workload_destroy(clf_workload *workload)
     unprepare(workload);
     arena_release(&workload->report_arena);
     arena_release(&workload->plan_arena);
-    arena_release(&workload->arena);
     if (!workload->is_trial) clf_subgraph_destroy(workload->subgraph);
     free(workload);
 }

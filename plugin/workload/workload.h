@@ -9,9 +9,7 @@
 struct clf_workload {
     clf_backend *backend;
     const clf_subgraph *subgraph;
-    Arena arena;
-    clf_substitution part; // all of the subgraph, in its indices
-    bool is_trial;         // it borrows those two from another workload
+    bool is_trial; // it borrows the subgraph from another workload
 
     Arena plan_arena;
     Target target; // the backend's, unless the driver could not build that

@@ -1,6 +1,5 @@
 // Plans for graphs of extreme shapes, and for devices that need not be here.
 #include "opencl/target/schedules.h"
-#include "plugin/lower/lower.h"
 #include "plugin/passes/planner.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
@@ -45,7 +44,6 @@ static uint32_t filled(clf_tensor_info info, double value)
 
 static uint32_t negate(uint32_t x) { return network_unary(&network, CLF_UNARY_NEG, x); }
 
-// The network as one part.
 static const Plan *plan_for(const Target *limits)
 {
     Target target = *limits;
@@ -53,9 +51,7 @@ static const Plan *plan_for(const Target *limits)
     const clf_graph *graph;
     const Plan *plan;
     ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
-    clf_substitution part;
-    ASSERT_OK(whole_graph_part(&network.arena, graph, &part, &error));
-    ASSERT_OK(plan_make(&network.arena, graph, &part, &target, &plan, &error));
+    ASSERT_OK(plan_make(&network.arena, graph, &target, &plan, &error));
     return plan;
 }
 

@@ -74,11 +74,11 @@ WRAP(FILE *, fopen, const char *path, const char *mode)
 
 WRAP(DIR *, opendir, const char *path) { return fails() ? NULL : __real_opendir(path); }
 
-WRAP(clf_status, plan_make, Arena *arena, const clf_graph *graph, const clf_substitution *part,
-     const Target *target, const Plan **out_plan, clf_error *error)
+WRAP(clf_status, plan_make, Arena *arena, const clf_graph *graph, const Target *target,
+     const Plan **out_plan, clf_error *error)
 {
     is_exempt = !fake_system.counts_within_plans;
-    clf_status status = __real_plan_make(arena, graph, part, target, out_plan, error);
+    clf_status status = __real_plan_make(arena, graph, target, out_plan, error);
     is_exempt = false;
     return !status && fails() ? FAIL_OUT_OF_MEMORY(error) : status;
 }
