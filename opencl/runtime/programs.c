@@ -20,7 +20,7 @@ typedef struct {
     const Device *device;
     const Code *const *codes;
     size_t count;
-    bool is_trial;
+    ProgramUse use;
     Arena arena;
     Distinct **of_code;
     ARRAY(Distinct *) all, missing;
@@ -145,16 +145,21 @@ static clf_status serve(BuildRequest *request, Built *out_built, clf_error *erro
         Built built = {.program = kernel->build->program};
         TRY(query_group_limit(&request->device->hardware, kernel->code->name, &built, error));
         TRY(built_copy(built, &kernel->built, error));
-        if (!request->is_trial) TRY(remember(request->programs, kernel, error));
+        if (request->use == USE_LASTING) TRY(remember(request->programs, kernel, error));
     }
     for (size_t i = 0; i < request->count; i++)
         TRY(built_copy(request->of_code[i]->built, &out_built[i], error));
     return CLF_OK;
 }
 
-static clf_status complete(BuildRequest request, Built *out_built, uint32_t *source_builds,
-                           clf_error *error)
+clf_status programs_get(Programs *programs, const Device *device, const Code *const *codes,
+                        size_t count, ProgramUse use, Built *out_built, uint32_t *source_builds,
+                        clf_error *error)
 {
+    Device quiet = *device;
+    quiet.cache_directory = NULL;
+    quiet.log.progress = NULL;
+    BuildRequest request = {programs, use == USE_BRIEF ? &quiet : device, codes, count, use};
     clf_status status = serve(&request, out_built, error);
     for (size_t i = 0; i < request.build_count; i++) {
         *source_builds += request.builds[i].from_source;
@@ -163,23 +168,6 @@ static clf_status complete(BuildRequest request, Built *out_built, uint32_t *sou
     for (size_t i = 0; i < request.all.count; i++) built_release(&request.all.items[i]->built);
     arena_release(&request.arena);
     return status;
-}
-
-clf_status programs_get(Programs *programs, const Device *device, const Code *const *codes,
-                        size_t count, Built *out_built, uint32_t *source_builds, clf_error *error)
-{
-    return complete((BuildRequest){programs, device, codes, count}, out_built, source_builds,
-                    error);
-}
-
-clf_status programs_try(Programs *programs, const Device *device, const Code *const *codes,
-                        size_t count, Built *out_built, uint32_t *source_builds, clf_error *error)
-{
-    Device quiet = *device;
-    quiet.cache_directory = NULL;
-    quiet.log.progress = NULL;
-    return complete((BuildRequest){programs, &quiet, codes, count, .is_trial = true}, out_built,
-                    source_builds, error);
 }
 
 void programs_release(Programs *programs)

@@ -23,15 +23,15 @@ typedef struct {
     uint64_t clock;
 } Programs;
 
+// What is built for brief use is neither remembered nor cached on disk, and reports no progress.
+typedef enum { USE_LASTING, USE_BRIEF } ProgramUse;
+
 // Fills the zeroed `out_built` with an entry for each code; release them after a failure too. Adds
 // the programs that it built from source to `*source_builds`. CLF_UNSUPPORTED means that the
 // driver's compiler refused one.
 clf_status programs_get(Programs *programs, const Device *device, const Code *const *codes,
-                        size_t count, Built *out_built, uint32_t *source_builds, clf_error *error);
-// The same for kernels that will run only briefly: what it builds is neither remembered nor cached
-// on disk, and it reports no progress.
-clf_status programs_try(Programs *programs, const Device *device, const Code *const *codes,
-                        size_t count, Built *out_built, uint32_t *source_builds, clf_error *error);
+                        size_t count, ProgramUse use, Built *out_built, uint32_t *source_builds,
+                        clf_error *error);
 void programs_release(Programs *programs);
 
 // Accepts a zeroed one, and leaves it so.

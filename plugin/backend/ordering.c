@@ -138,8 +138,8 @@ static clf_status check_probe(OrderingProbe *probe, Programs *programs, const De
         return FAIL(error, CLF_UNSUPPORTED, "their probe does not fit the device");
     const Code *codes[PRODUCTS];
     for (size_t i = 0; i < plan->launches.count; i++) codes[i] = &plan->launches.items[i].code;
-    TRY(programs_get(programs, device, codes, plan->launches.count, probe->built, &(uint32_t){0},
-                     error));
+    TRY(programs_get(programs, device, codes, plan->launches.count, USE_LASTING, probe->built,
+                     &(uint32_t){0}, error));
     TRY(dispatch_probe(probe, device, error));
     for (uint64_t run = 0; run < RUNS; run++) TRY(run_probe(probe, run, error));
     return CLF_OK;

@@ -15,8 +15,9 @@ static int64_t bytes_of(const clf_tensor_handle *handle)
     return (int64_t)clf_tensor_bytes(&handle->info);
 }
 
-clf_status handle_create(clf_backend *backend, const clf_tensor_info *info,
-                         clf_tensor_handle **out_handle, clf_error *error)
+// A handle with no memory yet.
+static clf_status handle_create(clf_backend *backend, const clf_tensor_info *info,
+                                clf_tensor_handle **out_handle, clf_error *error)
 {
     REQUIRE(out_handle, error);
     *out_handle = NULL;
@@ -239,11 +240,7 @@ static clf_status create_managed(clf_tensor_pool *pool, const clf_tensor_info *i
     TRY(handle_create(pool->backend, info, out_handle, error));
     (*out_handle)->pool = pool;
     OverlayItem item = {(int64_t)clf_tensor_bytes(info), first_step, last_step};
-    clf_status status = pool_add(pool, item, &(*out_handle)->pool_item, error);
-    if (status == CLF_OK) return CLF_OK;
-    tensor_api.destroy(*out_handle);
-    *out_handle = NULL;
-    return status;
+    return settle(pool_add(pool, item, &(*out_handle)->pool_item, error), out_handle);
 }
 
 const clf_tensor_api tensor_api = {

@@ -28,10 +28,6 @@ typedef struct {
     int64_t bytes;
 } Location;
 
-// A handle with no memory yet.
-clf_status handle_create(clf_backend *backend, const clf_tensor_info *info,
-                         clf_tensor_handle **out_handle, clf_error *error);
-
 // Refuses a handle that is NULL, mapped, another backend's, or in a pool that is not committed.
 clf_status handle_locate(const clf_tensor_handle *handle, const clf_backend *backend,
                          Location *out_location, clf_error *error);

@@ -33,7 +33,7 @@ static clf_status build_alone(Profile *profile, clf_error *error)
     uint32_t source_builds = 0;
     pthread_mutex_lock(&backend->preparing);
     clf_status status = programs_get(&backend->programs, &backend->device, profile->codes, count,
-                                     profile->built, &source_builds, error);
+                                     USE_LASTING, profile->built, &source_builds, error);
     pthread_mutex_unlock(&backend->preparing);
     return status;
 }

@@ -123,6 +123,8 @@ static clf_status prepare_plan(clf_workload *workload, Target *target, clf_error
     clf_backend *backend = workload->backend;
     Arena *arena = &workload->prepared_arena;
     Weights *weights = &workload->weights;
+    TRY(ordering_check(&backend->ordering, &backend->programs, &backend->device, workload->plan,
+                       target, error));
     TRY(weights_find(weights, backend, workload->subgraph, workload->plan, arena, error));
 
     const LaunchList *launches = &workload->plan->launches;
@@ -135,9 +137,9 @@ static clf_status prepare_plan(clf_workload *workload, Target *target, clf_error
         codes[i] =
             i < launches->count ? &launches->items[i].code : weights->recipes[i - launches->count];
 
-    TRY((workload->is_trial ? programs_try : programs_get)(&backend->programs, &backend->device,
-                                                           codes, count, workload->built,
-                                                           &workload->programs_built, error));
+    TRY(programs_get(&backend->programs, &backend->device, codes, count,
+                     workload->is_trial ? USE_BRIEF : USE_LASTING, workload->built,
+                     &workload->programs_built, error));
     TRY(check_group_sizes(workload, codes, target, error));
     return weights_make(weights, workload->built + launches->count, error);
 }
@@ -159,9 +161,7 @@ static clf_status prepare_with_fallback(clf_workload *workload, clf_error *reaso
 {
     clf_backend *backend = workload->backend;
     for (Target target = workload->target;;) {
-        clf_status status = ordering_check(&backend->ordering, &backend->programs, &backend->device,
-                                           workload->plan, &target, reason);
-        if (status == CLF_OK) status = prepare_plan(workload, &target, reason);
+        clf_status status = prepare_plan(workload, &target, reason);
         if (status == CLF_OK) return CLF_OK;
         unprepare(workload);
         if (status != CLF_UNSUPPORTED) return status;
@@ -199,10 +199,7 @@ clf_status workload_create_trial(const clf_workload *original, const Target *tar
     TRY(replan(trial, target, error));
     Target smaller = *target; // which a trial never retreats to
     pthread_mutex_lock(&trial->backend->preparing);
-    clf_backend *backend = trial->backend;
-    clf_status status = ordering_check(&backend->ordering, &backend->programs, &backend->device,
-                                       trial->plan, &smaller, error);
-    if (status == CLF_OK) status = prepare_plan(trial, &smaller, error);
+    clf_status status = prepare_plan(trial, &smaller, error);
     pthread_mutex_unlock(&trial->backend->preparing);
     trial->prepared = status == CLF_OK;
     return status;
