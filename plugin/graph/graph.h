@@ -146,6 +146,8 @@ bool read_is_elementwise(Graph *graph, const Node *reader, Expr read);
 // Gives a node another's formula. Its readers, its layer and its place in a concat stay.
 void node_become(Node *node, const Node *other);
 
+bool nodes_hold(const NodeList *list, const Node *node);
+void nodes_add_once(Graph *graph, NodeList *list, Node *node);
 // The distinct reads in a node's formula.
 ExprList node_reads(Graph *graph, const Node *node);
 

@@ -11,17 +11,25 @@ ExprList node_reads(Graph *graph, const Node *node)
     return reads;
 }
 
+bool nodes_hold(const NodeList *list, const Node *node)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == node) return true;
+    return false;
+}
+
+void nodes_add_once(Graph *graph, NodeList *list, Node *node)
+{
+    if (!nodes_hold(list, node)) ARRAY_PUSH(graph->pool->arena, list, node);
+}
+
 static void find_operands(Graph *graph, Node *node)
 {
     if (node->kind == NODE_CONCAT) return;
     ExprList reads = node_reads(graph, node);
     node->operands.count = 0;
-    for (size_t i = 0; i < reads.count; i++) {
-        Node *operand = graph_node_read(graph, reads.items[i]);
-        size_t known = 0;
-        while (known < node->operands.count && node->operands.items[known] != operand) known++;
-        if (known == node->operands.count) ARRAY_PUSH(graph->pool->arena, &node->operands, operand);
-    }
+    for (size_t i = 0; i < reads.count; i++)
+        nodes_add_once(graph, &node->operands, graph_node_read(graph, reads.items[i]));
 }
 
 static void append_in_order(Graph *graph, Node *node)

@@ -14,12 +14,6 @@ static Expr checked_index(const Layer *layer, const Expr *at, int axis)
                       layer->graph->layer);
 }
 
-static Node *gather_at(const Layer *layer, const Shape *shape, const Expr *at)
-{
-    Expr element = graph_read(layer->graph, layer->inputs[0], at, NULL);
-    return graph_map(layer->graph, layer->output->type, shape, element);
-}
-
 Node *lower_gather(const Layer *layer)
 {
     const Shape *data = &layer->inputs[0]->shape, *indices = &layer->inputs[1]->shape;
@@ -37,7 +31,7 @@ Node *lower_gather(const Layer *layer)
         else
             at[axis] = axes[axis < gathered ? axis : axis + indices->rank - 1];
     }
-    return gather_at(layer, &shape, at);
+    return output_read(layer, &shape, at);
 }
 
 Node *lower_gather_elements(const Layer *layer)
@@ -47,7 +41,7 @@ Node *lower_gather_elements(const Layer *layer)
     Expr at[MAX_AXES];
     graph_axes(layer->graph, shape, at);
     at[gathered] = checked_index(layer, at, gathered);
-    return gather_at(layer, shape, at);
+    return output_read(layer, shape, at);
 }
 
 Node *lower_gather_nd(const Layer *layer)
@@ -72,5 +66,5 @@ Node *lower_gather_nd(const Layer *layer)
             at[axis] = axes[tuple_axis + axis - end];
         }
     }
-    return gather_at(layer, &shape, at);
+    return output_read(layer, &shape, at);
 }

@@ -41,6 +41,12 @@ Node *output_map(const Layer *layer, const Shape *shape, Expr body)
     return graph_map(layer->graph, type, shape, body);
 }
 
+Node *output_read(const Layer *layer, const Shape *shape, const Expr *coordinates)
+{
+    Expr element = graph_read(layer->graph, layer->inputs[0], coordinates, NULL);
+    return graph_map(layer->graph, layer->output->type, shape, element);
+}
+
 Expr read_vector(Graph *graph, const Node *node, Expr position)
 {
     Expr coordinates[MAX_AXES];

@@ -59,6 +59,8 @@ Expr descriptor_index(ExprPool *pool, int64_t value, bool varying);
 
 // The layer's output, with this element. An 8-bit one wraps.
 Node *output_map(const Layer *layer, const Shape *shape, Expr body);
+// The layer's output, where each element is the first input's at these coordinates.
+Node *output_read(const Layer *layer, const Shape *shape, const Expr *coordinates);
 // The element at a row-major position. A tensor of one element gives that at every position.
 Expr read_vector(Graph *graph, const Node *node, Expr position);
 

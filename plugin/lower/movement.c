@@ -1,12 +1,6 @@
 // Layers that only move elements: views, which become index arithmetic, and Concat.
 #include "plugin/lower/layer.h"
 
-static Node *read_at(const Layer *layer, const Shape *shape, const Expr *coordinates)
-{
-    Expr element = graph_read(layer->graph, layer->inputs[0], coordinates, NULL);
-    return graph_map(layer->graph, layer->output->type, shape, element);
-}
-
 Node *lower_reshape(const Layer *layer)
 {
     Node *input = layer->inputs[0];
@@ -39,7 +33,7 @@ Node *lower_tile(const Layer *layer)
         if (index_value(period) < index_value(shape.extents[axis]))
             at[axis] = expr_remainder(layer->pool, at[axis], period);
     }
-    return read_at(layer, &shape, at);
+    return output_read(layer, &shape, at);
 }
 
 Node *lower_slice(const Layer *layer)
@@ -95,7 +89,7 @@ Node *lower_pad(const Layer *layer)
         at[axis] = padded_source(pool, descriptor->mode, at[axis], before, extent);
         inside = expr_and(pool, inside, index_within(pool, at[axis], extent));
     }
-    if (descriptor->mode != CLF_PAD_CONSTANT) return read_at(layer, &shape, at);
+    if (descriptor->mode != CLF_PAD_CONSTANT) return output_read(layer, &shape, at);
 
     Expr element = graph_read(graph, input, at, inside);
     if (layer->input_count > 1) {

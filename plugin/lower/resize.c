@@ -108,6 +108,5 @@ Node *lower_resize(const Layer *layer)
     if (descriptor->method == CLF_RESIZE_BILINEAR)
         return output_map(layer, &shape, interpolate(layer, stretches, 2, height, at));
     for (int i = 0; i < 2; i++) at[height + i] = nearest_index(layer, &stretches[i]);
-    Expr nearest = graph_read(layer->graph, layer->inputs[0], at, NULL);
-    return graph_map(layer->graph, layer->output->type, &shape, nearest);
+    return output_read(layer, &shape, at);
 }

@@ -33,13 +33,6 @@ typedef struct {
     int allowance;            // of substitutions
 } Match;
 
-static bool holds(const NodeList *list, const Node *node)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i] == node) return true;
-    return false;
-}
-
 // Whether everything that follows from the products ends in one contraction.
 static bool find_mixture(Match *match)
 {
@@ -51,7 +44,7 @@ static bool find_mixture(Match *match)
         for (size_t j = 0; j < node->consumers.count; j++) {
             Node *consumer = node->consumers.items[j];
             if (consumer->kind == NODE_CONTRACT && !match->mixture) match->mixture = consumer;
-            if (consumer == match->mixture || holds(between, consumer)) continue;
+            if (consumer == match->mixture || nodes_hold(between, consumer)) continue;
             bool may_lie_between = consumer->kind == NODE_MAP || consumer->kind == NODE_REDUCE;
             if (!may_lie_between || between->count > MAX_NODES_BETWEEN) return false;
             ARRAY_PUSH(match->graph->pool->arena, between, consumer);
@@ -62,7 +55,7 @@ static bool find_mixture(Match *match)
 
 static bool is_read_between(const Match *match, Expr a)
 {
-    return a->op == OP_READ && holds(&match->between, graph_node_read(match->graph, a));
+    return a->op == OP_READ && nodes_hold(&match->between, graph_node_read(match->graph, a));
 }
 
 // A formula of the node that is read, at the read's coordinates. `inner` may be NULL for a map.
@@ -74,7 +67,7 @@ static Expr formula_at(Match *match, Expr read, Expr formula, Expr inner)
     for (int axis = 0; axis < node->shape.rank; axis++)
         bindings.of[axis] = read->operands[1 + axis];
     if (inner) bind_variable(&bindings, inner_axes(graph, node).variables[0], inner);
-    if (!holds(&match->absorbed, node)) ARRAY_PUSH(graph->pool->arena, &match->absorbed, node);
+    nodes_add_once(graph, &match->absorbed, node);
     return expr_guard(graph->pool, read->operands[0],
                       expr_substitute(graph->pool, formula, &bindings));
 }

@@ -9,7 +9,8 @@ typedef struct {
     Table resolved; // reads
 } Formulas;
 
-void layers_add(Arena *arena, LayerList *list, uint32_t layer)
+// Adds a layer, unless it is there.
+static void layers_add(Arena *arena, LayerList *list, uint32_t layer)
 {
     size_t at = 0;
     while (at < list->count && list->items[at] < layer) at++;
@@ -24,14 +25,6 @@ static void note_layer(Formulas *formulas, const Node *node)
     Group *group = formulas->group;
     if (node->is_output || node->is_constant != group_anchor(group)->is_constant) return;
     layers_add(formulas->fusion->graph->pool->arena, &group->layers, node->layer);
-}
-
-static void note_load(Formulas *formulas, Node *node)
-{
-    NodeList *loaded = &formulas->group->loaded;
-    for (size_t i = 0; i < loaded->count; i++)
-        if (loaded->items[i] == node) return;
-    ARRAY_PUSH(formulas->fusion->graph->pool->arena, loaded, node);
 }
 
 static Expr resolve_read(void *context, Expr read);
@@ -58,7 +51,7 @@ static Expr resolve_read(void *context, Expr read)
     if (fate->group == formulas->group)
         return expr_guard(pool, read->operands[0], formulas->values[node->id]);
     if (fate->is_stored) {
-        note_load(formulas, node);
+        nodes_add_once(formulas->fusion->graph, &formulas->group->loaded, node);
         return read;
     }
     Expr value = table_get(&formulas->resolved, &read, sizeof(Expr));

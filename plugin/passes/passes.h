@@ -102,7 +102,4 @@ void make_launches(const Fusion *fusion, Plan *plan);
 clf_status plan_memory(Arena *arena, const Target *target, Plan *plan, clf_error *error);
 void chain_kernels(Arena *arena, const Target *target, Plan *plan);
 
-// Adds a layer, unless it is there.
-void layers_add(Arena *arena, LayerList *list, uint32_t layer);
-
 #endif
