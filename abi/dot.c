@@ -1,8 +1,8 @@
 // Writes a graph as DOT. Nodes and boxes are named by number, and every text goes through
 // write_text, so no name can become syntax.
 #include "abi/rules/inference.h"
-#include "base/arena.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
 #include <clfuse/dot.h>
 #include <clfuse/parameters.h>
@@ -38,17 +38,8 @@ typedef struct {
 // The length of the printable UTF-8 character that `text` starts with, or 0.
 static size_t character_length(const unsigned char *text)
 {
-    static const uint32_t least[] = {0, 0, 0xA0, 0x800, 0x10000};
-    if (*text < 0x80) return *text >= ' ' && *text != 0x7F;
-    if (*text < 0xC0 || *text >= 0xF8) return 0;
-    size_t length = *text < 0xE0 ? 2 : *text < 0xF0 ? 3 : 4;
-    uint32_t code = *text & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xC0) != 0x80) return 0;
-        code = code << 6 | (text[i] & 0x3FU);
-    }
-    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+    bool is_control = *text < ' ' || *text == 0x7F || (*text == 0xC2 && text[1] < 0xA0);
+    return is_control ? 0 : utf8_length(text);
 }
 
 static void write_text(FILE *file, const char *text)

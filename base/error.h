@@ -20,4 +20,12 @@ void error_prefix(clf_error *error, const char *format, ...) PRINTF_LIKE(2);
         if (tried_status != CLF_OK) return tried_status; \
     } while (0)
 
+// As TRY, and a failure's reason gets a prefix: the arguments after `error` are error_prefix's.
+#define TRY_IN(call, error, ...)                                 \
+    do {                                                         \
+        clf_status failure = (call);                             \
+        if (failure != CLF_OK) error_prefix(error, __VA_ARGS__); \
+        TRY(failure);                                            \
+    } while (0)
+
 #endif

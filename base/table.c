@@ -56,3 +56,13 @@ bool table_put(Table *table, const void *key, size_t key_size, const void *value
     entry->value = value;
     return true;
 }
+
+void *table_get_named(const Table *table, const char *name)
+{
+    return table_get(table, name, strlen(name));
+}
+
+bool table_put_named(Table *table, const char *name, const void *value)
+{
+    return table_put(table, name, strlen(name), value);
+}

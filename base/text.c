@@ -55,3 +55,18 @@ const char *text_string(const Text *text)
     if (text->failed) return NULL;
     return text->data ? text->data : "";
 }
+
+size_t utf8_length(const unsigned char *bytes)
+{
+    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (bytes[0] < 0x80) return 1;
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4) return 0;
+    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    uint32_t point = bytes[0] & (0x7Fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80) return 0;
+        point = point << 6 | (bytes[i] & 0x3F);
+    }
+    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
+    return point >= smallest[length] && point <= 0x10FFFF && !surrogate ? length : 0;
+}

@@ -22,4 +22,7 @@ void text_print_list(Text *text, const char *format, va_list arguments)
 // The string so far, or NULL if memory ran out. A later append may change or move it.
 const char *text_string(const Text *text);
 
+// The length of the well-formed UTF-8 character that a string starts with, or 0.
+size_t utf8_length(const unsigned char *bytes);
+
 #endif

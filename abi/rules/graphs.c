@@ -96,12 +96,8 @@ clf_status clf_check_graph(const clf_graph *graph, clf_error *error)
                     graph->layer_count, CLF_MAX_LAYERS);
     if ((graph->tensor_count && !graph->tensors) || (graph->layer_count && !graph->layers))
         return MALFORMED(error, "the graph's list of tensors or layers is NULL");
-    for (uint32_t tensor = 0; tensor < graph->tensor_count; tensor++) {
-        clf_status status = check_tensor(graph->tensors[tensor], error);
-        if (status == CLF_OK) continue;
-        error_prefix(error, "tensor %u", tensor);
-        return status;
-    }
+    for (uint32_t tensor = 0; tensor < graph->tensor_count; tensor++)
+        TRY_IN(check_tensor(graph->tensors[tensor], error), error, "tensor %u", tensor);
     bool *written = calloc((size_t)graph->tensor_count + 1, sizeof *written);
     if (!written) return FAIL_OUT_OF_MEMORY(error);
     clf_status status = check_layers(graph, written, error);

@@ -18,12 +18,8 @@ static clf_status check_inputs(const LayerType *known, const clf_tensor_info *in
     if (!inputs || input_count < known->least_inputs || input_count > known->most_inputs)
         return MALFORMED(error, "%s takes {%s}, but has %u input(s)", known->name,
                          known->input_names, inputs ? input_count : 0);
-    for (uint32_t input = 0; input < input_count; input++) {
-        clf_status status = check_partial_info(&inputs[input], error);
-        if (status == CLF_OK) continue;
-        error_prefix(error, "input %u", input);
-        return status;
-    }
+    for (uint32_t input = 0; input < input_count; input++)
+        TRY_IN(check_partial_info(&inputs[input], error), error, "input %u", input);
     return require_type(inputs, known->first_input_types,
                         known->most_inputs > 1 ? "the first input" : "the input", error);
 }
@@ -44,12 +40,9 @@ clf_status clf_infer_output(clf_layer_type type, const void *descriptor,
     // Nothing past the rank is set, so that equal infos are equal byte for byte.
     clf_tensor_info clean = {.type = type == CLF_LAYER_CAST ? out_info->type : output.type};
     append_axes(&clean, &output, 0, output.rank);
-    clf_status status = check_partial_info(&clean, error);
-    if (status == CLF_OK)
-        *out_info = clean;
-    else
-        error_prefix(error, "the output");
-    return status;
+    TRY_IN(check_partial_info(&clean, error), error, "the output");
+    *out_info = clean;
+    return CLF_OK;
 }
 
 static clf_status check_info_count(clf_layer_type type, const LayerType *known, uint32_t count,

@@ -80,11 +80,7 @@ static clf_status add_inputs(Lowering *lowering, clf_error *error)
     const OnnxModel *model = lowering->model;
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         OpContext node = {.values = &lowering->values, .name = model->graph->inputs.items[i].name};
-        clf_status status = check_input(lowering, i, error);
-        if (status != CLF_OK) {
-            error_prefix(error, "input \"%s\"", node.name);
-            return status;
-        }
+        TRY_IN(check_input(lowering, i, error), error, "input \"%s\"", node.name);
         const RunInput *input = &lowering->inputs[i];
         const void *data = !model->inputs[i]->on_host ? NULL : input->data ? input->data : "";
         Value *value = add_input(&node, &input->info, data);

@@ -16,24 +16,19 @@ typedef struct {
     OnnxStep *steps; // one for each of the graph's nodes
 } Linker;
 
-static Slot *find_slot(const Linker *linker, const char *name)
-{
-    return table_get(&linker->slots, name, strlen(name));
-}
-
 static Slot *define_slot(Linker *linker, const char *name)
 {
-    if (find_slot(linker, name))
+    if (table_get_named(&linker->slots, name))
         arena_escape(linker->arena, CLF_INVALID_ARGUMENT, "two values are named \"%s\"", name);
     Slot *slot = ARENA_NEW(linker->arena, Slot, 1);
     *slot = (Slot){.index = linker->model->slot_count++, .rank = ONNX_UNKNOWN_RANK};
-    table_put(&linker->slots, name, strlen(name), slot);
+    table_put_named(&linker->slots, name, slot);
     return slot;
 }
 
 static Slot *use_slot(const Linker *linker, const char *name)
 {
-    Slot *slot = find_slot(linker, name);
+    Slot *slot = table_get_named(&linker->slots, name);
     if (!slot)
         arena_escape(linker->arena, CLF_INVALID_ARGUMENT,
                      "\"%s\" is used, but no input, initializer or node defines it", name);
@@ -69,7 +64,7 @@ static void define_slots(Linker *linker)
 static void declare(const Linker *linker, OnnxTensors tensors)
 {
     for (size_t i = 0; i < tensors.count; i++) {
-        Slot *slot = find_slot(linker, tensors.items[i].name);
+        Slot *slot = table_get_named(&linker->slots, tensors.items[i].name);
         if (!slot) continue;
         slot->type = tensors.items[i].type;
         slot->rank = tensors.items[i].rank;

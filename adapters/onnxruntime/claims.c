@@ -66,7 +66,7 @@ static void add_edge(Claims *claims, const Table *writers, const char *name, uin
 {
     const OnnxTensor *value = view_value(&claims->view, name);
     if (!value || value->data) return;
-    const uint32_t *writer = table_get(writers, name, strlen(name));
+    const uint32_t *writer = table_get_named(writers, name);
     clf_edge edge = {writer ? *writer : 0, reader};
     ARRAY_PUSH(&claims->arena, &claims->edges, edge);
     if (value->type == ONNX_FLOAT64) ARRAY_PUSH(&claims->arena, &claims->float64_edges, edge);
@@ -81,7 +81,7 @@ static void find_edges(Claims *claims)
             add_edge(claims, &writers, node->inputs[i], n);
         const uint32_t *number = arena_copy(&claims->arena, &n, 1, sizeof n);
         for (size_t i = 0; i < node->output_count; i++)
-            table_put(&writers, node->outputs[i], strlen(node->outputs[i]), number);
+            table_put_named(&writers, node->outputs[i], number);
     }
     OnnxTensors outputs = claims->view.graph.outputs;
     for (size_t i = 0; i < outputs.count; i++)

@@ -149,8 +149,7 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
     const OnnxNode *signature = &compilation->signature;
     Table places = {.arena = &compilation->scratch};
     for (size_t i = 0; i < signature->input_count; i++)
-        table_put(&places, signature->inputs[i], strlen(signature->inputs[i]),
-                  &signature->inputs[i]);
+        table_put_named(&places, signature->inputs[i], &signature->inputs[i]);
 
     OnnxTensors *inputs = &compilation->view.graph.inputs;
     OnnxTensor *open = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs->count);
@@ -159,7 +158,7 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
     if (!node->positions || !node->weights) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < inputs->count; i++) {
         const char *name = inputs->items[i].name;
-        const char *const *place = table_get(&places, name, strlen(name));
+        const char *const *place = table_get_named(&places, name);
         if (!place)
             return FAIL(error, CLF_UNSUPPORTED, "the fused node lacks the input \"%s\"", name);
         node->positions[i] = (size_t)(place - signature->inputs);

@@ -39,12 +39,12 @@ typedef ARRAY(const OrtValueInfo *) Values;
 
 const OnnxTensor *view_value(const GraphView *view, const char *name)
 {
-    return table_get(&view->values, name, strlen(name));
+    return table_get_named(&view->values, name);
 }
 
 InputWeight view_weight(const GraphView *view, const char *name)
 {
-    const InputWeight *weight = table_get(&view->weights, name, strlen(name));
+    const InputWeight *weight = table_get_named(&view->weights, name);
     return weight ? *weight : (InputWeight){WEIGHT_NONE};
 }
 
@@ -109,8 +109,8 @@ static OnnxTensor read_constant(const GraphReader *reader, const char *name, con
 
 static void remember(GraphReader *reader, OnnxTensor tensor)
 {
-    table_put(&reader->view->values, tensor.name, strlen(tensor.name),
-              arena_copy(reader->arena, &tensor, 1, sizeof tensor));
+    table_put_named(&reader->view->values, tensor.name,
+                    arena_copy(reader->arena, &tensor, 1, sizeof tensor));
 }
 
 static void make_probe(GraphReader *reader)
@@ -156,8 +156,8 @@ static void note_read(GraphReader *reader, const OrtValueInfo *value)
     if (!is_constant && !contents) return;
     InputWeight weight = {is_constant ? WEIGHT_REPLACED : WEIGHT_DEFAULT};
     if (contents) weight.value = read_constant(reader, name, contents);
-    table_put(&reader->view->weights, name, strlen(name),
-              arena_copy(reader->arena, &weight, 1, sizeof weight));
+    table_put_named(&reader->view->weights, name,
+                    arena_copy(reader->arena, &weight, 1, sizeof weight));
 }
 
 static void note_written(GraphReader *reader, const OrtValueInfo *value)
@@ -297,7 +297,7 @@ static void find_own_addresses(GraphReader *reader)
     LIST(reader, Graph, Initializers, reader->twin, values);
     for (size_t i = 0; i < values.count; i++) {
         const char *name = name_of(reader, values.items[i]);
-        InputWeight *weight = table_get(&view->weights, name, strlen(name));
+        InputWeight *weight = table_get_named(&view->weights, name);
         const OrtValue *contents = NULL;
         if (weight) ASK(reader, ValueInfo_GetInitializerValue(values.items[i], &contents));
         if (contents && read_constant(reader, name, contents).data == weight->value.data)

@@ -32,8 +32,8 @@ static bool isolate_node(NodeTrial *trial)
     Table seen = {.arena = &trial->arena};
     for (size_t i = 0; i < node->input_count; i++) {
         const OnnxTensor *tensor = view_value(trial->view, node->inputs[i]);
-        if (!tensor || table_get(&seen, tensor->name, strlen(tensor->name))) continue;
-        table_put(&seen, tensor->name, strlen(tensor->name), tensor);
+        if (!tensor || table_get_named(&seen, tensor->name)) continue;
+        table_put_named(&seen, tensor->name, tensor);
         if (tensor->data)
             ARRAY_PUSH(&trial->arena, &constants, *tensor);
         else if (onnx_layer_type(tensor->type))

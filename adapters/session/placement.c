@@ -325,8 +325,8 @@ clf_status step_describe(const Step *step, const clf_workload_report **out_repor
     static const clf_workload_report empty = {.size = sizeof empty};
     const clf_plan_extension *plan = step->backend->api->get_extension(CLF_EXTENSION_PLAN);
     *out_report = &empty;
-    if (!plan) return CLF_OK;
-    clf_status status = plan->describe(step->workload, out_report, error);
-    if (status != CLF_OK) error_prefix(error, "%s", step->backend->api->id);
-    return status;
+    if (plan)
+        TRY_IN(plan->describe(step->workload, out_report, error), error, "%s",
+               step->backend->api->id);
+    return CLF_OK;
 }

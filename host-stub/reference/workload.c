@@ -229,10 +229,8 @@ clf_status bind_execution(clf_execution *execution, clf_tensor_handle *const *in
     for (uint32_t port = 0; port < input_count + output_count; port++) {
         bool is_input = port < input_count;
         uint32_t index = is_input ? port : port - input_count;
-        if (bind_port(execution, port, (is_input ? inputs : outputs)[index], error) == CLF_OK)
-            continue;
-        error_prefix(error, "%s %u", is_input ? "input" : "output", index);
-        return CLF_INVALID_ARGUMENT;
+        TRY_IN(bind_port(execution, port, (is_input ? inputs : outputs)[index], error), error,
+               "%s %u", is_input ? "input" : "output", index);
     }
     if (an_output_overlaps(execution->spans, workload->ports.count))
         return MISUSE(error, "an output overlaps another handle");
@@ -249,9 +247,8 @@ static clf_status run_layers(const clf_execution *execution, clf_error *error)
         Call call = call_of(layer, execution->tensors, execution->call_inputs);
         call.scratch = execution->scratch;
         call.error = error;
-        if (compute_layer(&call) == CLF_OK) continue;
-        error_prefix(error, "%s layer '%s'", clf_layer_type_name(layer->type), layer->name);
-        return call.status;
+        TRY_IN(compute_layer(&call), error, "%s layer '%s'", clf_layer_type_name(layer->type),
+               layer->name);
     }
     return CLF_OK;
 }

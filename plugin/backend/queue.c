@@ -86,7 +86,7 @@ static const cl_int *fault_of_layer(clf_queue *queue, const clf_subgraph *subgra
         snprintf(name, sizeof name, "%s layer '%.200s'", type, layer->name);
     else
         snprintf(name, sizeof name, "%s layer %u", type, subgraph->source_layers[index]);
-    cl_int *fault = table_get(&queue->faults_by_gather, name, strlen(name));
+    cl_int *fault = table_get_named(&queue->faults_by_gather, name);
     if (fault) return fault;
 
     const char *copy = arena_format(&queue->arena, "%s", name);
@@ -94,7 +94,7 @@ static const cl_int *fault_of_layer(clf_queue *queue, const clf_subgraph *subgra
     if (!copy || !fault) return NULL;
     *fault = FAULT_INDEX + (cl_int)queue->gathers.count;
     bool is_kept = ARRAY_PUSH(&queue->arena, &queue->gathers, copy) &&
-                   table_put(&queue->faults_by_gather, name, strlen(name), fault);
+                   table_put_named(&queue->faults_by_gather, name, fault);
     return is_kept ? fault : NULL;
 }
 

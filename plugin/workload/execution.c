@@ -178,11 +178,9 @@ static clf_status bind_side(const clf_backend *backend, const char *side, Port *
     if (count != port_count)
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload takes %zu %s handles, not %zu",
                     port_count, side, count);
-    for (size_t i = 0; i < count; i++) {
-        clf_status status = port_bind(&ports[i], backend, handles ? handles[i] : NULL, error);
-        if (status) error_prefix(error, "%s %zu ('%s')", side, i, ports[i].tensor->name);
-        TRY(status);
-    }
+    for (size_t i = 0; i < count; i++)
+        TRY_IN(port_bind(&ports[i], backend, handles ? handles[i] : NULL, error), error,
+               "%s %zu ('%s')", side, i, ports[i].tensor->name);
     return CLF_OK;
 }
 

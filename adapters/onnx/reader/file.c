@@ -6,7 +6,6 @@
 #include "adapters/onnx/steps.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     Source source;
@@ -42,7 +41,7 @@ static OnnxTensors read_declarations(Arena *arena, Proto__Declaration *const *de
     OnnxTensor *tensors = ARENA_NEW(arena, OnnxTensor, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (!table_get(skipped, declarations[i]->name, strlen(declarations[i]->name)))
+        if (!table_get_named(skipped, declarations[i]->name))
             tensors[kept++] = read_declaration(arena, declarations[i]);
     return (OnnxTensors){tensors, kept};
 }
@@ -55,7 +54,7 @@ static OnnxTensors read_constants(ModelFile *file, const Proto__Graph *graph, Ta
     Table fed = {.arena = &file->source.arena};
     for (size_t i = 0; file->fed.is_fed && i < graph->n_inputs; i++) {
         const char *name = graph->inputs[i]->name;
-        if (file->fed.is_fed(file->fed.context, name)) table_put(&fed, name, strlen(name), name);
+        if (file->fed.is_fed(file->fed.context, name)) table_put_named(&fed, name, name);
     }
     size_t dense = graph->n_initializers, count = dense + graph->n_sparse_initializers, kept = 0;
     OnnxTensor *constants = ARENA_NEW(&file->source.arena, OnnxTensor, count);
@@ -63,8 +62,8 @@ static OnnxTensors read_constants(ModelFile *file, const Proto__Graph *graph, Ta
         OnnxTensor tensor = i < dense
                                 ? source_tensor(&file->source, graph->initializers[i])
                                 : densify(&file->source, graph->sparse_initializers[i - dense]);
-        if (table_get(&fed, tensor.name, strlen(tensor.name))) continue;
-        table_put(names, tensor.name, strlen(tensor.name), tensor.name);
+        if (table_get_named(&fed, tensor.name)) continue;
+        table_put_named(names, tensor.name, tensor.name);
         constants[kept++] = tensor;
     }
     return (OnnxTensors){constants, kept};

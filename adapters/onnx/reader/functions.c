@@ -32,16 +32,6 @@ typedef struct {
     Table attributes; // the caller's
 } Frame;
 
-static void *lookup(const Table *table, const char *name)
-{
-    return table_get(table, name, strlen(name));
-}
-
-static void enter(Table *table, const char *name, const void *value)
-{
-    table_put(table, name, strlen(name), value);
-}
-
 // The lengths keep the three parts apart, whatever they hold.
 static const char *function_key(Arena *arena, const char *domain, const char *name,
                                 const char *overload)
@@ -58,16 +48,17 @@ static void read_function(Expansion *expansion, Source *source, const Proto__Fun
     Table opsets = read_opsets(expansion->arena, message->opsets, message->n_opsets);
     *function = (Function){message,
                            read_nodes(source, message->nodes, message->n_nodes,
-                                      lookup(&opsets, "") ? &opsets : model_opsets),
+                                      table_get_named(&opsets, "") ? &opsets : model_opsets),
                            {.arena = expansion->arena}};
     for (size_t i = 0; i < message->n_defaults; i++) {
         OnnxAttribute value = read_attribute(source, message->defaults[i]);
-        enter(&function->defaults, value.name,
-              arena_copy(expansion->arena, &value, 1, sizeof value));
+        table_put_named(&function->defaults, value.name,
+                        arena_copy(expansion->arena, &value, 1, sizeof value));
     }
-    enter(&expansion->functions,
-          function_key(expansion->arena, message->domain, message->name, message->overload),
-          function);
+    table_put_named(
+        &expansion->functions,
+        function_key(expansion->arena, message->domain, message->name, message->overload),
+        function);
 }
 
 static void charge(Expansion *expansion, size_t nodes, size_t operands)
@@ -83,11 +74,11 @@ static void charge(Expansion *expansion, size_t nodes, size_t operands)
 
 static const char *graph_name(Expansion *expansion, Frame *frame, const char *own)
 {
-    const char *name = own[0] ? lookup(&frame->names, own) : own;
+    const char *name = own[0] ? table_get_named(&frame->names, own) : own;
     if (name) return name;
     do name = arena_format(expansion->arena, "%.60s#%zu", own, ++expansion->new_names);
-    while (lookup(&expansion->taken, name));
-    enter(&frame->names, own, name);
+    while (table_get_named(&expansion->taken, name));
+    table_put_named(&frame->names, own, name);
     return name;
 }
 
@@ -111,8 +102,8 @@ static void bind_attributes(Arena *arena, const Frame *frame, const Proto__Node 
             bound[count++] = node->attributes[i];
             continue;
         }
-        const OnnxAttribute *value = lookup(&frame->attributes, reference);
-        if (!value) value = lookup(&frame->function->defaults, reference);
+        const OnnxAttribute *value = table_get_named(&frame->attributes, reference);
+        if (!value) value = table_get_named(&frame->function->defaults, reference);
         if (!value) continue;
         bound[count] = *value;
         bound[count++].name = node->attributes[i].name;
@@ -137,9 +128,9 @@ static void bind_output(Expansion *expansion, Frame *frame, size_t index)
 {
     const OnnxNode *caller = frame->caller;
     const char *own = frame->function->message->outputs[index];
-    const char *earlier = lookup(&frame->names, own);
+    const char *earlier = table_get_named(&frame->names, own);
     if (!earlier) {
-        enter(&frame->names, own, caller->outputs[index]);
+        table_put_named(&frame->names, own, caller->outputs[index]);
         return;
     }
     // The function returns one of its inputs, or one value twice.
@@ -165,18 +156,19 @@ static Frame open_frame(Expansion *expansion, const Function *function, const On
     charge(expansion, 0, message->n_inputs);
     Frame frame = {function, caller, {.arena = expansion->arena}, {.arena = expansion->arena}};
     for (size_t i = 0; i < message->n_inputs; i++)
-        enter(&frame.names, message->inputs[i], i < caller->input_count ? caller->inputs[i] : "");
+        table_put_named(&frame.names, message->inputs[i],
+                        i < caller->input_count ? caller->inputs[i] : "");
     for (size_t i = 0; i < caller->output_count; i++)
         if (caller->outputs[i][0]) bind_output(expansion, &frame, i);
     for (size_t i = 0; i < caller->attribute_count; i++)
-        enter(&frame.attributes, caller->attributes[i].name, &caller->attributes[i]);
+        table_put_named(&frame.attributes, caller->attributes[i].name, &caller->attributes[i]);
     return frame;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): MAX_CALL_DEPTH bounds it.
 static void add_node(Expansion *expansion, OnnxNode node, const char *overload, int depth)
 {
-    const Function *function = lookup(
+    const Function *function = table_get_named(
         &expansion->functions, function_key(expansion->arena, node.domain, node.type, overload));
     if (!function) {
         ARRAY_PUSH(expansion->arena, &expansion->nodes, node);
@@ -195,11 +187,12 @@ static void add_node(Expansion *expansion, OnnxNode node, const char *overload, 
 static void note_taken_names(Table *taken, const OnnxGraph *graph)
 {
     for (size_t i = 0; i < graph->inputs.count; i++)
-        enter(taken, graph->inputs.items[i].name, graph);
+        table_put_named(taken, graph->inputs.items[i].name, graph);
     for (size_t i = 0; i < graph->constants.count; i++)
-        enter(taken, graph->constants.items[i].name, graph);
+        table_put_named(taken, graph->constants.items[i].name, graph);
     for (const OnnxNode *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
-        for (size_t i = 0; i < node->output_count; i++) enter(taken, node->outputs[i], graph);
+        for (size_t i = 0; i < node->output_count; i++)
+            table_put_named(taken, node->outputs[i], graph);
 }
 
 void expand_functions(Source *source, const Proto__Model *model, const Table *opsets,

@@ -11,7 +11,7 @@ Table read_opsets(Arena *arena, Proto__Opset *const *opsets, size_t count)
     Table table = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
         const char *domain = plain_domain(opsets[i]->domain);
-        table_put(&table, domain, strlen(domain), opsets[i]);
+        table_put_named(&table, domain, opsets[i]);
     }
     return table;
 }
@@ -53,7 +53,7 @@ OnnxAttribute read_attribute(Source *source, Proto__Attribute *attribute)
 static OnnxNode read_node(Source *source, const Proto__Node *node, const Table *opsets)
 {
     const char *domain = plain_domain(node->domain);
-    const Proto__Opset *opset = table_get(opsets, domain, strlen(domain));
+    const Proto__Opset *opset = table_get_named(opsets, domain);
     // The opsets come last in a file, so one that is cut there still parses.
     if (!opset && !domain[0])
         arena_escape(&source->arena, CLF_INVALID_ARGUMENT,

@@ -127,7 +127,7 @@ static bool leaves_folder(const char *location)
 static const MappedFile *map_location(Source *source, const Proto__Tensor *tensor,
                                       const char *location)
 {
-    MappedFile *mapping = table_get(&source->mappings_by_location, location, strlen(location));
+    MappedFile *mapping = table_get_named(&source->mappings_by_location, location);
     if (mapping) return mapping;
     if (leaves_folder(location))
         REJECT(source, tensor, "its external data, %s, is not inside the model's folder", location);
@@ -144,7 +144,7 @@ static const MappedFile *map_location(Source *source, const Proto__Tensor *tenso
         arena_escape(&source->arena, CLF_IO_ERROR,
                      "cannot read its external weights, %s, which belong beside it: %s", path,
                      reason.message);
-    table_put(&source->mappings_by_location, location, strlen(location), mapping);
+    table_put_named(&source->mappings_by_location, location, mapping);
     return mapping;
 }
 

@@ -79,9 +79,8 @@ static clf_status dump_kernel(PlanListing *plan, size_t workload, uint32_t index
                               const clf_kernel_report *kernel, clf_error *error)
 {
     const char *directory = plan->job->arguments->kernel_directory, *source = kernel->source;
-    if (!directory || !source || !*source || table_get(&plan->dumped, source, strlen(source)))
-        return CLF_OK;
-    if (!table_put(&plan->dumped, source, strlen(source), kernel)) return FAIL_OUT_OF_MEMORY(error);
+    if (!directory || !source || !*source || table_get_named(&plan->dumped, source)) return CLF_OK;
+    if (!table_put_named(&plan->dumped, source, kernel)) return FAIL_OUT_OF_MEMORY(error);
     char name[160];
     int length = snprintf(name, sizeof name, "%zu_%03u_%.100s.cl", workload, index, kernel->name);
     for (size_t i = 0; i < length - strlen(".cl"); i++)

@@ -228,10 +228,7 @@ clf_status load_inputs(Job *job, const InputFiles *files, size_t run, MissingInp
     for (size_t i = 0; i < inputs->count; i++) {
         const Strings *paths = &files->paths[i];
         if (paths->count) job->run.input_paths[i] = paths->items[paths->count == 1 ? 0 : run];
-        clf_status status = load_input(job, i, missing, error);
-        if (status == CLF_OK) continue;
-        error_prefix(error, "input '%s'", inputs->items[i].name);
-        return status;
+        TRY_IN(load_input(job, i, missing, error), error, "input '%s'", inputs->items[i].name);
     }
     return CLF_OK;
 }
