@@ -193,7 +193,7 @@ static clf_status create_model(void *context, clf_error *error)
     TRY(ort_read_switch(node->ort, "session.disable_cpu_ep_fallback", &node->must_use_device,
                         error));
     TRY(read_graph(node->ort, compilation->graph, scratch, &compilation->view, error));
-    TRY(read_signature(node->ort, compilation->source, scratch, &compilation->signature, error));
+    compilation->signature = read_signature(node->ort, compilation->source, scratch);
     TRY(connect_inputs(compilation, error));
     TRY(connect_outputs(compilation, error));
     const OnnxGraph *copy;

@@ -5,9 +5,7 @@ typedef struct {
     const Ort *ort;
     Arena *arena;
     const OrtGraph *graph;
-    const OrtNode *node;
     GraphView *view;
-    OnnxNode *signature;
     ARRAY(OnnxTensor) inputs, constants, inner;
     // What ONNX Runtime made for the reader, kept here so that an escape leaks none of it.
     OrtValue *attribute_value;
@@ -343,18 +341,8 @@ clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, Graph
     return status;
 }
 
-static clf_status fill_signature(void *context, clf_error *error)
+OnnxNode read_signature(const Ort *ort, const OrtNode *node, Arena *arena)
 {
-    (void)error;
-    const GraphReader *reader = context;
     Values inputs, outputs;
-    *reader->signature = list_operands(reader, reader->node, &inputs, &outputs);
-    return CLF_OK;
-}
-
-clf_status read_signature(const Ort *ort, const OrtNode *node, Arena *arena, OnnxNode *out_node,
-                          clf_error *error)
-{
-    GraphReader reader = {.ort = ort, .arena = arena, .node = node, .signature = out_node};
-    return arena_run(arena, fill_signature, &reader, error);
+    return list_operands(&(GraphReader){ort, arena}, node, &inputs, &outputs);
 }

@@ -19,9 +19,8 @@ typedef struct {
 // The view lies in the arena, but borrows names and weights from the graph.
 clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, GraphView *out_view,
                       clf_error *error);
-// A node's inputs and outputs alone, in the same way.
-clf_status read_signature(const Ort *ort, const OrtNode *node, Arena *arena, OnnxNode *out_node,
-                          clf_error *error);
+// A node's inputs and outputs alone, in the same way. It runs inside arena_run.
+OnnxNode read_signature(const Ort *ort, const OrtNode *node, Arena *arena);
 
 // NULL for the empty name of an absent operand.
 const OnnxTensor *view_value(const GraphView *view, const char *name);

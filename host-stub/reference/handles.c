@@ -18,20 +18,6 @@ struct clf_tensor_pool {
     char *memory; // set once it is committed
 };
 
-struct clf_tensor_handle {
-    clf_backend *backend;
-    clf_tensor_info info;
-    // The elements lie `offset` bytes into either `memory` or an item of a pool.
-    char *memory;
-    const clf_tensor_pool *pool;
-    size_t item, offset;
-    bool owns_memory, mapped;
-};
-
-const clf_tensor_info *handle_info(const clf_tensor_handle *handle) { return &handle->info; }
-
-bool handle_is_mapped(const clf_tensor_handle *handle) { return handle->mapped; }
-
 clf_status handle_data(const clf_backend *backend, const clf_tensor_handle *handle, char **out_data,
                        clf_error *error)
 {

@@ -25,13 +25,21 @@ struct clf_queue {
     clf_error error;
 };
 
+struct clf_tensor_handle {
+    clf_backend *backend;
+    clf_tensor_info info;
+    // The elements lie `offset` bytes into either `memory` or an item of a pool.
+    char *memory;
+    const clf_tensor_pool *pool;
+    size_t item, offset;
+    bool owns_memory, mapped;
+};
+
 // handles.c
 extern const clf_tensor_api reference_tensor_api;
-const clf_tensor_info *handle_info(const clf_tensor_handle *handle);
 // Fails for NULL, for another backend's handle, and before a managed handle's pool is committed.
 clf_status handle_data(const clf_backend *backend, const clf_tensor_handle *handle, char **out_data,
                        clf_error *error);
-bool handle_is_mapped(const clf_tensor_handle *handle);
 
 // workload.c
 clf_status create_workload(clf_backend *backend, const clf_subgraph *subgraph,

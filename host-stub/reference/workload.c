@@ -183,7 +183,7 @@ static clf_status bind_port(clf_execution *execution, uint32_t port,
     const clf_workload *workload = execution->workload;
     Tensor *tensor = &execution->tensors[workload->ports.items[port]];
     TRY(handle_data(workload->backend, handle, &tensor->data, error));
-    const clf_tensor_info *given = handle_info(handle), *wanted = tensor->info;
+    const clf_tensor_info *given = &handle->info, *wanted = tensor->info;
     if (given->type != wanted->type || given->rank != wanted->rank ||
         memcmp(given->shape, wanted->shape, wanted->rank * sizeof *wanted->shape) != 0)
         return MISUSE(error, "the handle's type or shape is not the tensor's");
@@ -258,8 +258,7 @@ clf_status enqueue_execution(clf_execution *execution, clf_error *error)
     REQUIRE(execution, error);
     if (!execution->bound) return MISUSE(error, "the execution has no tensors bound");
     for (size_t port = 0; port < execution->workload->ports.count; port++)
-        if (handle_is_mapped(execution->handles[port]))
-            return MISUSE(error, "a bound handle is mapped");
+        if (execution->handles[port]->mapped) return MISUSE(error, "a bound handle is mapped");
     clf_queue *queue = execution->queue;
     if (queue->status == CLF_OK)
         queue->status = run_layers(execution, &queue->error);

@@ -154,9 +154,9 @@ static HostTensor tensor_of(Rig *rig, const Literal *literal)
     return tensor;
 }
 
-static void layer_gives_answer(Rig *rig, const void *data)
+static void layer_gives_answer(Rig *rig)
 {
-    const Answer *answer = data;
+    const Answer *answer = rig->test.data;
     Held *held = hold(rig);
     clf_builder *builder = held->builder = clf_builder_create();
     HostTensor inputs[MOST_INPUTS];

@@ -6,15 +6,14 @@
 
 static const clf_activation_descriptor RELU = {sizeof RELU, CLF_ACTIVATION_RELU};
 
-static void unknown_extension_is_null(Rig *rig, const void *data)
+static void unknown_extension_is_null(Rig *rig)
 {
-    (void)data;
     EXPECT(rig, !rig->api->get_extension("clfuse.no-such-extension"), "it returned a table");
 }
 
-static void destroy_accepts_null(Rig *rig, const void *data)
+static void destroy_accepts_null(Rig *rig)
 {
-    (void)data; // The failure here is a crash.
+    // The failure here is a crash.
     rig->api->destroy_execution(NULL);
     rig->api->destroy_workload(NULL);
     rig->api->destroy_optimization(NULL);
@@ -24,9 +23,8 @@ static void destroy_accepts_null(Rig *rig, const void *data)
     rig->api->destroy_backend(NULL);
 }
 
-static void unknown_option_is_named(Rig *rig, const void *data)
+static void unknown_option_is_named(Rig *rig)
 {
-    (void)data;
     clf_option option = {"no_such_option", "1"};
     clf_backend_config config = {sizeof config, 1, &option};
     clf_status status = rig->api->create_backend(&config, &hold(rig)->backend, &rig->error);
@@ -35,9 +33,8 @@ static void unknown_option_is_named(Rig *rig, const void *data)
     EXPECT(rig, named, "the reason does not name the option");
 }
 
-static void config_may_be_null(Rig *rig, const void *data)
+static void config_may_be_null(Rig *rig)
 {
-    (void)data;
     CALL(rig, rig->api, create_backend, NULL, &hold(rig)->backend);
 }
 
@@ -50,9 +47,9 @@ typedef struct {
     clf_status status;
 } BadQuery;
 
-static void query_is_refused(Rig *rig, const void *data)
+static void query_is_refused(Rig *rig)
 {
-    const BadQuery *query = data;
+    const BadQuery *query = rig->test.data;
     clf_status status = rig->api->is_layer_supported(rig->backend, query->type, query->descriptor,
                                                      query->infos, query->info_count, &rig->error);
     expect_refusal(rig, status, query->status, "the query");

@@ -12,9 +12,8 @@ static bool allocates(const clf_tensor_factory *factory)
     return factory->memory == CLF_MEMORY_DEVICE || factory->memory == CLF_MEMORY_MAPPABLE;
 }
 
-static void first_factory_allocates(Rig *rig, const void *data)
+static void first_factory_allocates(Rig *rig)
 {
-    (void)data;
     const clf_tensor_api *tensors = rig->api->tensors;
     EXPECT(rig, tensors->factory_count && allocates(tensors->factories[0]), "it does not");
     for (uint32_t i = 0; i < tensors->factory_count; i++)
@@ -38,10 +37,10 @@ static void copy_and_map(Rig *rig, clf_tensor_handle *handle)
     expect_floats(rig, read_floats(rig, handle, COUNT), mapped, COUNT, "mapped and copied out");
 }
 
-static void memory_holds_data(Rig *rig, const void *data)
+static void memory_holds_data(Rig *rig)
 {
     const clf_tensor_factory *factory =
-        backend_factory(rig->session->backends, *(const uint32_t *)data);
+        backend_factory(rig->session->backends, *(const uint32_t *)rig->test.data);
     if (!factory) SKIP(rig, "it has no such factory");
     clf_tensor_info info = float_vector(COUNT);
     void *source = allocates(factory) ? NULL : pattern(rig, COUNT, 0);
@@ -50,9 +49,8 @@ static void memory_holds_data(Rig *rig, const void *data)
     copy_and_map(rig, held->handle);
 }
 
-static void empty_tensor_is_copied(Rig *rig, const void *data)
+static void empty_tensor_is_copied(Rig *rig)
 {
-    (void)data;
     clf_tensor_handle *handle = make_handle(rig, rig->backend, 0);
     float guard = 7;
     write_floats(rig, handle, &(float){1});
@@ -61,9 +59,8 @@ static void empty_tensor_is_copied(Rig *rig, const void *data)
     EXPECT(rig, guard == 7, "copying out an empty tensor wrote an element");
 }
 
-static void sub_tensor_is_a_view(Rig *rig, const void *data)
+static void sub_tensor_is_a_view(Rig *rig)
 {
-    (void)data;
     clf_tensor_handle *parent = make_handle(rig, rig->backend, COUNT);
     clf_tensor_info info = float_vector(PART_COUNT);
     Held *part = hold(rig);
@@ -78,9 +75,8 @@ static void sub_tensor_is_a_view(Rig *rig, const void *data)
     expect_floats(rig, read_floats(rig, parent, COUNT), whole, COUNT, "the parent");
 }
 
-static void sub_tensor_stays_inside(Rig *rig, const void *data)
+static void sub_tensor_stays_inside(Rig *rig)
 {
-    (void)data;
     static const int64_t STARTS[] = {-1, COUNT - PART_COUNT + 1, INT64_MAX};
     clf_tensor_handle *parent = make_handle(rig, rig->backend, COUNT);
     clf_tensor_info info = float_vector(PART_COUNT);
@@ -92,9 +88,8 @@ static void sub_tensor_stays_inside(Rig *rig, const void *data)
 }
 
 // Handle i lives from step i to step i + 1, so each meets its neighbours for one step.
-static void pool_keeps_live_handles_apart(Rig *rig, const void *data)
+static void pool_keeps_live_handles_apart(Rig *rig)
 {
-    (void)data;
     const clf_tensor_api *tensors = rig->api->tensors;
     clf_tensor_info info = float_vector(COUNT);
     Held *owner = hold(rig), *managed[4];

@@ -6,11 +6,6 @@
 
 #include <inttypes.h>
 
-typedef struct {
-    Rig *rig;
-    Case test;
-} Attempt;
-
 Held *hold(Rig *rig)
 {
     Held *held = ARENA_NEW(&rig->arena, Held, 1);
@@ -38,16 +33,17 @@ void let_go(Rig *rig, Held *held)
 static clf_status attempt_case(void *context, clf_error *error)
 {
     (void)error;
-    const Attempt *attempt = context;
-    attempt->test.run(attempt->rig, attempt->test.data);
+    Rig *rig = context;
+    rig->test.run(rig);
     return CLF_OK;
 }
 
 Outcome rig_run(Rig *rig, Case test, clf_error *reason)
 {
+    rig->test = test;
     rig->skipped = false;
     *rig->error.message = '\0';
-    clf_status status = arena_run(&rig->arena, attempt_case, &(Attempt){rig, test}, reason);
+    clf_status status = arena_run(&rig->arena, attempt_case, rig, reason);
     rig->api->finish(rig->queue, NULL);
     for (; rig->held; rig->held = rig->held->earlier) let_go(rig, rig->held);
     arena_release(&rig->arena);

@@ -22,7 +22,15 @@ typedef struct Held {
     clf_backend *backend;
 } Held;
 
+typedef struct Rig Rig;
+
 typedef struct {
+    const char *name;
+    void (*run)(Rig *rig);
+    const void *data; // for a function that serves several cases
+} Case;
+
+struct Rig {
     const Session *session; // with only the backend under test
     const clf_backend_config *config;
     const clf_backend_api *api;
@@ -31,16 +39,11 @@ typedef struct {
     double tolerance; // relative L2
 
     Arena arena;
+    Case test; // the one that is running
     Held *held;
     bool skipped;
     clf_error error; // for the plugin's calls
-} Rig;
-
-typedef struct {
-    const char *name;
-    void (*run)(Rig *rig, const void *data);
-    const void *data;
-} Case;
+};
 
 // Each group gives its cases by index, and then one without a name.
 Case contract_case(size_t index);

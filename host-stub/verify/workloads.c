@@ -122,9 +122,8 @@ static void expect_substitution(Rig *rig, const clf_substitution *substitution, 
            "a substitution has the wrong outputs");
 }
 
-static void whole_graph_is_one_workload(Rig *rig, const void *data)
+static void whole_graph_is_one_workload(Rig *rig)
 {
-    (void)data;
     const clf_graph *graph = diamond_graph(rig);
     Held *held = hold(rig);
     CALL(rig, rig->api, optimize_subgraph, rig->backend, graph, NULL, 0, &held->optimization);
@@ -138,9 +137,8 @@ static void whole_graph_is_one_workload(Rig *rig, const void *data)
            "the untouched layers are not the Input and the Output");
 }
 
-static void split_diamond_has_no_cycle(Rig *rig, const void *data)
+static void split_diamond_has_no_cycle(Rig *rig)
 {
-    (void)data;
     static const uint32_t OFFERED[] = {FIRST, SUM};
     const clf_graph *graph = diamond_graph(rig);
     Held *held = hold(rig);
@@ -166,9 +164,8 @@ static const clf_graph *with_middle(Rig *rig, clf_layer **out_middle)
     return graph;
 }
 
-static void unknown_layer_fails_alone(Rig *rig, const void *data)
+static void unknown_layer_fails_alone(Rig *rig)
 {
-    (void)data;
     clf_layer *middle;
     const clf_graph *graph = with_middle(rig, &middle);
     middle->type = 0x7FFF;
@@ -181,19 +178,18 @@ static void unknown_layer_fails_alone(Rig *rig, const void *data)
     EXPECT(rig, result->substitution_count == 2, "the other layers are not two workloads");
 }
 
-static void broken_graph_is_refused(Rig *rig, const void *data)
+static void broken_graph_is_refused(Rig *rig)
 {
     clf_layer *middle;
     const clf_graph *graph = with_middle(rig, &middle);
-    middle->inputs = data;
+    middle->inputs = rig->test.data;
     clf_status status = rig->api->optimize_subgraph(rig->backend, graph, NULL, 0,
                                                     &hold(rig)->optimization, &rig->error);
     expect_refusal(rig, status, CLF_INVALID_ARGUMENT, "the graph");
 }
 
-static void workload_outlives_graph(Rig *rig, const void *data)
+static void workload_outlives_graph(Rig *rig)
 {
-    (void)data;
     uint32_t x;
     clf_builder *builder = start_graph(rig, &x);
     Held *owner = rig->held;
@@ -218,9 +214,8 @@ static void workload_outlives_graph(Rig *rig, const void *data)
                   COUNT, "the sum");
 }
 
-static void execution_is_rebound(Rig *rig, const void *data)
+static void execution_is_rebound(Rig *rig)
 {
-    (void)data;
     clf_workload *workload = only_workload(rig, rig->backend, relu_graph(rig));
     clf_execution *execution = execution_of(rig, workload, rig->queue);
     expect_relu(rig, run_pattern(rig, execution, 1), 1, "the first run");
@@ -228,9 +223,8 @@ static void execution_is_rebound(Rig *rig, const void *data)
     expect_relu(rig, run_pattern(rig, execution, 2), 2, "the second run");
 }
 
-static void wrong_handles_are_refused(Rig *rig, const void *data)
+static void wrong_handles_are_refused(Rig *rig)
 {
-    (void)data;
     clf_tensor_handle *x = make_handle(rig, rig->backend, COUNT);
     clf_tensor_handle *y = make_handle(rig, rig->backend, COUNT);
     clf_tensor_handle *small = make_handle(rig, rig->backend, COUNT - 1);
@@ -241,9 +235,8 @@ static void wrong_handles_are_refused(Rig *rig, const void *data)
                    CLF_INVALID_ARGUMENT, "binding an output of another shape");
 }
 
-static void runs_keep_their_order(Rig *rig, const void *data)
+static void runs_keep_their_order(Rig *rig)
 {
-    (void)data;
     clf_tensor_handle *handles[3];
     for (size_t i = 0; i < COUNT_OF(handles); i++)
         handles[i] = make_handle(rig, rig->backend, COUNT);
@@ -257,9 +250,8 @@ static void runs_keep_their_order(Rig *rig, const void *data)
 }
 
 // The pointers are aligned for a float and no more.
-static void host_pointers_are_current(Rig *rig, const void *data)
+static void host_pointers_are_current(Rig *rig)
 {
-    (void)data;
     const clf_tensor_factory *factory =
         backend_factory(rig->session->backends, CLF_MEMORY_HOST_POINTER);
     if (!factory) SKIP(rig, "it imports no host pointer");
@@ -278,9 +270,8 @@ static void host_pointers_are_current(Rig *rig, const void *data)
     }
 }
 
-static void backends_are_independent(Rig *rig, const void *data)
+static void backends_are_independent(Rig *rig)
 {
-    (void)data;
     const clf_graph *graph = relu_graph(rig);
     clf_execution *execution = relu_execution(rig);
     Held *other = hold(rig);
@@ -322,9 +313,8 @@ static void *start_worker(void *context)
     return NULL;
 }
 
-static void threads_share_a_workload(Rig *rig, const void *data)
+static void threads_share_a_workload(Rig *rig)
 {
-    (void)data;
     clf_workload *workload = only_workload(rig, rig->backend, relu_graph(rig));
     Worker *workers = ARENA_NEW(&rig->arena, Worker, THREAD_COUNT);
     for (int i = 0; i < THREAD_COUNT; i++) {

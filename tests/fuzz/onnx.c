@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     onnx_read_tensor(path, &arena, &tensor, &error);
 
     OnnxModel *model;
-    if (onnx_read_model(path, &model, &error) == CLF_OK) {
+    if (onnx_read_model(path, (OnnxFed){0}, &model, &error) == CLF_OK) {
         const OnnxGraph *copy; // which reads every byte that the model points to
         EXPECT(onnx_graph_copy(&arena, onnx_model_graph(model), &copy, &error) == CLF_OK);
         onnx_model_check(model, (OnnxListener){0}, &error);

@@ -129,7 +129,7 @@ int main(int count, char **arguments)
     clf_error error;
     OnnxModel *model;
     clf_registry *registry = NULL;
-    clf_status status = onnx_read_model(arguments[1], &model, &error);
+    clf_status status = onnx_read_model(arguments[1], (OnnxFed){0}, &model, &error);
     if (status == CLF_OK) status = clf_registry_create(NULL, 0, &registry, &error);
     if (status == CLF_OK) status = describe(model, registry, arguments + 2, &error);
     clf_registry_destroy(registry);

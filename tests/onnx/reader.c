@@ -37,7 +37,7 @@ static clf_status read_bytes(const void *bytes, size_t size, OnnxModel **out_mod
                              clf_error *error)
 {
     File file = file_of(bytes, size);
-    clf_status status = onnx_read_model(file.path, out_model, error);
+    clf_status status = onnx_read_model(file.path, (OnnxFed){0}, out_model, error);
     close(file.descriptor);
     return status;
 }
@@ -125,7 +125,8 @@ START_TEST(a_file_over_the_limit_is_refused_unread)
     File file = file_of("", 0);
     ck_assert(!ftruncate(file.descriptor, INT64_C(1) << 31));
     OnnxModel *model;
-    ASSERT_FAILS(onnx_read_model(file.path, &model, &error), CLF_UNSUPPORTED, "2 GiB");
+    ASSERT_FAILS(onnx_read_model(file.path, (OnnxFed){0}, &model, &error), CLF_UNSUPPORTED,
+                 "2 GiB");
     close(file.descriptor);
 }
 

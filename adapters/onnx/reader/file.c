@@ -112,13 +112,7 @@ static clf_status load_model(ModelFile *file, const char *path, OnnxModel **out_
     return CLF_OK;
 }
 
-clf_status onnx_read_model(const char *path, OnnxModel **out_model, clf_error *error)
-{
-    return onnx_read_fed_model(path, (OnnxFed){0}, out_model, error);
-}
-
-clf_status onnx_read_fed_model(const char *path, OnnxFed fed, OnnxModel **out_model,
-                               clf_error *error)
+clf_status onnx_read_model(const char *path, OnnxFed fed, OnnxModel **out_model, clf_error *error)
 {
     *out_model = NULL;
     ModelFile *file = malloc(sizeof *file);

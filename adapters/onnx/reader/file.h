@@ -4,20 +4,17 @@
 
 #include "adapters/onnx/model.h"
 
-// The model owns its graph. External weights are mapped, not copied, so their files must stay
-// unchanged until onnx_model_destroy.
-clf_status onnx_read_model(const char *path, OnnxModel **out_model, clf_error *error);
-
-// Says which inputs the host will give. It is asked only while the model is read.
+// Says which inputs the host will give. It is asked only while the model is read. Zeroed, it
+// names none.
 typedef struct {
     bool (*is_fed)(const void *context, const char *name);
     const void *context;
 } OnnxFed;
 
-// onnx_read_model makes a constant of each input that has a default. Here, those that are fed stay
-// inputs.
-clf_status onnx_read_fed_model(const char *path, OnnxFed fed, OnnxModel **out_model,
-                               clf_error *error);
+// The model owns its graph. External weights are mapped, not copied, so their files must stay
+// unchanged until onnx_model_destroy. An input that has a default becomes a constant, unless it is
+// fed.
+clf_status onnx_read_model(const char *path, OnnxFed fed, OnnxModel **out_model, clf_error *error);
 
 // Reads one TensorProto (a .pb file) into the arena. Its type has a nonzero onnx_type_size, and its
 // rank is at most CLF_MAX_RANK.

@@ -8,17 +8,13 @@
 #include <math.h>
 
 typedef struct {
-    const Run *run;
+    const Job *job;
+    double tolerance;
     Arena arena;
     ARRAY(uint32_t) computing;   // the layers that a cut may follow
     const HostTensor **input_of; // for each Input layer
     Excerpter excerpter;
-
-    // The layers before the cut that is being tried.
-    uint32_t cut;
-    const Excerpt *prefix;
-    ARRAY(HostTensor) inputs;
-    size_t output_count;
+    const clf_layer *culprit;
 } Bisection;
 
 static double choose_tolerance(const Arguments *arguments, const clf_graph *graph)
@@ -39,67 +35,53 @@ static double largest_distance(const HostTensor *actual, const HostTensor *expec
     return largest;
 }
 
-static clf_status start_search(void *context, clf_error *error)
+// Compares the two sides on the first `cut` layers.
+static clf_status compare_prefix(Bisection *search, uint32_t cut, double *out_distance,
+                                 clf_error *error)
 {
-    (void)error;
+    const Excerpt *prefix =
+        excerpt_take(&search->excerpter, (Layers){search->computing.items, cut});
+    const clf_graph *graph = &prefix->graph;
+    ARRAY(HostTensor) inputs = {0};
+    size_t output_count = 0;
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        output_count += graph->layers[i]->type == CLF_LAYER_OUTPUT;
+        if (graph->layers[i]->type == CLF_LAYER_INPUT)
+            ARRAY_PUSH(&search->arena, &inputs, *search->input_of[prefix->source_layers[i]]);
+    }
+
+    const Job *job = search->job;
+    HostTensor *actual = NULL, *expected = NULL;
+    Arena arena = {0};
+    clf_status status = run_graph_once(&job->session, graph, inputs.items, &arena, &actual, error);
+    if (status == CLF_OK)
+        status = run_graph_once(&job->reference, graph, inputs.items, &arena, &expected, error);
+    if (status == CLF_OK) *out_distance = largest_distance(actual, expected, output_count);
+    arena_release(&arena);
+    return status;
+}
+
+// Finds a layer before which the two sides agree, and after which they do not.
+static clf_status bisect(void *context, clf_error *error)
+{
     Bisection *search = context;
-    const clf_graph *graph = search->run->executor->placement->graph;
-    const HostTensor *next_input = search->run->inputs;
+    const clf_graph *graph = search->job->run.executor->placement->graph;
+    const HostTensor *next_input = search->job->run.inputs;
     search->excerpter = excerpter_create(graph, &search->arena);
     search->input_of = ARENA_NEW(&search->arena, const HostTensor *, graph->layer_count);
     for (uint32_t i = 0; i < graph->layer_count; i++) {
         if (graph->layers[i]->type == CLF_LAYER_INPUT) search->input_of[i] = next_input++;
         if (layer_computes(graph->layers[i])) ARRAY_PUSH(&search->arena, &search->computing, i);
     }
-    return CLF_OK;
-}
 
-static clf_status take_prefix(void *context, clf_error *error)
-{
-    (void)error;
-    Bisection *search = context;
-    const Excerpt *prefix = search->prefix =
-        excerpt_take(&search->excerpter, (Layers){search->computing.items, search->cut});
-    search->inputs.count = search->output_count = 0;
-    for (uint32_t i = 0; i < prefix->graph.layer_count; i++) {
-        clf_layer_type type = prefix->graph.layers[i]->type;
-        search->output_count += type == CLF_LAYER_OUTPUT;
-        if (type == CLF_LAYER_INPUT)
-            ARRAY_PUSH(&search->arena, &search->inputs,
-                       *search->input_of[prefix->source_layers[i]]);
-    }
-    return CLF_OK;
-}
-
-static clf_status compare_prefix(const Job *job, Bisection *search, double *out_distance,
-                                 clf_error *error)
-{
-    TRY(arena_run(&search->arena, take_prefix, search, error));
-    const clf_graph *graph = &search->prefix->graph;
-    const HostTensor *inputs = search->inputs.items;
-    HostTensor *actual = NULL, *expected = NULL;
-    Arena arena = {0};
-    clf_status status = run_graph_once(&job->session, graph, inputs, &arena, &actual, error);
-    if (status == CLF_OK)
-        status = run_graph_once(&job->reference, graph, inputs, &arena, &expected, error);
-    if (status == CLF_OK) *out_distance = largest_distance(actual, expected, search->output_count);
-    arena_release(&arena);
-    return status;
-}
-
-// Finds a layer before which the two sides agree, and after which they do not.
-static clf_status bisect(const Job *job, Bisection *search, double tolerance,
-                         const clf_layer **out_layer, clf_error *error)
-{
-    TRY(arena_run(&search->arena, start_search, search, error));
     uint32_t agreeing = 0, differing = (uint32_t)search->computing.count;
     while (differing - agreeing > 1) {
-        search->cut = agreeing + (differing - agreeing) / 2;
+        uint32_t cut = agreeing + (differing - agreeing) / 2;
         double distance;
-        TRY(compare_prefix(job, search, &distance, error));
-        *(distance > tolerance ? &differing : &agreeing) = search->cut;
+        TRY(compare_prefix(search, cut, &distance, error));
+        *(distance > search->tolerance ? &differing : &agreeing) = cut;
     }
-    *out_layer = job->run.executor->placement->graph->layers[search->computing.items[agreeing]];
+    search->culprit = graph->layers[search->computing.items[agreeing]];
     return CLF_OK;
 }
 
@@ -129,11 +111,11 @@ clf_status check_outputs(Job *job, clf_error *error)
     json_real(&job->json, "error", distance);
     json_real(&job->json, "tolerance", tolerance);
     if (!passed) {
-        const clf_layer *layer;
-        Bisection search = {.run = run};
-        clf_status status = bisect(job, &search, tolerance, &layer, error);
+        Bisection search = {job, tolerance};
+        clf_status status = arena_run(&search.arena, bisect, &search, error);
         arena_release(&search.arena);
         TRY(status);
+        const clf_layer *layer = search.culprit;
         json_string(&job->json, "first_layer", layer_name(layer));
         error_write(&job->verdict,
                     "the outputs differ from " REFERENCE_BACKEND "'s by %.3g, above the tolerance "

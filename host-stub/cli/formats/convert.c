@@ -103,7 +103,7 @@ static bool needs_no_change(const StoredArray *array, clf_data_type type)
 {
     return array->kind == kind_of_type(type) && array->kind != KIND_BOOL &&
            array->element_size == clf_data_type_size(type) && !array->column_major &&
-           array->big_endian == HOST_IS_BIG_ENDIAN;
+           !array->big_endian;
 }
 
 clf_status convert_array(const StoredArray *array, clf_data_type type, Arena *arena,

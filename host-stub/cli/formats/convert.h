@@ -6,15 +6,13 @@
 
 #include "host-stub/tensors/tensor.h"
 
-#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-
 // NumPy's letters.
 enum { KIND_FLOAT = 'f', KIND_SIGNED = 'i', KIND_UNSIGNED = 'u', KIND_BOOL = 'b' };
 
 typedef struct {
     char kind;
     size_t element_size; // 1, 2, 4 or 8, and not 1 for floats
-    bool big_endian;
+    bool big_endian;     // which the host never is: the ONNX reader asserts that
     bool column_major;
     uint32_t rank;
     int64_t shape[CLF_MAX_RANK];

@@ -38,7 +38,7 @@ static clf_status parse_type(const char *text, StoredArray *array, clf_error *er
                     "its NumPy type %.*s is not a plain float, integer or bool type",
                     (int)min_of(40, (int64_t)strcspn(text, ",")), text);
     array->element_size = (size_t)(digit - '0');
-    array->big_endian = order == '>' || (order == '=' && HOST_IS_BIG_ENDIAN);
+    array->big_endian = order == '>';
     return CLF_OK;
 }
 
@@ -103,9 +103,8 @@ static clf_status write_tensor(FILE *file, void *context, clf_error *error)
     const HostTensor *tensor = context;
     const clf_tensor_info *info = &tensor->info;
     char header[HEADER_LIMIT];
-    int length = sprintf(header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                         HOST_IS_BIG_ENDIAN ? '>' : '<', kind_of_type(info->type),
-                         clf_data_type_size(info->type));
+    int length = sprintf(header, "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (",
+                         kind_of_type(info->type), clf_data_type_size(info->type));
     for (uint32_t axis = 0; axis < info->rank; axis++)
         length += sprintf(header + length, "%" PRId64 ", ", info->shape[axis]);
     length += sprintf(header + length, ")}");

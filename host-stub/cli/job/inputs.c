@@ -119,7 +119,6 @@ static clf_status read_protobuf(const char *path, Arena *arena, StoredArray *out
         .kind =
             tensor.type == ONNX_FLOAT64 ? KIND_FLOAT : kind_of_type(onnx_layer_type(tensor.type)),
         .element_size = onnx_type_size(tensor.type),
-        .big_endian = HOST_IS_BIG_ENDIAN,
         .rank = (uint32_t)tensor.rank,
         .data = tensor.data,
     };

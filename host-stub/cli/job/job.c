@@ -171,7 +171,7 @@ static bool is_named(const void *context, const char *name)
 static clf_status read_model(Job *job, clf_error *error)
 {
     OnnxFed fed = {is_named, job->arguments};
-    return onnx_read_fed_model(job->arguments->operand, fed, &job->model, error);
+    return onnx_read_model(job->arguments->operand, fed, &job->model, error);
 }
 
 clf_status job_read_model(Job *job, clf_error *error)
