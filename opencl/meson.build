@@ -67,7 +67,6 @@ opencl_codegen = declare_dependency(
       'tune/choice.c',
       'tune/cost.c',
       'tune/cpu.c',
-      'tune/local_cost.c',
       'tune/measurement.c',
       'tune/problem.c',
       'tune/results.c',

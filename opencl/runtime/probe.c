@@ -54,9 +54,13 @@ static clf_status multiply(const Device *device, MatrixProbe *probe, clf_error *
     return stream_finish(stream, error);
 }
 
-static clf_status run_probe(const Device *device, const char *source, clf_error *error)
+static clf_status run_probe(const void *device, const char *source, int local_bytes,
+                            clf_error *error)
 {
-    MatrixProbe probe = {.build = {source, .needs_editing = true}};
+    MatrixProbe probe = {.build.needs_editing = true};
+    probe.build.source =
+        arena_format(&probe.build.arena, "#define LOCAL_BYTES %d\n%s", local_bytes, source);
+    if (!probe.build.source) return FAIL_OUT_OF_MEMORY(error);
     for (int row = 0; row < ROWS + COLUMNS; row++)
         for (int k = 0; k < DEPTH; k++) probe.operands[row][k] = half_from_float(operand(row, k));
     clf_status status = multiply(device, &probe, error);
@@ -67,13 +71,4 @@ static clf_status run_probe(const Device *device, const char *source, clf_error 
     return status ? status : check_product(&probe, error);
 }
 
-static clf_status run(const void *device, const char *source, int local_bytes, clf_error *error)
-{
-    Arena arena = {0};
-    source = arena_format(&arena, "#define LOCAL_BYTES %d\n%s", local_bytes, source);
-    clf_status status = source ? run_probe(device, source, error) : FAIL_OUT_OF_MEMORY(error);
-    arena_release(&arena);
-    return status;
-}
-
-Prober device_prober(const Device *device) { return (Prober){run, device}; }
+Prober device_prober(const Device *device) { return (Prober){run_probe, device}; }

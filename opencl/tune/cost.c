@@ -1,10 +1,244 @@
-// The cost model: a contraction's time on one compute unit, in cycles.
+// The cost model: a contraction's time on the busiest compute unit, in cycles.
+//
+// Where tiles stage through local memory, a work-group alone is bound by latencies, and several
+// together by the unit's throughputs. The weights were fitted to the times that `clfuse-host tune`
+// measured on Hopper, apart for each way of multiplying; only their ratios matter.
 #include "opencl/tune/cpu.h"
-#include "opencl/tune/local_cost.h"
 
 #include "base/numbers.h"
 
 #include <math.h>
+
+typedef struct {
+    double products;      // multiply-adds in a cycle
+    double local_byte;    // cycles for each byte that a unit reads from local memory
+    double step;          // cycles that a step adds to a work-group alone
+    double sum_registers; // for each sum of a work-item, counting its operands
+} AtomWeights;
+
+typedef struct {
+    AtomWeights atoms[ATOM_COUNT];
+    // The rest is in cycles. How long each of these keeps the compute unit busy:
+    double group;                          // starting a work-group
+    double item_step, left_element;        // a work-item's step; staging an element of the left
+    double fetched_byte, gathered_element; // an operand that comes in whole chunks, or not
+    double result_byte, result_operation;  // the epilogue's loads and stores, and its arithmetic
+    double partial_sum;                    // of split-K, stored and loaded again
+    // How long a work-item waits for each of these:
+    double start, fetch;                      // its first step; a step's operands
+    double copy, masked_copy, gathered_copy;  // issuing a chunk's copy; more if padded; if gathered
+    double drain;                             // an asynchronous product that nothing overlaps
+    double result, loaded_result;             // a result's epilogue; more if that loads anything
+    double arrival, joined_sum, joined_share; // split-K: the counter, each sum and each share
+    double slice;                             // adding one slice's sums to another's
+    double persistent_start, persistent_step, persistent_copy, persistent_tile;
+    // No cycles, but factors: on a persistent tile's epilogue; and the share that a step loses if a
+    // work-item needs more than ROOMY_REGISTERS.
+    double persistent_epilogue, crowding;
+} CostWeights;
+
+static const CostWeights tensor_core_weights = {
+    .atoms =
+        {[ATOM_MMA] = {.products = 1100, .local_byte = 0.0087, .step = 127, .sum_registers = 1.6},
+         [ATOM_WGMMA] =
+             {.products = 1890, .local_byte = 0.0024, .step = 213, .sum_registers = 1.1}},
+    .group = 200,
+    .fetched_byte = 0.015,
+    .gathered_element = 0.45,
+    .result_byte = 0.026,
+    .result_operation = 0.008,
+    .partial_sum = 0.84,
+    .start = 2990,
+    .fetch = 919,
+    .copy = 0.31,
+    .masked_copy = 2,
+    .gathered_copy = 9.3,
+    .drain = 1.9,
+    .result = 1.9,
+    .loaded_result = 2.1,
+    .arrival = 330,
+    .joined_sum = 2.4,
+    .joined_share = 420,
+    .persistent_start = 2750,
+    .persistent_step = 53,
+    .persistent_copy = 3.7,
+    .persistent_tile = 83,
+    .persistent_epilogue = 1.4,
+};
+
+static const CostWeights fma_weights = {
+    .atoms =
+        {[ATOM_FMA] = {.products = 123, .local_byte = 0.018, .step = 72, .sum_registers = 1.2}},
+    .group = 161,
+    .item_step = 0.12,
+    .left_element = 0.029,
+    .fetched_byte = 0.029,
+    .gathered_element = 0.55,
+    .result_byte = 0.016,
+    .result_operation = 0.0072,
+    .partial_sum = 0.75,
+    .start = 635,
+    .fetch = 536,
+    .copy = 0.4,
+    .masked_copy = 1.8,
+    .gathered_copy = 10,
+    .result = 70,
+    .loaded_result = 2.9,
+    .arrival = 358,
+    .joined_sum = 2.4,
+    .joined_share = 191,
+    .slice = 48,
+};
+
+// The FMA atom with no cp.async, and no split sums.
+static const CostWeights portable_weights = {
+    .atoms =
+        {[ATOM_FMA] = {.products = 131, .local_byte = 0.014, .step = 49, .sum_registers = 1.1}},
+    .group = 253,
+    .item_step = 0.048,
+    .left_element = 0.0075,
+    .fetched_byte = 0.029,
+    .gathered_element = 0.33,
+    .result_byte = 0.035,
+    .result_operation = 0.0068,
+    .start = 251,
+    .fetch = 526,
+    .copy = 84,
+    .masked_copy = 1.9,
+    .gathered_copy = 103,
+    .result = 20,
+    .loaded_result = 2.3,
+    .slice = 55,
+    .crowding = 0.15,
+};
+
+// Of two things that overlap, the longer counts most, but not alone.
+static double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b); }
+
+// One work-group's costs.
+typedef struct {
+    const CostWeights *weights;
+    double items;            // of the group
+    double sums, registers;  // of a work-item
+    double steps, step_busy; // the cycles for which a step keeps the compute unit busy
+    double copy_latency;     // of a step, if one work-item did all its copies
+    double epilogue_busy, epilogue_latency;
+} Costs;
+
+static Costs costs_of(const Target *target, const Problem *problem, const Tiling *tiling)
+{
+    enum { OTHER_REGISTERS = 40, ROOMY_REGISTERS = 128 };
+    enum { SHORTEST_READ = 16 }; // floats of a row that memory delivers at once
+    bool is_fma = tiling->atom == ATOM_FMA;
+    const CostWeights *weights = !is_fma                    ? &tensor_core_weights
+                                 : target->has.async_copies ? &fma_weights
+                                                            : &portable_weights;
+    const AtomWeights *atom = &weights->atoms[tiling->atom];
+    double size = element_size(tiling_element(tiling, problem_types(problem)));
+    double area = (double)tiling->rows * tiling->columns, volume = area * tiling->depth;
+    Costs costs = {weights,
+                   tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
+    costs.sums = area * tiling->slices / costs.items;
+    // The FMA atom holds the next step in registers too; with cp.async, about half of it.
+    double staged = is_fma * (tiling->rows + tiling->columns) * tiling->depth / costs.items /
+                    (1 + target->has.async_copies);
+    costs.registers = fmin(costs.sums * atom->sum_registers + staged + OTHER_REGISTERS,
+                           target->family->item_registers);
+    costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
+
+    double fetch = 0;
+    for (int side = 0; side < 2; side++) {
+        double elements = (double)(side ? tiling->columns : tiling->rows) * tiling->depth;
+        double each = weights->copy + (!side && problem->is_masked) * weights->masked_copy;
+        fetch += elements * (problem->is_gathered[side] ? weights->gathered_element
+                                                        : size * weights->fetched_byte);
+        if (side && tiling->persistent) continue; // in bulk
+        costs.copy_latency += elements * size / CHUNK_BYTES *
+                              (problem->is_gathered[side] ? weights->gathered_copy : each);
+    }
+    double products = volume / atom->products * (tiling->atom == ATOM_MMA ? size / 2 : 1);
+    // The FMA atom's unit is twice as wide as it is high, so a column is read twice as often.
+    double local = volume * size *
+                   (1.0 / tiling->unit_rows + (1.0 + is_fma) / tiling->unit_columns) *
+                   atom->local_byte;
+    costs.step_busy = overlapped(overlapped(products, local), fetch) +
+                      costs.items * weights->item_step +
+                      tiling->rows * fmax(tiling->depth, SHORTEST_READ) * weights->left_element;
+
+    if (costs.registers > ROOMY_REGISTERS) costs.step_busy *= 1 + weights->crowding;
+    // A third stage serves only the FMA atom's right, and pays where that is the larger operand.
+    const double with_third_stage = 0.97;
+    if (is_fma && tiling->stages > 2 && tiling->columns > tiling->rows)
+        costs.step_busy *= with_third_stage;
+
+    bool loads = problem->result_bytes > element_size(problem->operand_type);
+    costs.epilogue_busy =
+        area * overlapped((double)problem->result_bytes * weights->result_byte,
+                          (double)problem->epilogue_work * weights->result_operation);
+    costs.epilogue_latency = costs.sums * (weights->result + loads * weights->loaded_result) +
+                             (tiling->slices - 1) * weights->slice;
+    if (tiling->split == 1) return costs;
+    costs.epilogue_busy = costs.epilogue_busy / tiling->split + area * weights->partial_sum;
+    costs.epilogue_latency += weights->arrival + tiling->split * (weights->joined_share +
+                                                                  costs.sums * weights->joined_sum);
+    return costs;
+}
+
+static double resident_groups(const Target *target, const Problem *problem, const Tiling *tiling,
+                              const Costs *costs)
+{
+    const GpuFamily *family = target->family;
+    // A compute unit has more local memory than one work-group may take: at most this many times.
+    const double most_local_shares = 4;
+    double bytes = fmin(most_local_shares * (double)target->local_bytes, family->local_bytes);
+    int64_t own = tiling_local_bytes(tiling, problem_types(problem)) + family->reserved_local_bytes;
+    double items = fmin(family->registers / costs->registers, family->items);
+    return fmax(floor(fmin(bytes / (double)own, items / costs->items)), 1);
+}
+
+static double persistent_cycles(const Costs *costs, double tiles)
+{
+    const CostWeights *weights = costs->weights;
+    double fetching = weights->persistent_step + costs->copy_latency / PRODUCER_COUNT *
+                                                     weights->persistent_copy / weights->copy;
+    double epilogue =
+        weights->persistent_epilogue * (costs->epilogue_busy + costs->epilogue_latency);
+    return weights->persistent_start +
+           tiles * (costs->steps * overlapped(costs->step_busy, fetching) + epilogue +
+                    weights->persistent_tile);
+}
+
+static double wave_cycles(const Tiling *tiling, const Costs *costs, double resident)
+{
+    enum { ITEMS_TO_FILL_COMPUTE_UNIT = 128 };
+    const CostWeights *weights = costs->weights;
+    // With stages to spare, the asynchronous wgmma runs while the next copies are issued.
+    bool overlaps = tiling->atom == ATOM_WGMMA && tiling->stages > 3,
+         drains = tiling->atom == ATOM_WGMMA && !overlaps;
+    double working = costs->step_busy * fmax(ITEMS_TO_FILL_COMPUTE_UNIT / costs->items, 1);
+    double issuing = costs->copy_latency / costs->items + weights->atoms[tiling->atom].step;
+    double step =
+        overlaps ? overlapped(working, issuing) : working + issuing + drains * weights->drain;
+    double in_flight = tiling->atom == ATOM_FMA ? 1 : fmax(tiling->stages - 1 - overlaps, 1);
+    if (costs->steps > tiling->stages) step = overlapped(step, weights->fetch / in_flight);
+    double alone =
+        weights->start + costs->steps * step + costs->epilogue_busy + costs->epilogue_latency;
+    if (resident == 1) return alone;
+    return overlapped(alone, resident * (weights->group + costs->steps * costs->step_busy +
+                                         costs->epilogue_busy));
+}
+
+static double local_cycles(const Target *target, const Problem *problem, const Tiling *tiling,
+                           double tiles)
+{
+    Costs costs = costs_of(target, problem, tiling);
+    double groups = ceil(tiles * tiling->split / target->compute_units);
+    if (tiling->persistent) return persistent_cycles(&costs, groups);
+    double resident = resident_groups(target, problem, tiling, &costs),
+           rest = fmod(groups, resident);
+    return floor(groups / resident) * wave_cycles(tiling, &costs, resident) +
+           (rest > 0 ? wave_cycles(tiling, &costs, rest) : 0);
+}
 
 static double tile_count(const Problem *problem, const Tiling *tiling)
 {
