@@ -1,7 +1,7 @@
 // The plugin's tables, and the one symbol that it exports.
 #include "base/numbers.h"
 #include "plugin/backend/queue.h"
-#include "plugin/search/tuning.h"
+#include "plugin/search/search.h"
 #include "plugin/tensors/handle.h"
 #include "plugin/workload/execution.h"
 #include "plugin/workload/workload.h"

@@ -1,6 +1,5 @@
 #include "opencl/runtime/device.h"
 
-#include "opencl/runtime/queries.h"
 #include "opencl/runtime/signals.h"
 
 #include <inttypes.h>

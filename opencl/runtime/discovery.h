@@ -18,4 +18,9 @@ clf_status hardware_list(Arena *arena, const Log *log, HardwareList *out_list, c
 clf_status hardware_choose(const HardwareList *list, const char *choice,
                            const Hardware **out_hardware, clf_error *error);
 
+// CLF_NO_DEVICE, with the reason, if the device lacks something that kernels need. Strings live in
+// the arena.
+clf_status hardware_describe(Arena *arena, cl_device_id id, Hardware *out_hardware,
+                             clf_error *error);
+
 #endif

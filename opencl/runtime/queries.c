@@ -1,4 +1,5 @@
-#include "opencl/runtime/queries.h"
+// Asks a driver about one device.
+#include "opencl/runtime/discovery.h"
 
 #include <string.h>
 

@@ -64,4 +64,8 @@ void trial_close(Trial *trial);
 clf_status run_heats(Search *search, clf_error *error);
 clf_status run_finals(Search *search, clf_error *error);
 
+// The whole search (tuning.c).
+clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_summary *out_summary,
+                          clf_error *error);
+
 #endif

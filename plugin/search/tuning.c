@@ -1,4 +1,4 @@
-#include "plugin/search/tuning.h"
+// The search for faster tilings, on a workload with its real data.
 
 #include "base/numbers.h"
 #include "plugin/search/search.h"

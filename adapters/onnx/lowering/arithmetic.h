@@ -18,4 +18,12 @@ bool can_reduce(uint32_t operation);
 // The result over no elements, and the binary operation that takes in one more.
 Number start_reduction(uint32_t operation, OnnxType type, uint32_t *out_binary);
 
+// Whole layers, as arithmetic on shapes needs them (evaluate.c).
+bool can_evaluate(const LayerSpec *layer);
+
+// The layer is valid, the host knows its inputs, and its output has this type and shape. An element
+// of the result varies exactly if one that it was computed from does.
+Value *evaluate(OpContext *node, const LayerSpec *layer, OnnxType type,
+                const clf_tensor_info *shape);
+
 #endif

@@ -1,6 +1,7 @@
+// Evaluates, on the host, the layers that arithmetic on shapes is made of.
+//
 // Each layer here is a function from an output position to the element there. What is evaluated
 // is seldom large, so plainness counts for more than speed.
-#include "adapters/onnx/lowering/evaluate.h"
 
 #include "adapters/onnx/lowering/arithmetic.h"
 

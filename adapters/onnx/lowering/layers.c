@@ -2,7 +2,7 @@
 // structure would then depend on them, and views cost a backend nothing.
 #include "adapters/onnx/lowering/layers.h"
 
-#include "adapters/onnx/lowering/evaluate.h"
+#include "adapters/onnx/lowering/arithmetic.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,7 @@
 // Presents a parsed file as an OnnxGraph, which points into it.
 #include "adapters/onnx/reader/file.h"
 
-#include "adapters/onnx/reader/functions.h"
-#include "adapters/onnx/reader/sparse.h"
+#include "adapters/onnx/reader/nodes.h"
 #include "adapters/onnx/steps.h"
 
 #include <stdlib.h>

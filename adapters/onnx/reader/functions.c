@@ -1,7 +1,7 @@
 // A function's body is read once. A call copies its nodes, with the caller's names for its inputs
 // and outputs, new names for its other values, and the caller's attributes where the body refers to
 // them.
-#include "adapters/onnx/reader/functions.h"
+#include "adapters/onnx/reader/nodes.h"
 
 #include <clfuse/graph.h>
 

@@ -1,7 +1,5 @@
 #include "adapters/onnx/reader/nodes.h"
 
-#include "adapters/onnx/reader/sparse.h"
-
 #include <string.h>
 
 const char *plain_domain(const char *domain) { return strcmp(domain, "ai.onnx") ? domain : ""; }

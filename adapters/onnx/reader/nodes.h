@@ -14,4 +14,9 @@ OnnxAttribute read_attribute(Source *source, Proto__Attribute *attribute);
 const OnnxNode *read_nodes(Source *source, Proto__Node *const *messages, size_t count,
                            const Table *opsets);
 
+// Replaces each call of a model's own function by the function's nodes (functions.c). `graph` and
+// `opsets` are the model's.
+void expand_functions(Source *source, const Proto__Model *model, const Table *opsets,
+                      OnnxGraph *graph);
+
 #endif

@@ -29,5 +29,7 @@ void source_close(Source *source);
 
 // The result points into the source. It runs in the source's arena, and escapes on failure.
 OnnxTensor source_tensor(Source *source, Proto__Tensor *tensor);
+// The same for a sparse tensor, which is filled in with zeros (sparse.c).
+OnnxTensor densify(Source *source, const Proto__SparseTensor *sparse);
 
 #endif

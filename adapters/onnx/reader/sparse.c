@@ -1,4 +1,5 @@
-#include "adapters/onnx/reader/sparse.h"
+// Sparse tensors, which are filled in with zeros as they are read.
+#include "adapters/onnx/reader/source.h"
 
 #include <string.h>
 

@@ -1,4 +1,6 @@
-#include "host-stub/cli/analysis/benchmark.h"
+// Times runs: wall time from a run's first enqueue until it is finished, with its inputs and
+// outputs left on the device.
+#include "host-stub/cli/analysis/analysis.h"
 
 #include "base/timing.h"
 #include "host-stub/tensors/transfer.h"

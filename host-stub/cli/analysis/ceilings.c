@@ -1,6 +1,6 @@
-#include "host-stub/cli/analysis/ceilings.h"
+// Measures the best rates that a backend reaches, on two graphs that suit it perfectly.
+#include "host-stub/cli/analysis/analysis.h"
 
-#include "host-stub/cli/analysis/benchmark.h"
 #include "host-stub/cli/job/inputs.h"
 #include "host-stub/tensors/transfer.h"
 

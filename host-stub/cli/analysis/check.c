@@ -1,7 +1,9 @@
+// --check: compares a run with the reference backend.
+//
 // The layer at fault is found by bisection. Both sides run the graph up to a cut, and the tensors
 // that cross the cut are compared. Making every tensor an output would be quicker, but would undo
 // the fusion that is being checked.
-#include "host-stub/cli/analysis/check.h"
+#include "host-stub/cli/analysis/analysis.h"
 
 #include "host-stub/tensors/transfer.h"
 

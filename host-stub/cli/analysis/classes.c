@@ -1,4 +1,5 @@
-#include "host-stub/cli/analysis/classes.h"
+// A classifier's answer: the highest scores of its first output, with their labels.
+#include "host-stub/cli/analysis/analysis.h"
 
 #include "base/numbers.h"
 

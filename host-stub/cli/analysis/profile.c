@@ -1,7 +1,7 @@
-#include "host-stub/cli/analysis/profile.h"
+// --profile and --trace: each kernel's time on the device's own clock.
+#include "host-stub/cli/analysis/analysis.h"
 
 #include "base/timing.h"
-#include "host-stub/cli/analysis/ceilings.h"
 #include "host-stub/cli/output/console.h"
 #include "host-stub/cli/output/report.h"
 

@@ -1,8 +1,6 @@
 // `bench`: times a model, and on request each of its kernels.
 #include "base/timing.h"
-#include "host-stub/cli/analysis/benchmark.h"
-#include "host-stub/cli/analysis/check.h"
-#include "host-stub/cli/analysis/profile.h"
+#include "host-stub/cli/analysis/analysis.h"
 #include "host-stub/cli/commands/commands.h"
 #include "host-stub/cli/formats/npy.h"
 #include "host-stub/cli/job/inputs.h"

@@ -1,7 +1,6 @@
 // `run`: computes the outputs for each set of inputs, with the model loaded once.
 #include "base/timing.h"
-#include "host-stub/cli/analysis/check.h"
-#include "host-stub/cli/analysis/classes.h"
+#include "host-stub/cli/analysis/analysis.h"
 #include "host-stub/cli/commands/commands.h"
 #include "host-stub/cli/formats/npy.h"
 #include "host-stub/cli/job/inputs.h"

@@ -1,7 +1,7 @@
 // `tune`: has the first backend search for faster kernels, then times the model without and with
 // what it has stored.
 #include "base/timing.h"
-#include "host-stub/cli/analysis/benchmark.h"
+#include "host-stub/cli/analysis/analysis.h"
 #include "host-stub/cli/commands/commands.h"
 #include "host-stub/cli/job/inputs.h"
 #include "host-stub/cli/output/console.h"
