@@ -46,6 +46,7 @@ clf_status plan_memory(Arena *arena, const Target *target, Plan *plan, clf_error
     Overlay overlay;
     TRY(overlay_by_lifetime(arena, items, count, SCRATCH_ALIGNMENT, largest_block, &overlay,
                             error));
+    plan->scratch_bytes = overlay.total_bytes;
     for (size_t i = 0; i < overlay.buffer_count && overlay.total_bytes; i++)
         ARRAY_PUSH(arena, &plan->scratch_blocks, overlay.buffer_bytes[i]);
     for (size_t i = 0; i < count; i++) {

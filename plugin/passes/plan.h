@@ -51,7 +51,7 @@ typedef struct {
     LaunchList kernels;            // a run, in order; it may be empty
     LaunchList launches;           // the same, with some joined into chains, which have only code
     ARRAY(int64_t) scratch_blocks; // their sizes
-    int64_t peak_live_bytes;
+    int64_t scratch_bytes, peak_live_bytes;
 } Plan;
 
 static inline bool plan_has_chains(const Plan *plan)

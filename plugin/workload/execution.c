@@ -29,7 +29,7 @@ static void describe_ports(clf_execution *execution, Block *staging)
     }
 }
 
-static clf_status allocate_lists(clf_execution *execution, clf_error *error)
+static void allocate_lists(clf_execution *execution)
 {
     const clf_workload *workload = execution->workload;
     size_t launch_count = workload->plan->launches.count,
@@ -40,12 +40,9 @@ static clf_status allocate_lists(clf_execution *execution, clf_error *error)
     execution->ports = ARENA_NEW(&execution->arena, Port, port_count);
     execution->handles = ARENA_NEW(&execution->arena, clf_tensor_handle *, port_count);
     execution->blocks = ARENA_NEW(&execution->arena, Block, scratch_count + port_count);
-    if (!execution->dispatches || !execution->ports || !execution->handles || !execution->blocks)
-        return FAIL_OUT_OF_MEMORY(error);
     execution->dispatch_count = launch_count;
     execution->block_count = scratch_count + port_count;
     describe_ports(execution, execution->blocks + scratch_count);
-    return CLF_OK;
 }
 
 // The plan's buffers, but for the ports.
@@ -93,17 +90,14 @@ Port *execution_port(const clf_execution *execution, const Argument *argument)
     }
 }
 
-static clf_status connect_ports(clf_execution *execution, const Code *code, Dispatch *dispatch,
-                                clf_error *error)
+static void connect_ports(clf_execution *execution, const Code *code, Dispatch *dispatch)
 {
     PortUse use = {dispatch, 0};
     for (size_t i = 0; i < code->arguments.count; i++) {
         Port *port = execution_port(execution, &code->arguments.items[i]);
-        if (port && !ARRAY_PUSH(&execution->arena, &port->uses, use))
-            return FAIL_OUT_OF_MEMORY(error);
+        if (port) ARRAY_PUSH(&execution->arena, &port->uses, use);
         use.parameter += argument_parameters(&code->arguments.items[i]);
     }
-    return CLF_OK;
 }
 
 clf_status execution_dispatch(const clf_execution *execution, const Launch *launch,
@@ -116,20 +110,20 @@ clf_status execution_dispatch(const clf_execution *execution, const Launch *laun
                               out_dispatch, error);
 }
 
-static clf_status set_up(clf_execution *execution, clf_error *error)
+static clf_status set_up(void *context, clf_error *error)
 {
+    clf_execution *execution = context;
     const clf_workload *workload = execution->workload;
     Place *places = ARENA_NEW(&execution->arena, Place, workload->plan->buffers.count);
-    if (!places) return FAIL_OUT_OF_MEMORY(error);
     execution->operands.buffers = places;
-    TRY(allocate_lists(execution, error));
+    allocate_lists(execution);
     TRY(place_buffers(execution, places, error));
     TRY(provide_shared(execution, error));
     for (size_t i = 0; i < execution->dispatch_count; i++) {
         const Launch *launch = &workload->plan->launches.items[i];
         Dispatch *dispatch = &execution->dispatches[i];
         TRY(execution_dispatch(execution, launch, workload->built[i].program, dispatch, error));
-        TRY(connect_ports(execution, &launch->code, dispatch, error));
+        connect_ports(execution, &launch->code, dispatch);
     }
     return CLF_OK;
 }
@@ -150,7 +144,7 @@ clf_status execution_create(clf_workload *workload, clf_queue *queue, clf_execut
     if (!execution) return FAIL_OUT_OF_MEMORY(error);
     execution->workload = workload;
     execution->queue = queue;
-    clf_status status = set_up(execution, error);
+    clf_status status = arena_run(&execution->arena, set_up, execution, error);
     if (status)
         execution_destroy(execution);
     else

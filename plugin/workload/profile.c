@@ -5,34 +5,22 @@
 typedef struct {
     clf_execution *execution;
     const LaunchList *kernels;
+    clf_kernel_time *times;
     Arena arena;
-    LaunchTime *clock;
     // For each kernel, if they have to be taken out of chains:
-    const Code **codes;
     Built *built;
     Dispatch *dispatches;
 } Profile;
-
-static clf_status allocate_lists(void *context, clf_error *error)
-{
-    (void)error;
-    Profile *profile = context;
-    size_t count = profile->kernels->count;
-    profile->clock = ARENA_NEW(&profile->arena, LaunchTime, count);
-    profile->codes = ARENA_NEW(&profile->arena, const Code *, count);
-    profile->built = ARENA_NEW(&profile->arena, Built, count);
-    profile->dispatches = ARENA_NEW(&profile->arena, Dispatch, count);
-    return CLF_OK;
-}
 
 static clf_status build_alone(Profile *profile, clf_error *error)
 {
     clf_backend *backend = profile->execution->workload->backend;
     size_t count = profile->kernels->count;
-    for (size_t i = 0; i < count; i++) profile->codes[i] = &profile->kernels->items[i].code;
+    const Code **codes = ARENA_NEW(&profile->arena, const Code *, count);
+    for (size_t i = 0; i < count; i++) codes[i] = &profile->kernels->items[i].code;
     uint32_t source_builds = 0;
     pthread_mutex_lock(&backend->preparing);
-    clf_status status = programs_get(&backend->programs, &backend->device, profile->codes, count,
+    clf_status status = programs_get(&backend->programs, &backend->device, codes, count,
                                      USE_LASTING, profile->built, &source_builds, error);
     pthread_mutex_unlock(&backend->preparing);
     return status;
@@ -63,18 +51,21 @@ static clf_status unchain(Profile *profile, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status time_kernels(Profile *profile, clf_kernel_time *times, clf_error *error)
+static clf_status time_kernels(void *context, clf_error *error)
 {
+    Profile *profile = context;
     clf_execution *execution = profile->execution;
     size_t count = profile->kernels->count;
+    LaunchTime *clock = ARENA_NEW(&profile->arena, LaunchTime, count);
+    profile->built = ARENA_NEW(&profile->arena, Built, count);
+    profile->dispatches = ARENA_NEW(&profile->arena, Dispatch, count);
     bool has_chains = execution->dispatch_count < count;
     if (has_chains) TRY(unchain(profile, error));
-    const LaunchTime *clock = profile->clock;
-    execution_run(execution, has_chains ? profile->dispatches : execution->dispatches, count,
-                  profile->clock, NULL); // the queue keeps a failure
+    execution_run(execution, has_chains ? profile->dispatches : execution->dispatches, count, clock,
+                  NULL); // the queue keeps a failure
     for (size_t i = 0; i < count; i++)
-        times[i] = (clf_kernel_time){clock[i].start_ns - clock[0].start_ns,
-                                     clock[i].end_ns - clock[i].start_ns};
+        profile->times[i] = (clf_kernel_time){clock[i].start_ns - clock[0].start_ns,
+                                              clock[i].end_ns - clock[i].start_ns};
     return queue_finish(execution->queue, error);
 }
 
@@ -82,13 +73,12 @@ clf_status execution_profile(clf_execution *execution, clf_kernel_time *times, u
                              clf_error *error)
 {
     TRY(execution_check_bound(execution, error));
-    Profile profile = {execution, &execution->workload->plan->kernels};
+    Profile profile = {execution, &execution->workload->plan->kernels, times};
     if (time_count != profile.kernels->count || (time_count && !times))
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload has %zu kernels to time, not %u",
                     profile.kernels->count, times ? time_count : 0);
     TRY(device_check_timer(&execution->queue->backend->device, error));
-    clf_status status = arena_run(&profile.arena, allocate_lists, &profile, error);
-    if (!status) status = time_kernels(&profile, times, error);
+    clf_status status = arena_run(&profile.arena, time_kernels, &profile, error);
     for (size_t i = 0; profile.dispatches && i < time_count; i++) {
         dispatch_release(&profile.dispatches[i]);
         built_release(&profile.built[i]);

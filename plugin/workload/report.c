@@ -63,7 +63,7 @@ static clf_status make_report(void *context, clf_error *error)
     clf_workload_report report = {.size = sizeof report,
                                   .kernel_count = (uint32_t)plan->kernels.count,
                                   .kernels = kernels,
-                                  .scratch_bytes = (uint64_t)plan_scratch_bytes(plan),
+                                  .scratch_bytes = (uint64_t)plan->scratch_bytes,
                                   .peak_live_bytes = (uint64_t)plan->peak_live_bytes,
                                   .weight_bytes = (uint64_t)plan_weight_bytes(plan),
                                   .programs_built = workload->programs_built,

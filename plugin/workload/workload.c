@@ -16,13 +16,6 @@ int64_t plan_weight_bytes(const Plan *plan)
     return total;
 }
 
-int64_t plan_scratch_bytes(const Plan *plan)
-{
-    int64_t total = 0;
-    for (size_t i = 0; i < plan->scratch_blocks.count; i++) total += plan->scratch_blocks.items[i];
-    return total;
-}
-
 // The support query saw each layer's own tensors, but not their packed forms, nor their sum.
 static clf_status check_fit(const clf_workload *workload, const Plan *plan, clf_error *error)
 {
@@ -37,7 +30,7 @@ static clf_status check_fit(const clf_workload *workload, const Plan *plan, clf_
                     buffer->layer < graph->layer_count ? graph->layers[buffer->layer]->name : "",
                     buffer->bytes, hardware->name, (uint64_t)hardware->max_allocation_bytes);
     }
-    int64_t total = plan_weight_bytes(plan) + plan_scratch_bytes(plan);
+    int64_t total = plan_weight_bytes(plan) + plan->scratch_bytes;
     if ((uint64_t)total <= hardware->memory_bytes) return CLF_OK;
     return FAIL(error, CLF_UNSUPPORTED,
                 "weights and scratch of %" PRId64 " bytes do not fit: %s has %" PRIu64, total,

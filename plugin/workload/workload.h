@@ -39,8 +39,7 @@ clf_status workload_describe(clf_workload *workload, const clf_workload_report *
 clf_status workload_create_trial(const clf_workload *original, const Target *target,
                                  clf_workload **out_trial, clf_error *error);
 
-// The device memory that a plan takes: once, and for each execution.
+// The device memory that a plan takes once, however many executions there are.
 int64_t plan_weight_bytes(const Plan *plan);
-int64_t plan_scratch_bytes(const Plan *plan);
 
 #endif
