@@ -2,6 +2,7 @@
 #include "abi/rules/layer_types.h"
 #include "abi/subgraph.h"
 #include "base/arena.h"
+#include "base/numbers.h"
 
 #include <clfuse/grouping.h>
 #include <clfuse/rules.h>
@@ -31,17 +32,10 @@ typedef struct {
     Indices untouched;
 } Partition;
 
-// Also orders clf_failed_layers, which start with their index.
-static int compare_indices(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
 static void sort_without_repeats(Indices *indices)
 {
     if (!indices->count) return;
-    qsort(indices->items, indices->count, sizeof *indices->items, compare_indices);
+    qsort(indices->items, indices->count, sizeof *indices->items, compare_uint32);
     size_t kept = 1;
     for (size_t i = 1; i < indices->count; i++)
         if (indices->items[i] != indices->items[kept - 1])
@@ -167,9 +161,9 @@ static clf_status partition_layers(void *context, clf_error *error)
     TRY(clf_group_layers(graph, owners, group_of, &group_count, error));
     LayerGroup *groups = collect_groups(partition, group_of, group_count);
     for (uint32_t i = 0; i < group_count; i++) TRY(substitute(partition, &groups[i], error));
-    if (partition->failed.count)
+    if (partition->failed.count) // each starts with its layer's index
         qsort(partition->failed.items, partition->failed.count, sizeof(clf_failed_layer),
-              compare_indices);
+              compare_uint32);
     return CLF_OK;
 }
 

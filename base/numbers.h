@@ -27,6 +27,13 @@ static inline int64_t greatest_common_divisor(int64_t a, int64_t b)
     return a < 0 ? -a : a;
 }
 
+// For qsort.
+static inline int compare_uint32(const void *a, const void *b)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}
+
 // False on overflow.
 static inline bool checked_add(int64_t a, int64_t b, int64_t *out_sum)
 {

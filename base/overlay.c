@@ -36,12 +36,6 @@ typedef struct {
     Ranges taken, spare;
 } Packer;
 
-static int compare_steps(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
-
 static int larger_first(const void *a, const void *b)
 {
     const OverlayItem *left = *(OverlayItem *const *)a, *right = *(OverlayItem *const *)b;
@@ -55,7 +49,7 @@ static void index_steps(Packer *packer)
 {
     uint32_t *steps = packer->steps = ARENA_NEW(&packer->arena, uint32_t, packer->count);
     for (size_t i = 0; i < packer->count; i++) steps[i] = packer->items[i].first_step;
-    qsort(steps, packer->count, sizeof *steps, compare_steps);
+    qsort(steps, packer->count, sizeof *steps, compare_uint32);
     for (size_t i = 0; i < packer->count; i++)
         if (!i || steps[i] != steps[packer->step_count - 1]) steps[packer->step_count++] = steps[i];
     packer->nodes = ARENA_NEW(&packer->arena, TreeNode, 2 * packer->step_count);

@@ -29,12 +29,6 @@ static size_t choose(OptionReader *reader, const char *what, const char *word,
                  what, word, text_string(&list));
 }
 
-static bool read_switch(OptionReader *reader, const char *what, const char *value)
-{
-    static const char *const words[] = {"off", "on"};
-    return choose(reader, what, value, words, COUNT_OF(words));
-}
-
 static void read_device(OptionReader *reader, const char *value)
 {
     reader->options.device = arena_format(reader->arena, "%s", value);
@@ -56,26 +50,6 @@ static void read_schedule(OptionReader *reader, const char *value)
     size_t choice = choose(reader, "schedule", value, words, COUNT_OF(words));
     reader->options.schedule_forced = choice != 0;
     if (choice) reader->options.schedule = (Schedule)(choice - 1);
-}
-
-static void read_fusion(OptionReader *reader, const char *value)
-{
-    reader->options.fusion = read_switch(reader, "fusion setting", value);
-}
-
-static void read_winograd(OptionReader *reader, const char *value)
-{
-    reader->options.winograd = read_switch(reader, "Winograd setting", value);
-}
-
-static void read_chaining(OptionReader *reader, const char *value)
-{
-    reader->options.chaining = read_switch(reader, "chaining setting", value);
-}
-
-static void read_guard(OptionReader *reader, const char *value)
-{
-    reader->options.guard = read_switch(reader, "guard setting", value);
 }
 
 static void read_disabled_layers(OptionReader *reader, const char *value)
@@ -114,23 +88,35 @@ static void read_tiling_seed(OptionReader *reader, const char *value)
                      "tiling_seed is '%.100s', which is not a whole number below 2^63", value);
 }
 
-static const struct {
+static const struct KnownOption {
     const char *key;
-    void (*read)(OptionReader *reader, const char *value);
-    const char *variable; // which gives its default
+    void (*read)(OptionReader *reader, const char *value); // NULL for a switch
+    const char *variable;                                  // which gives its default
+    const char *setting;                                   // what messages call a switch
+    size_t offset;                                         // of a switch's bool in Options
 } known[] = {
     {"device", read_device, "CLFUSE_DEVICE"},
     {"precision", read_precision},
     {"schedule", read_schedule},
-    {"fusion", read_fusion},
-    {"chaining", read_chaining},
-    {"winograd", read_winograd},
+    {"fusion", .setting = "fusion setting", .offset = offsetof(Options, fusion)},
+    {"chaining", .setting = "chaining setting", .offset = offsetof(Options, chaining)},
+    {"winograd", .setting = "Winograd setting", .offset = offsetof(Options, winograd)},
     {"disable_layers", read_disabled_layers},
     {"cache_dir", read_cache_directory, "CLFUSE_CACHE_DIR"},
     {"tuning_file", read_tuning_file},
-    {"guard", read_guard},
+    {"guard", .setting = "guard setting", .offset = offsetof(Options, guard)},
     {"tiling_seed", read_tiling_seed},
 };
+
+static void read_option(OptionReader *reader, const struct KnownOption *option, const char *value)
+{
+    static const char *const words[] = {"off", "on"};
+    bool *is_on = (bool *)((char *)&reader->options + option->offset);
+    if (option->read)
+        option->read(reader, value);
+    else
+        *is_on = choose(reader, option->setting, value, words, COUNT_OF(words));
+}
 
 // The XDG specification has relative paths ignored.
 static const char *default_cache_directory(Arena *arena)
@@ -151,14 +137,14 @@ static clf_status read_all(void *context, clf_error *error)
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         keys[i] = known[i].key;
         const char *value = known[i].variable ? secure_getenv(known[i].variable) : NULL;
-        if (value && *value) known[i].read(reader, value);
+        if (value && *value) read_option(reader, &known[i], value);
     }
     for (uint32_t i = 0; i < reader->count; i++) {
         const clf_option *option = reader->given ? &reader->given[i] : NULL;
         if (!option || !option->key || !option->value)
             return FAIL(error, CLF_INVALID_ARGUMENT, "option %u lacks its key or its value", i);
         size_t which = choose(reader, "option", option->key, keys, COUNT_OF(keys));
-        known[which].read(reader, option->value);
+        read_option(reader, &known[which], option->value);
     }
     Options *options = &reader->options;
     if (!options->tuning_file_given && options->cache_directory)
