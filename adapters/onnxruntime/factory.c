@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 
 #include <clfuse/extensions.h>
-#include <clfuse/registry.h>
 
 #include <stdio.h>
 

@@ -3,6 +3,7 @@
 #define CLFUSE_OPENCL_RUNTIME_DEVICE_H
 
 #include "opencl/runtime/discovery.h"
+#include "opencl/target/schedules.h"
 
 // The caller sets `log` and `cache_directory`, and leaves the rest zero.
 typedef struct {
@@ -22,6 +23,8 @@ void device_close(Device *device);
 
 // CLF_UNSUPPORTED unless the driver can time kernels, which rusticl 22.3 only pretends to do.
 clf_status device_check_timer(const Device *device, clf_error *error);
+// Runs the probes of matrix instructions on it (probe.c).
+Prober device_prober(const Device *device);
 
 // Where a tensor starts.
 typedef struct {

@@ -1,5 +1,4 @@
-#include "opencl/runtime/probe.h"
-
+// Runs the probe of a matrix instruction: a small product whose answer is known.
 #include "base/half.h"
 #include "base/hash.h"
 #include "base/numbers.h"

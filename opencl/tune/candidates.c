@@ -1,6 +1,5 @@
 // The tilings that a target offers.
 #include "opencl/tune/cpu.h"
-#include "opencl/tune/problem.h"
 
 #include "base/numbers.h"
 

@@ -4,7 +4,6 @@
 #include "opencl/target/schedules.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 #include <string.h>
 
 typedef struct {

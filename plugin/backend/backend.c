@@ -1,7 +1,6 @@
 #include "plugin/backend/backend.h"
 
 #include "base/numbers.h"
-#include "opencl/runtime/probe.h"
 #include "opencl/runtime/trust.h"
 
 #include <stdlib.h>

@@ -8,7 +8,6 @@
 #ifndef CLFUSE_PLUGIN_GRAPH_GRAPH_H
 #define CLFUSE_PLUGIN_GRAPH_GRAPH_H
 
-#include "opencl/kernel/expr.h"
 #include "opencl/kernel/kernel.h"
 
 #include <clfuse/graph.h>

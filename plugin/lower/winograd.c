@@ -11,8 +11,6 @@
 // CPU works out as it copies them to its cache.
 #include "plugin/lower/spatial.h"
 
-#include <clfuse/rules.h>
-
 enum { AXES = 2, TILE = 2, TAPS = 3, PRODUCTS = 4 };
 
 bool winograd_pays(const Layer *layer)

@@ -4,8 +4,6 @@
 #include "opencl/kernel/elements.h"
 #include "plugin/backend/queue.h"
 
-#include <clfuse/rules.h>
-
 #include <math.h>
 #include <string.h>
 

@@ -4,8 +4,6 @@
 
 #include "plugin/workload/weights.h"
 
-#include <clfuse/partition.h>
-
 struct clf_workload {
     clf_backend *backend;
     const clf_subgraph *subgraph;

@@ -1,5 +1,4 @@
 // Activation functions.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <math.h>

@@ -1,5 +1,4 @@
 // Attention and rotary embeddings, as the layers that a backend would match in any export.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <math.h>

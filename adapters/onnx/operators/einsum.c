@@ -1,6 +1,5 @@
 // Einsum, as matrix products taken from left to right. Each axis has a label: its letter's number
 // or, under an ellipsis, a number after those, counted from the ellipsis's last axis.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <string.h>

@@ -1,5 +1,4 @@
 // Arithmetic, comparisons, logic and casts.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <math.h>

@@ -1,6 +1,5 @@
 // Operators that make a tensor out of attributes, shapes and scalars.
 #include "adapters/onnx/lowering/arithmetic.h"
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <math.h>

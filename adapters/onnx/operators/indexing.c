@@ -1,5 +1,4 @@
 // Operators that take parts of tensors, or put parts together.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 // One end of a slice, clamped to the axis.

@@ -1,5 +1,4 @@
 // Matrix products.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 // As in NumPy, a vector is a matrix of one row on the left, and of one column on the right.

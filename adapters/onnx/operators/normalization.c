@@ -1,5 +1,4 @@
 // Normalisations, softmax among them.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 static float epsilon(OpContext *node) { return real_attribute(node, "epsilon", 1e-5f); }

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_OPERATORS_OPERATOR_H
 #define CLFUSE_ADAPTERS_ONNX_OPERATORS_OPERATOR_H
 
-#include "adapters/onnx/lowering/value.h"
+#include "adapters/onnx/lowering/layers.h"
 
 // Sets of element types.
 enum {

@@ -1,5 +1,4 @@
 // Conversions to and from 8-bit integers, per tensor or per channel.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 static Value *convert(OpContext *node, clf_layer_type type, Value *x, Value *scale,

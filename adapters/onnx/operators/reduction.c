@@ -1,5 +1,4 @@
 // Reductions and scans.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 static uint32_t reduced_axes(OpContext *node)

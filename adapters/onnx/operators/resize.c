@@ -1,6 +1,5 @@
 // Resize and Upsample. Where a Resize layer cannot give the same result, each axis is a gather
 // through a table that the host fills: of one index for each output, or of several with weights.
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 #include "adapters/onnx/operators/resize_geometry.h"
 

@@ -1,6 +1,5 @@
 // Operators that rearrange or repeat a whole tensor.
 #include "adapters/onnx/lowering/arithmetic.h"
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 static Extent product_without_zeros(OpContext *node, const Extents *shape, bool *out_empty)

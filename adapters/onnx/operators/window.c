@@ -1,6 +1,5 @@
 // Convolution and pooling. One spatial axis is lowered as two, the first of extent 1.
 #include "adapters/onnx/lowering/arithmetic.h"
-#include "adapters/onnx/lowering/layers.h"
 #include "adapters/onnx/operators/operator.h"
 
 #include <float.h>

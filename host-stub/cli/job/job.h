@@ -7,7 +7,6 @@
 #include "adapters/session/plan_cache.h"
 #include "host-stub/cli/job/arguments.h"
 #include "host-stub/cli/output/json.h"
-#include "host-stub/tensors/tensor.h"
 
 // One set of inputs, on its way through the model.
 typedef struct {
