@@ -108,6 +108,8 @@ def resize(draft: Draft, x: Tensor) -> Tensor:
     else:
         scales = [draft.pick(2.0, 2.0, 2.0, 0.5, 1.5, 3.0) for _ in range(x.rank - 2)]
         require(x.shapes[:, 2:] * scales >= 1)
+        # At a fractional size ONNX and ONNX Runtime disagree, and clfuse-host refuses.
+        require(mapping != "align_corners" or not np.any(x.shapes[:, 2:] * scales % 1))
         exact = set(scales) <= {0.5, 2.0} and mapping != "align_corners"
         y = draft.node("Resize", x, None, [1.0, 1.0, *scales], **attributes)
     require(exact or mode == "nearest" or np.max(x.shapes[:, 2:]) <= LONGEST_INEXACT_AXIS)
