@@ -23,6 +23,7 @@ clf_status session_add_backend(Session *session, const clf_plugin *plugin,
     if (devices) backend.device = devices->of_backend(backend.object);
     session->backends[session->backend_count++] = backend;
     session->process = getpid();
+    if (!session->plan_limit) session->plan_limit = DEFAULT_PLAN_LIMIT;
     return CLF_OK;
 }
 
@@ -42,8 +43,7 @@ static clf_status parse_limit(clf_option option, long least, size_t *out_limit, 
 clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_config config,
                         clf_error *error)
 {
-    *session = (Session){
-        .plan_limit = DEFAULT_PLAN_LIMIT, .staging_limit = UNSET, .host_falls_back = true};
+    *session = (Session){.staging_limit = UNSET, .host_falls_back = true};
     clf_option *passed = calloc(config.option_count + 1, sizeof *passed);
     clf_status status = passed ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
     uint32_t passed_count = 0;

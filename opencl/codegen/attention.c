@@ -28,7 +28,8 @@ bool attention_suits(const Target *target, Expr depth, Expr channels)
 static const Products *const products[ATOM_COUNT] = {
     [ATOM_MMA] = &mma_products, [ATOM_WGMMA] = &wgmma_products};
 
-// NULL for none. Scores become the second product's left in place, which TF32's lanes do not allow.
+// NULL for none. The scores' registers are reused as the second product's left operand. That rules
+// out TF32, whose sums and operands have different lane maps.
 static const MatrixInstruction *choose_instruction(const Head *head)
 {
     const MatrixInstruction *each = NULL;

@@ -9,7 +9,7 @@ WeightPacking packing_for(const Target *target, ProductTypes types)
     if (target_is_cpu(target))
         return (WeightPacking){2 * (int)min_of(max_of(target->vector_width, 4), 16), 1};
     const MatrixInstruction *best = target_instruction(target, types, NULL);
-    if (best) return (WeightPacking){1, CHUNK_HALVES, best->is_asynchronous};
+    if (best) return (WeightPacking){1, CHUNK_HALVES, best->wants_stage_images};
     return (WeightPacking){target->has.local_memory ? GROUP_COLUMNS : 8, CHUNK_HALVES};
 }
 

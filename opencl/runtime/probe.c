@@ -53,10 +53,10 @@ static clf_status multiply(const Device *device, MatrixProbe *probe, clf_error *
     return stream_finish(stream, error);
 }
 
-static clf_status run_probe(const void *device, const char *source, int local_bytes,
+static clf_status run_probe(const void *device, const char *source, int local_bytes, bool has_ptx,
                             clf_error *error)
 {
-    MatrixProbe probe = {.build.needs_editing = true};
+    MatrixProbe probe = {.build.needs_editing = has_ptx};
     probe.build.source =
         arena_format(&probe.build.arena, "#define LOCAL_BYTES %d\n%s", local_bytes, source);
     if (!probe.build.source) return FAIL_OUT_OF_MEMORY(error);

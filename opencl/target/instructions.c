@@ -34,6 +34,7 @@ const MatrixInstruction wgmma_half = {
     .rows = 64,
     .depth = 16,
     .is_asynchronous = true,
+    .wants_stage_images = true,
     .local_alignment = 1024, // the period of its swizzle
     NVIDIA_SUMS,
 };

@@ -39,7 +39,8 @@ typedef struct {
     int lanes_in_row, neighbours;
     // Whether it reads its operands from local memory, and runs while the work-items go on.
     bool is_asynchronous;
-    int local_alignment; // of its operands, in bytes
+    bool wants_stage_images; // for its weights (kernel/packing.h); else each column is one run
+    int local_alignment;     // of its operands, in bytes
     // It truncates its sums. Up to this many terms, that costs no more than rounding the operands.
     int longest_sum;
 } MatrixInstruction;

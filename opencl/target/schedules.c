@@ -27,43 +27,44 @@ static const GpuFamily hopper = {
     .packed_halves = true, .coarse_math = true, .nan_extremes = true, .group_ordering = true, \
     .inline_ptx = true
 #define TWIN .local_memory = true, .group_ordering = true, .emulation = true
+#define MMA .instructions = {&mma_half, &mma_tf32}
+#define WGMMA .instructions = {&wgmma_half, &mma_half, &mma_tf32}
 
-static const struct {
+static bool is_ampere_or_later(const Hardware *hardware)
+{
+    return hardware->nvidia_architecture >= 80;
+}
+static bool is_hopper(const Hardware *hardware) { return hardware->nvidia_architecture == 90; }
+
+typedef struct Preset {
     const char *name;
-    Capabilities has;
+    const GpuFamily *family;
     int local_bytes; // A CPU runs a GPU's schedule to test it, best within that GPU's limits.
-} presets[SCHEDULE_COUNT] = {
-    [SCHEDULE_CACHE] = {"cache", {.cpu_cores = true}, INT_MAX},
-    [SCHEDULE_REGISTERS] = {"registers", {0}, GPU_LOCAL_BYTES},
-    [SCHEDULE_LOCAL] = {"local", {.local_memory = true}, GPU_LOCAL_BYTES},
-    [SCHEDULE_MMA] = {"mma", {AMPERE, .instructions = {&mma_half, &mma_tf32}}, GPU_LOCAL_BYTES},
-    [SCHEDULE_WGMMA] = {"wgmma",
-                        {AMPERE, .large_local_memory = true, .bulk_copies = true,
-                         .instructions = {&wgmma_half, &mma_half, &mma_tf32}},
-                        HOPPER_LOCAL_BYTES},
-    [SCHEDULE_MMA_EMULATED] = {"mma-emulated",
-                               {TWIN, .instructions = {&mma_half, &mma_tf32}},
-                               GPU_LOCAL_BYTES},
-    [SCHEDULE_WGMMA_EMULATED] = {"wgmma-emulated",
-                                 {TWIN, .instructions = {&wgmma_half, &mma_half, &mma_tf32}},
-                                 HOPPER_LOCAL_BYTES},
-};
-
-// A schedule that goes beyond OpenCL. Each in the list needs those before it.
-typedef struct {
-    Schedule schedule;
-    const char *gain, *need; // for messages
-    int first_architecture, last_architecture;
+    Capabilities has;
+    // The rest is for a schedule that goes beyond OpenCL.
+    bool (*suits)(const Hardware *hardware);
+    const char *need, *gain;   // for messages
+    const struct Preset *base; // an earlier one that must work too, and that it falls back to
     const char *probe;
-    int local_bytes; // if kernels may declare more than the driver says, which the probe tries too
-} Extension;
+    bool raises_local_bytes; // to its own, past what the driver says; the probe tries that too
+} Preset;
 
 extern const char cl_probe_mma[], cl_probe_wgmma[];
 
-static const Extension extensions[] = {
-    {SCHEDULE_MMA, "tensor cores", "NVIDIA's driver, and sm_80 or later", 80, INT_MAX,
-     cl_probe_mma},
-    {SCHEDULE_WGMMA, "wgmma", "sm_90", 90, 90, cl_probe_wgmma, HOPPER_LOCAL_BYTES},
+static const Preset presets[SCHEDULE_COUNT] = {
+    [SCHEDULE_CACHE] = {"cache", &hopper, INT_MAX, {.cpu_cores = true}},
+    [SCHEDULE_REGISTERS] = {"registers", &hopper, GPU_LOCAL_BYTES},
+    [SCHEDULE_LOCAL] = {"local", &hopper, GPU_LOCAL_BYTES, {.local_memory = true}},
+    [SCHEDULE_MMA] = {"mma", &hopper, GPU_LOCAL_BYTES, .has = {AMPERE, MMA},
+                      .suits = is_ampere_or_later, .need = "NVIDIA's driver, and sm_80 or later",
+                      .gain = "tensor cores", .probe = cl_probe_mma},
+    [SCHEDULE_WGMMA] = {"wgmma", &hopper, HOPPER_LOCAL_BYTES,
+                        .has = {AMPERE, WGMMA, .large_local_memory = true, .bulk_copies = true},
+                        .suits = is_hopper, .need = "sm_90", .gain = "wgmma",
+                        .base = &presets[SCHEDULE_MMA], .probe = cl_probe_wgmma,
+                        .raises_local_bytes = true},
+    [SCHEDULE_MMA_EMULATED] = {"mma-emulated", &hopper, GPU_LOCAL_BYTES, {TWIN, MMA}},
+    [SCHEDULE_WGMMA_EMULATED] = {"wgmma-emulated", &hopper, HOPPER_LOCAL_BYTES, {TWIN, WGMMA}},
 };
 
 const char *schedule_name(Schedule schedule) { return presets[schedule].name; }
@@ -72,7 +73,7 @@ void target_set_schedule(Target *target, Schedule schedule)
 {
     target->schedule = schedule;
     target->has = presets[schedule].has;
-    target->family = &hopper;
+    target->family = presets[schedule].family;
     target->splitting = target->has.group_ordering;
 }
 
@@ -99,37 +100,25 @@ static Schedule portable_schedule(const Hardware *hardware)
     return hardware->has_fast_local_memory ? SCHEDULE_LOCAL : SCHEDULE_REGISTERS;
 }
 
-static bool is_made_for(const Extension *extension, const Hardware *hardware)
+static clf_status probe_and_take(Target *target, const Hardware *hardware, Prober prober,
+                                 const Preset *preset, clf_error *error)
 {
-    return hardware->nvidia_architecture >= extension->first_architecture &&
-           hardware->nvidia_architecture <= extension->last_architecture;
-}
-
-static clf_status extend(Target *target, const Hardware *hardware, Prober prober,
-                         const Extension *extension, clf_error *error)
-{
-    if (!is_made_for(extension, hardware))
-        return FAIL(error, CLF_UNSUPPORTED, "it needs %s", extension->need);
-    TRY(prober.run(prober.device, extension->probe, extension->local_bytes, error));
-    configure(target, hardware, extension->schedule);
-    if (extension->local_bytes) target->local_bytes = extension->local_bytes;
+    if (!preset->suits(hardware)) return FAIL(error, CLF_UNSUPPORTED, "it needs %s", preset->need);
+    int raised = preset->raises_local_bytes ? preset->local_bytes : 0;
+    TRY(prober.run(prober.device, preset->probe, raised, preset->has.inline_ptx, error));
+    configure(target, hardware, (Schedule)(preset - presets));
+    if (raised) target->local_bytes = raised;
     return CLF_OK;
-}
-
-// How many of the extensions a schedule needs.
-static size_t extensions_of(Schedule schedule)
-{
-    size_t count = COUNT_OF(extensions);
-    while (count && extensions[count - 1].schedule != schedule) count--;
-    return count;
 }
 
 bool target_choose(Target *target, const Hardware *hardware, Prober prober, clf_error *reason)
 {
     configure(target, hardware, portable_schedule(hardware));
-    for (size_t i = 0; i < COUNT_OF(extensions) && is_made_for(&extensions[i], hardware); i++) {
-        if (extend(target, hardware, prober, &extensions[i], reason) == CLF_OK) continue;
-        error_prefix(reason, "not using %s", extensions[i].gain);
+    for (const Preset *preset = presets; preset < presets + SCHEDULE_COUNT; preset++) {
+        if (!preset->probe || !preset->suits(hardware) ||
+            probe_and_take(target, hardware, prober, preset, reason) == CLF_OK)
+            continue;
+        error_prefix(reason, "not using %s", preset->gain);
         return false;
     }
     return true;
@@ -138,21 +127,20 @@ bool target_choose(Target *target, const Hardware *hardware, Prober prober, clf_
 clf_status target_force(Target *target, const Hardware *hardware, Prober prober, Schedule schedule,
                         clf_error *error)
 {
+    const Preset *preset = &presets[schedule];
     configure(target, hardware, schedule);
     clf_status status = CLF_OK;
-    for (size_t i = 0; i < extensions_of(schedule) && !status; i++)
-        status = extend(target, hardware, prober, &extensions[i], error);
-    if (status)
-        error_prefix(error, "%s cannot run the schedule %s", hardware->name,
-                     schedule_name(schedule));
+    if (preset->base) status = probe_and_take(target, hardware, prober, preset->base, error);
+    if (preset->probe && !status) status = probe_and_take(target, hardware, prober, preset, error);
+    if (status) error_prefix(error, "%s cannot run the schedule %s", hardware->name, preset->name);
     return status;
 }
 
 bool target_fall_back(Target *target, const Hardware *hardware)
 {
     if (target->schedule == SCHEDULE_REGISTERS) return false;
-    size_t count = extensions_of(target->schedule);
-    Schedule next = count > 1 ? extensions[count - 2].schedule : portable_schedule(hardware);
+    const Preset *base = presets[target->schedule].base;
+    Schedule next = base ? (Schedule)(base - presets) : portable_schedule(hardware);
     configure(target, hardware, next == target->schedule ? SCHEDULE_REGISTERS : next);
     return true;
 }

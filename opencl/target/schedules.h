@@ -14,7 +14,8 @@ void target_set_schedule(Target *target, Schedule schedule);
 // Instructions that lie outside OpenCL are used only after a small matrix product built on them has
 // given the right answer on the driver. `run` tries one of probe_*.cl, and a failure says why.
 typedef struct {
-    clf_status (*run)(const void *device, const char *source, int local_bytes, clf_error *error);
+    clf_status (*run)(const void *device, const char *source, int local_bytes, bool has_ptx,
+                      clf_error *error);
     const void *device;
 } Prober;
 

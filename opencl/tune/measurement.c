@@ -12,6 +12,7 @@ typedef struct {
     int64_t absent;                 // what a line without the field means
     const char *(*word)(int value); // NULL for a number
     int word_count;
+    bool is_optional; // written only if it is set, so that the first release can use the line
 } RecordField;
 
 static const char *schedule_word(int value) { return schedule_name((Schedule)value); }
@@ -45,6 +46,8 @@ static const RecordField fields[] = {
     {"slices", MEMBER(tiling.slices), 1},
     {"split", MEMBER(tiling.split), 1},
     {"persistent", MEMBER(tiling.persistent)},
+    {"right_type", MEMBER(problem.right_type), .is_optional = true},
+    {"sum_type", MEMBER(problem.sum_type), .is_optional = true},
 };
 
 _Static_assert(COUNT_OF(fields) == COUNT_OF((MeasurementKey){0}.values),
@@ -92,7 +95,7 @@ void measurement_print(Text *text, const char *device, const Measurement *measur
         int64_t value = field_get(field, measurement);
         if (field->word)
             text_print(text, "\t%s=%s", field->name, field->word((int)value));
-        else
+        else if (value || !field->is_optional)
             text_print(text, "\t%s=%" PRId64, field->name, value);
     }
     if (measurement->nanoseconds < 0)

@@ -45,15 +45,25 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
                         !kernel->right_is_packed &&
                             is_gathered(pool, kernel, kernel->right, kernel->types.right)},
         .is_masked = kernel->left->op != OP_LOAD || !expr_is(kernel->left->operands[0], true),
+        .right_type = kernel->types.right == kernel->types.left ? 0 : kernel->types.right,
+        .sum_type = kernel->types.sum == CLF_TYPE_FLOAT32 ? 0 : kernel->types.sum,
     };
     measure_epilogue(pool, kernel, &problem);
     return problem;
 }
 
+ProductTypes problem_types(const Problem *problem)
+{
+    return (ProductTypes){problem->operand_type,
+                          problem->right_type ? problem->right_type : problem->operand_type,
+                          problem->sum_type ? problem->sum_type : CLF_TYPE_FLOAT32};
+}
+
 static bool are_few(double products, clf_data_type operand_type)
 {
     const double most_halves = 5e8, most_floats = 4e7;
-    return products <= (operand_type == CLF_TYPE_FLOAT16 ? most_halves : most_floats);
+    return products <=
+           (element_size(operand_type) < (int)sizeof(float) ? most_halves : most_floats);
 }
 
 double problem_products(const Problem *problem)

@@ -10,19 +10,17 @@ typedef struct {
     int64_t batch, rows, columns, depth;
     int64_t longest_depth; // of the size class
     int64_t run;           // the extent of the last inner axis, such as a convolution's channels
-    clf_data_type operand_type;
+    clf_data_type operand_type; // the left's
     bool is_gathered[2];   // the left or right cannot be copied to local memory in whole chunks
     bool is_masked;        // the left is padded
     int64_t result_bytes;  // that the epilogue loads and stores for each result
     int64_t epilogue_work; // its operations, roughly
+    // 0 if the right has the left's type, and for sums in fp32, as in older tuning files.
+    clf_data_type right_type, sum_type;
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);
-// Tuning files name one type, for both operands.
-static inline ProductTypes problem_types(const Problem *problem)
-{
-    return float_product(problem->operand_type);
-}
+ProductTypes problem_types(const Problem *problem);
 
 double problem_products(const Problem *problem);
 

@@ -289,9 +289,10 @@ static bool take_attention(Match *match, const Target *target, Node *node)
     node->axis = (int)channel->id;
     node->right = NULL;
     // Halves in the second product alone are no licence to round the first one's operands.
-    // Both products must allow halves.
+    // Both products must allow the narrow type.
     ProductTypes scores = product_types(target, match->products);
-    node->attention.types = scores.left == CLF_TYPE_FLOAT16 ? product_types(target, node) : scores;
+    node->attention.types =
+        element_type(scores.left)->rounding ? product_types(target, node) : scores;
     Expr score = softmax_score(match, weight, &node->attention);
     Expr product = score ? product_in(match, score) : NULL;
     return product && take_operands(match, product, node) && take_score(match, score, node);

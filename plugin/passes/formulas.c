@@ -118,9 +118,9 @@ static void write_group(Formulas *formulas)
         ARRAY_PUSH(graph->pool->arena, &group->stored, node);
         // Another kernel may look for an extreme among the stored values, so it must be one of
         // them.
-        if (fate_of(formulas->fusion, storage_root(node))->storage == CLF_TYPE_FLOAT16 &&
-            finds_extremes(group))
-            formulas->values[node->id] = expr_narrow(graph->pool, CLF_TYPE_FLOAT16, value);
+        clf_data_type storage = fate_of(formulas->fusion, storage_root(node))->storage;
+        if (element_type(storage)->rounding && finds_extremes(group))
+            formulas->values[node->id] = expr_narrow(graph->pool, storage, value);
     }
 }
 

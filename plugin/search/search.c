@@ -31,8 +31,8 @@ static double tolerance_for(const clf_workload *workload)
     bool is_reduced = workload->target.precision != PRECISION_FP32;
     const clf_graph *graph = workload->subgraph->graph;
     for (uint32_t i = 0; i < graph->tensor_count; i++)
-        is_reduced |=
-            graph->tensors[i]->info.type == CLF_TYPE_FLOAT16 && !graph->tensors[i]->constant_data;
+        is_reduced |= element_type(graph->tensors[i]->info.type)->rounding &&
+                      !graph->tensors[i]->constant_data;
     return is_reduced ? 1e-2 : 1e-4;
 }
 

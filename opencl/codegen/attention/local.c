@@ -57,7 +57,8 @@ static int64_t choose_tiles(Units *u)
 {
     const Head *head = u->head;
     const Target *target = u->writer->target;
-    // More rows share each read of local memory, which is worth leaving half the units idle.
+    // More rows share each read of local memory, which is worth leaving half the compute units
+    // idle.
     u->rows = MOST_ROWS;
     while (u->rows > 1 && (head_groups(head, tile_queries(u)) < target->compute_units / 2 ||
                            tile_queries(u) / 2 >= head->queries->high))

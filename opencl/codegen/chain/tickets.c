@@ -85,16 +85,18 @@ static void prefetch_weights(Chain *chain, const TicketRange *span, const char *
 // The most work-groups that start at once.
 static int64_t first_wave(const Chain *chain)
 {
-    enum { UNIT_ITEMS = 2048, SYSTEM_LOCAL_BYTES = 1024 };
+    // The family's figure is half the driver's own bytes, and half an allowance for alignment.
+    int64_t reserved = chain->target->family->reserved_local_bytes / 2;
     const Code *code = &chain->code;
     return chain->target->compute_units *
-           min_of(chain->target->local_bytes / (code->link.local_bytes + SYSTEM_LOCAL_BYTES),
-                  UNIT_ITEMS / (int64_t)code->local_size[0]);
+           min_of(chain->target->local_bytes / (code->link.local_bytes + reserved),
+                  chain->target->family->items / (int64_t)code->local_size[0]);
 }
 
-// Declares `group`. The hardware spreads neighbouring work-groups evenly over the compute units,
-// and a link runs much slower if its own are not so spread. So in the first wave a work-group lets
-// those that the hardware numbers as earlier links' draw first. Only speed depends on that.
+// Declares `group`, from a ticket. The hardware spreads consecutive ids evenly over the compute
+// units, and a link is slow if its work-groups crowd onto a few. So tickets should roughly follow
+// the ids: in the first wave, a work-group whose id lies in a later link briefly waits for the
+// earlier links' tickets to be drawn. Only speed depends on that.
 static void draw_ticket(Chain *chain, const TicketRange *spans, int count)
 {
     Text *body = &chain->body;

@@ -76,7 +76,8 @@ static Pattern chunk_pattern(const Copies *copies, Side side)
 }
 
 // What lies along the inner axis is transposed through registers, since cp.async is slow unless
-// neighbours write neighbouring chunks. Its runs weigh whole reads against bank conflicts.
+// neighbours write neighbouring chunks. Neighbouring work-items take a short run of one line: a
+// longer run reads global memory better, but its stores hit the same banks of local memory.
 static Pattern side_by_side_pattern(const Copies *copies, Side side)
 {
     enum { VECTOR_RUN = 4, ELEMENT_RUN = 8 };
