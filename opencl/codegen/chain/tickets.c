@@ -162,6 +162,7 @@ static void write_links(Chain *chain, const TicketRange *spans, int count)
 
 void write_ticket_chain(Chain *chain, const Link *links, int count)
 {
+    INVARIANT(chain->arena, count > 1 && count <= MAX_GPU_LINKS);
     const Code *codes[MAX_GPU_LINKS] = {0};
     for (int i = 0; i < count; i++) codes[i] = links[i].code;
     Code *code = &chain->code;
