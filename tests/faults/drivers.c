@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 static Sample sample;
-static Session session;
+static Rig rig;
 
 static void set_up(void) { sample = sample_classifier(); }
 
 static void tear_down(void)
 {
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
@@ -22,10 +22,10 @@ START_TEST(a_gpu_comes_before_a_cpu)
 {
     setenv("POCL_DEVICES", "basic pthread", 1);
     layer.disguise.gpu = _i ? "basic" : "pthread";
-    open_session(&session, NULL);
-    const clf_devices_extension *devices = session.api->get_extension(CLF_EXTENSION_DEVICES);
-    EXPECT_WORDS(devices->of_backend(session.backend)->name, layer.disguise.gpu);
-    ck_assert_uint_eq(devices->of_backend(session.backend)->kind, CLF_DEVICE_GPU);
+    open_rig(&rig, NULL);
+    const clf_devices_extension *devices = rig.api->get_extension(CLF_EXTENSION_DEVICES);
+    EXPECT_WORDS(devices->of_backend(rig.backend)->name, layer.disguise.gpu);
+    ck_assert_uint_eq(devices->of_backend(rig.backend)->kind, CLF_DEVICE_GPU);
 }
 
 static const struct {
@@ -49,12 +49,12 @@ static const struct {
 START_TEST(the_schedule_suits_the_device)
 {
     layer.disguise = defaults[_i].disguise;
-    open_session(&session, NULL);
-    EXPECT_WORDS(session.log, defaults[_i].choice);
+    open_rig(&rig, NULL);
+    EXPECT_WORDS(rig.log, defaults[_i].choice);
     if (defaults[_i].warning)
-        EXPECT_WORDS(session.warnings, defaults[_i].warning);
+        EXPECT_WORDS(rig.warnings, defaults[_i].warning);
     else
-        ck_assert_str_eq(session.warnings, "");
+        ck_assert_str_eq(rig.warnings, "");
     if (strstr(defaults[_i].choice, "wgmma"))
         ck_assert_str_eq(layer.ptx,
                          "// PTX\n.target sm_90a, texmode_independent\n   one;\n\t   wgmma;\n");
@@ -64,21 +64,21 @@ START_TEST(a_probe_that_does_not_build_rules_its_schedule_out)
 {
     layer.disguise = (Disguise){"", .nvidia_architecture = 90};
     layer.faults.builds = 2;
-    EXPECT_FAILURE(session_open(&session, clf_backend_entry(), OPTIONS({"schedule", "mma"}), &why),
+    EXPECT_FAILURE(rig_open(&rig, clf_backend_entry(), OPTIONS({"schedule", "mma"}), &why),
                    CLF_UNSUPPORTED, "cannot run the schedule mma");
-    open_session(&session, NULL);
-    EXPECT_WORDS(session.log, "schedule local");
-    EXPECT_WORDS(session.warnings, "not using tensor cores");
+    open_rig(&rig, NULL);
+    EXPECT_WORDS(rig.log, "schedule local");
+    EXPECT_WORDS(rig.warnings, "not using tensor cores");
 }
 
 START_TEST(a_failed_build_is_reported_and_a_plainer_schedule_runs)
 {
     layer.disguise.gpu = "";
     layer.faults.builds = 1;
-    open_session(&session, NULL);
-    EXPECT_OK(session_check(&session, &sample, NULL, &why));
-    EXPECT_WORDS(session.warnings, "schedule registers");
-    EXPECT_WORDS(session.warnings, "a planted mistake");
+    open_rig(&rig, NULL);
+    EXPECT_OK(rig_check(&rig, &sample, NULL, &why));
+    EXPECT_WORDS(rig.warnings, "schedule registers");
+    EXPECT_WORDS(rig.warnings, "a planted mistake");
 }
 
 // Each product is deep and has few results, which is where sums are split.
@@ -107,13 +107,13 @@ START_TEST(chains_and_split_sums_are_used_only_if_their_probe_is_right)
 {
     Sample deep = deep_products();
     layer.disguise.compute_units = 16;
-    open_session(&session, OPTIONS({"schedule", orderings[_i].schedule}, {"cache_dir", "off"}));
+    open_rig(&rig, OPTIONS({"schedule", orderings[_i].schedule}, {"cache_dir", "off"}));
     layer.faults.idle_builds = orderings[_i].idle_builds;
-    Job job = {&session, &deep};
+    Job job = {&rig, &deep};
     EXPECT_OK(job_check(&job, &why));
-    EXPECT_WORDS(session.warnings, orderings[_i].warning);
+    EXPECT_WORDS(rig.warnings, orderings[_i].warning);
 
-    const clf_plan_extension *plans = session.api->get_extension(CLF_EXTENSION_PLAN);
+    const clf_plan_extension *plans = rig.api->get_extension(CLF_EXTENSION_PLAN);
     const clf_workload_report *report;
     EXPECT_OK(plans->describe(job.workload, &report, &why));
     bool has_split_sums = false;
@@ -128,37 +128,34 @@ START_TEST(chains_and_split_sums_are_used_only_if_their_probe_is_right)
 START_TEST(chains_are_given_up_before_the_schedule)
 {
     Sample deep = deep_products();
-    open_session(&session, OPTIONS({"cache_dir", "off"}));
-    EXPECT_OK(session_check(&session, &sample, NULL, &why)); // so that the probe has run
+    open_rig(&rig, OPTIONS({"cache_dir", "off"}));
+    EXPECT_OK(rig_check(&rig, &sample, NULL, &why)); // so that the probe has run
     layer.faults.builds = 1;
-    EXPECT_OK(session_check(&session, &deep, NULL, &why));
-    EXPECT_WORDS(session.warnings,
-                 "schedule cache and work-groups of at most 1024, without chains");
+    EXPECT_OK(rig_check(&rig, &deep, NULL, &why));
+    EXPECT_WORDS(rig.warnings, "schedule cache and work-groups of at most 1024, without chains");
     sample_release(&deep);
 }
 
 START_TEST(when_no_schedule_builds_the_error_has_the_log)
 {
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
     layer.faults.builds = 1000;
-    EXPECT_FAILURE(session_check(&session, &sample, NULL, &why), CLF_DEVICE_ERROR,
-                   "a planted mistake");
+    EXPECT_FAILURE(rig_check(&rig, &sample, NULL, &why), CLF_DEVICE_ERROR, "a planted mistake");
 }
 
 START_TEST(a_schedule_that_was_asked_for_is_not_swapped)
 {
     layer.faults.builds = 1;
-    open_session(&session, OPTIONS({"schedule", "local"}));
-    EXPECT_FAILURE(session_check(&session, &sample, NULL, &why), CLF_DEVICE_ERROR,
-                   "a planted mistake");
+    open_rig(&rig, OPTIONS({"schedule", "local"}));
+    EXPECT_FAILURE(rig_check(&rig, &sample, NULL, &why), CLF_DEVICE_ERROR, "a planted mistake");
 }
 
 START_TEST(a_kernel_that_was_silently_skipped_is_an_error)
 {
     Sample linear = sample_linear(64); // which has no weights, so the first launch is a run's
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
     layer.faults.skips = true;
-    Job job = {&session, _i ? &sample : &linear};
+    Job job = {&rig, _i ? &sample : &linear};
     EXPECT_FAILURE(job_run(&job, &why), CLF_DEVICE_ERROR, "launch");
     job_close(&job);
     sample_release(&linear);
@@ -166,13 +163,13 @@ START_TEST(a_kernel_that_was_silently_skipped_is_an_error)
 
 START_TEST(a_queue_whose_work_failed_stays_failed)
 {
-    open_session(&session, NULL);
-    Job job = {&session, &sample};
+    open_rig(&rig, NULL);
+    Job job = {&rig, &sample};
     EXPECT_OK(job_check(&job, &why));
     layer.faults = (Faults){layer.calls + 1, CL_OUT_OF_RESOURCES};
-    EXPECT_FAILURE(session.api->finish(job.queue, &why), CLF_DEVICE_ERROR, "clFinish");
-    EXPECT_FAILURE(session.api->enqueue(job.execution, &why), CLF_DEVICE_ERROR, "clFinish");
-    EXPECT_FAILURE(session.api->finish(job.queue, &why), CLF_DEVICE_ERROR, "clFinish");
+    EXPECT_FAILURE(rig.api->finish(job.queue, &why), CLF_DEVICE_ERROR, "clFinish");
+    EXPECT_FAILURE(rig.api->enqueue(job.execution, &why), CLF_DEVICE_ERROR, "clFinish");
+    EXPECT_FAILURE(rig.api->finish(job.queue, &why), CLF_DEVICE_ERROR, "clFinish");
     job_close(&job);
 }
 
@@ -180,17 +177,17 @@ START_TEST(the_guard_option_sees_an_overrun)
 {
     Sample linear = sample_linear(64);
     layer.faults.overruns = true;
-    open_session(&session, OPTIONS({"guard", "on"}, {"schedule", "cache"}));
-    EXPECT_FAILURE(session_check(&session, &linear, NULL, &why), CLF_DEVICE_ERROR, "byte 256");
+    open_rig(&rig, OPTIONS({"guard", "on"}, {"schedule", "cache"}));
+    EXPECT_FAILURE(rig_check(&rig, &linear, NULL, &why), CLF_DEVICE_ERROR, "byte 256");
     sample_release(&linear);
 }
 
 static bool builds_on_new_backend(const char *cache)
 {
     uint32_t built;
-    if (session.backend) session_close(&session);
-    open_session(&session, OPTIONS({"cache_dir", cache}));
-    EXPECT_OK(session_check(&session, &sample, &built, &why));
+    if (rig.backend) rig_close(&rig);
+    open_rig(&rig, OPTIONS({"cache_dir", cache}));
+    EXPECT_OK(rig_check(&rig, &sample, &built, &why));
     return built;
 }
 
@@ -204,11 +201,11 @@ START_TEST(nvidia_gets_a_long_source_as_several_programs)
     network_output(&deep.network, x);
     sample_finish(&deep);
     layer.disguise = (Disguise){"", .nvidia_architecture = 75};
-    open_session(&session, OPTIONS({"cache_dir", "off"}));
+    open_rig(&rig, OPTIONS({"cache_dir", "off"}));
     layer.faults.builds = _i;
-    EXPECT_OK(session_check(&session, &deep, &built, &why));
+    EXPECT_OK(rig_check(&rig, &deep, &built, &why));
     ck_assert_uint_gt(built, 1);
-    ck_assert_int_eq(strstr(session.warnings, "a planted mistake") != NULL, _i);
+    ck_assert_int_eq(strstr(rig.warnings, "a planted mistake") != NULL, _i);
     sample_release(&deep);
 }
 
@@ -224,12 +221,12 @@ START_TEST(another_driver_version_does_not_use_the_cache)
 START_TEST(a_full_disk_costs_a_warning_and_leaves_no_file)
 {
     const char *cache = scratch_directory();
-    open_session(&session, OPTIONS({"cache_dir", cache}));
+    open_rig(&rig, OPTIONS({"cache_dir", cache}));
     fake_system = (System){.watching = true, .disk_fills = true, .disk_room = 100};
-    clf_status status = session_check(&session, &sample, NULL, &why);
+    clf_status status = rig_check(&rig, &sample, NULL, &why);
     fake_system.watching = false;
     EXPECT_OK(status);
-    EXPECT_WORDS(session.warnings, "No space left");
+    EXPECT_WORDS(rig.warnings, "No space left");
     ck_assert(!rmdir(cache));
 }
 
@@ -237,10 +234,10 @@ START_TEST(a_kill_during_a_cache_write_harms_no_later_process)
 {
     const char *cache = scratch_directory();
     if (!fork()) {
-        open_session(&session, OPTIONS({"cache_dir", cache}));
+        open_rig(&rig, OPTIONS({"cache_dir", cache}));
         fake_system = (System){
             .watching = true, .disk_fills = true, .full_disk_kills = true, .disk_room = 100};
-        _exit(session_check(&session, &sample, NULL, NULL));
+        _exit(rig_check(&rig, &sample, NULL, NULL));
     }
     int status = 0;
     ck_assert(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);

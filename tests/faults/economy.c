@@ -1,10 +1,10 @@
 // What the plugin does not ask of the driver: needless calls, and needless memory.
 #include "tests/faults/faults.h"
 
-static Session session;
+static Rig rig;
 
-static void set_up(void) { open_session(&session, NULL); }
-static void tear_down(void) { session_close(&session); }
+static void set_up(void) { open_rig(&rig, NULL); }
+static void tear_down(void) { rig_close(&rig); }
 
 #define EXPECT_CALLS(call, expected)             \
     do {                                         \
@@ -16,7 +16,7 @@ static void tear_down(void) { session_close(&session); }
 START_TEST(a_run_only_launches)
 {
     Sample sample = sample_classifier();
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     EXPECT_OK(job_check(&job, &why));
     Text launches = {.arena = &sample.network.arena};
     for (uint32_t i = 0; i < job_report(&job)->launch_count; i++)
@@ -24,12 +24,12 @@ START_TEST(a_run_only_launches)
     text_print(&launches, "clFlush ");
 
     fake_system.watching = true;
-    clf_status status = session.api->enqueue(job.execution, &why);
+    clf_status status = rig.api->enqueue(job.execution, &why);
     fake_system.watching = false;
     EXPECT_OK(status);
     ck_assert_int_eq(fake_system.made, 0);
-    EXPECT_CALLS(session.api->enqueue(job.execution, &why), text_string(&launches));
-    EXPECT_CALLS(session.api->finish(job.queue, &why), "clEnqueueReadBuffer clFinish ");
+    EXPECT_CALLS(rig.api->enqueue(job.execution, &why), text_string(&launches));
+    EXPECT_CALLS(rig.api->finish(job.queue, &why), "clEnqueueReadBuffer clFinish ");
     job_close(&job);
     sample_release(&sample);
 }
@@ -37,25 +37,25 @@ START_TEST(a_run_only_launches)
 START_TEST(binding_sets_only_what_changed)
 {
     Sample sample = sample_linear(64);
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     EXPECT_OK(job_check(&job, &why));
     EXPECT_CALLS(job_bind(&job, &why), "");
-    session.api->tensors->destroy(job.handles[1]);
+    rig.api->tensors->destroy(job.handles[1]);
     job.handles[1] = NULL;
     EXPECT_CALLS(job_bind(&job, &why), "clCreateBuffer clSetKernelArg clSetKernelArg ");
 
     // One host pointer after another goes through the same staging memory.
     for (int i = 0; i < 2; i++) {
-        session.api->tensors->destroy(job.handles[1]);
-        EXPECT_CALLS(session_handle(&session, CLF_MEMORY_HOST_POINTER, &sample.actual->info,
-                                    sample.actual->data, &job.handles[1], &why),
+        rig.api->tensors->destroy(job.handles[1]);
+        EXPECT_CALLS(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &sample.actual->info,
+                                sample.actual->data, &job.handles[1], &why),
                      "");
         EXPECT_CALLS(job_bind(&job, &why),
                      i ? "" : "clCreateBuffer clSetKernelArg clSetKernelArg ");
     }
-    EXPECT_CALLS(session.api->enqueue(job.execution, &why),
+    EXPECT_CALLS(rig.api->enqueue(job.execution, &why),
                  "clEnqueueNDRangeKernel clEnqueueReadBuffer clFlush ");
-    EXPECT_CALLS(session.api->finish(job.queue, &why), "clFinish ");
+    EXPECT_CALLS(rig.api->finish(job.queue, &why), "clFinish ");
     job_close(&job);
     sample_release(&sample);
 }
@@ -63,7 +63,7 @@ START_TEST(binding_sets_only_what_changed)
 START_TEST(workloads_share_weights_for_as_long_as_one_lives)
 {
     Sample samples[] = {sample_matmul(37), sample_matmul(45)};
-    Job jobs[] = {{&session, &samples[0]}, {&session, &samples[1]}};
+    Job jobs[] = {{&rig, &samples[0]}, {&rig, &samples[1]}};
     EXPECT_OK(job_prepare(&jobs[0], &why));
     size_t held = layer.bytes;
     ck_assert_uint_eq(held, job_report(&jobs[0])->weight_bytes);
@@ -88,7 +88,7 @@ START_TEST(preparing_holds_one_raw_weight_at_a_time)
     for (int i = 0; i < LAYERS; i++) x = sample_convolution(&sample, x, 32);
     network_output(&sample.network, x);
     sample_finish(&sample);
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     layer.peak_bytes = 0;
     EXPECT_OK(job_prepare(&job, &why));
     ck_assert_uint_eq(layer.bytes, job_report(&job)->weight_bytes);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-void open_session(Session *session, const clf_option *options)
+void open_rig(Rig *rig, const clf_option *options)
 {
-    EXPECT_OK(session_open(session, clf_backend_entry(), options, &why));
+    EXPECT_OK(rig_open(rig, clf_backend_entry(), options, &why));
     ck_assert_msg(layer.calls, "the ICD loader did not load the layer");
 }
 

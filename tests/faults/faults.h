@@ -7,12 +7,12 @@
 #include "tests/faults/layer/layer.h"
 #include "tests/faults/system.h"
 #include "tests/plugin/expect.h"
-#include "tests/plugin/session.h"
+#include "tests/plugin/rig.h"
 
 #define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words), "'%s' lacks '%s'", text, words)
 
-// Opens a session that must open, and checks that the layer is at work.
-void open_session(Session *session, const clf_option *options);
+// Opens a rig that must open, and checks that the layer is at work.
+void open_rig(Rig *rig, const clf_option *options);
 
 // Its tests end with those two checks, after the fixtures that are added to it.
 TCase *fault_case(const char *name);

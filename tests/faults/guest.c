@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static Sample sample;
-static Session session;
+static Rig rig;
 static Job job;
 static struct sigaction expected[NSIG];
 
@@ -21,7 +21,7 @@ static void handle(int number, void (*handler)(int))
 static void set_up(void)
 {
     sample = sample_classifier();
-    job = (Job){&session, &sample};
+    job = (Job){&rig, &sample};
     for (int i = 1; i < NSIG; i++) sigaction(i, NULL, &expected[i]);
     handle(SIGUSR1, on_signal);
     handle(SIGFPE, on_signal);
@@ -31,7 +31,7 @@ static void set_up(void)
 static void tear_down(void)
 {
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
@@ -62,7 +62,7 @@ START_TEST(the_hosts_signal_handlers_stay)
     layer.faults.takes_signals = moments[_i];
     EXPECT_OK(list_devices());
     expect_the_hosts_handlers();
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
     expect_the_hosts_handlers();
     EXPECT_OK(job_check(&job, &why));
     expect_the_hosts_handlers();
@@ -71,15 +71,15 @@ START_TEST(the_hosts_signal_handlers_stay)
 
 START_TEST(handlers_that_the_host_sets_during_a_first_run_stay_too)
 {
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
     EXPECT_OK(job_bind(&job, &why));
     layer.faults.takes_signals = "clEnqueueNDRangeKernel";
-    EXPECT_OK(session.api->enqueue(job.execution, &why));
+    EXPECT_OK(rig.api->enqueue(job.execution, &why));
     ck_assert_ptr_null(layer.faults.takes_signals);
     handle(SIGTERM, on_signal);
     handle(SIGALRM, on_signal);
     handle(SIGUSR1, SIG_IGN);
-    session.api->finish(job.queue, NULL); // whatever the unset indices make of it
+    rig.api->finish(job.queue, NULL); // whatever the unset indices make of it
     expect_the_hosts_handlers();
 }
 
@@ -103,28 +103,28 @@ static void in_child(void (*act)(void))
 
 static void open_another(void)
 {
-    Session another;
+    Rig another;
     EXPECT_ADVICE(list_devices());
-    EXPECT_ADVICE(session_open(&another, clf_backend_entry(), NULL, &why));
+    EXPECT_ADVICE(rig_open(&another, clf_backend_entry(), NULL, &why));
 }
 
 START_TEST(a_forked_child_cannot_open_a_device_and_is_told_why)
 {
     EXPECT_OK(list_devices());
     in_child(open_another);
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
 }
 
 static clf_tensor_pool *pool;
 
 static void use_and_destroy_everything(void)
 {
-    const clf_backend_api *api = session.api;
+    const clf_backend_api *api = rig.api;
     const clf_tensor_api *tensors = api->tensors;
     const clf_profiling_extension *profiling = api->get_extension(CLF_EXTENSION_PROFILING);
     const clf_tuning_extension *tuning = api->get_extension(CLF_EXTENSION_TUNING);
     clf_tuning_summary summary = {sizeof summary};
-    Job another = {&session, &sample};
+    Job another = {&rig, &sample};
     void *data = sample.actual->data;
     EXPECT_ADVICE(api->enqueue(job.execution, &why));
     EXPECT_ADVICE(api->finish(job.queue, &why));
@@ -138,24 +138,24 @@ static void use_and_destroy_everything(void)
     EXPECT_ADVICE(tensors->commit_pool(pool, NULL, &why));
     EXPECT_ADVICE(job_optimize(&another, &why));
     EXPECT_ADVICE(api->prepare_workload(job.workload, &why));
-    EXPECT_ADVICE(api->create_queue(session.backend, &another.queue, &why));
+    EXPECT_ADVICE(api->create_queue(rig.backend, &another.queue, &why));
     EXPECT_ADVICE(api->create_execution(job.workload, job.queue, &another.execution, &why));
-    EXPECT_ADVICE(session_handle(&session, CLF_MEMORY_DEVICE, &sample.actual->info, NULL,
-                                 another.handles, &why));
+    EXPECT_ADVICE(
+        rig_handle(&rig, CLF_MEMORY_DEVICE, &sample.actual->info, NULL, another.handles, &why));
     tensors->destroy_pool(pool);
     tear_down();
 }
 
 START_TEST(a_forked_child_cannot_use_its_parents_objects_but_may_destroy_them)
 {
-    open_session(&session, NULL);
-    const clf_tensor_api *tensors = session.api->tensors;
+    open_rig(&rig, NULL);
+    const clf_tensor_api *tensors = rig.api->tensors;
     clf_tensor_handle *managed;
-    EXPECT_OK(tensors->create_pool(session.backend, &pool, &why));
+    EXPECT_OK(tensors->create_pool(rig.backend, &pool, &why));
     EXPECT_OK(tensors->create_managed(pool, &sample.actual->info, 0, 0, &managed, &why));
     EXPECT_OK(tensors->commit_pool(pool, NULL, &why));
     EXPECT_OK(job_check(&job, &why));
-    EXPECT_OK(session.api->enqueue(job.execution, &why));
+    EXPECT_OK(rig.api->enqueue(job.execution, &why));
     in_child(use_and_destroy_everything);
     EXPECT_OK(job_check(&job, &why));
     tensors->destroy(managed);

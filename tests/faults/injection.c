@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 typedef struct {
-    Session session;
+    Rig rig;
     Job first, second; // the second finds its programs and its weights in the backend
     clf_tensor_pool *pool;
     bool committed;
@@ -22,18 +22,17 @@ static clf_status run_and_judge(Life *life, Job *job)
 // An input from the host's memory, one that is mappable, and an output from a pool.
 static clf_status make_other_handles(Life *life, clf_error *error)
 {
-    const Session *session = &life->session;
-    const clf_tensor_api *tensors = session->api->tensors;
+    const Rig *rig = &life->rig;
+    const clf_tensor_api *tensors = rig->api->tensors;
     const Sample *sample = life->second.sample;
     Tensor *inputs = sample->network.inputs.items;
     clf_tensor_handle **handles = life->second.handles;
     if (!handles[0])
-        TRY(session_handle(session, CLF_MEMORY_HOST_POINTER, &inputs[0].info, inputs[0].data,
-                           &handles[0], error));
+        TRY(rig_handle(rig, CLF_MEMORY_HOST_POINTER, &inputs[0].info, inputs[0].data, &handles[0],
+                       error));
     if (!handles[1])
-        TRY(session_handle(session, CLF_MEMORY_MAPPABLE, &inputs[1].info, NULL, &handles[1],
-                           error));
-    if (!life->pool) TRY(tensors->create_pool(session->backend, &life->pool, error));
+        TRY(rig_handle(rig, CLF_MEMORY_MAPPABLE, &inputs[1].info, NULL, &handles[1], error));
+    if (!life->pool) TRY(tensors->create_pool(rig->backend, &life->pool, error));
     if (!handles[2])
         TRY(tensors->create_managed(life->pool, &sample->actual->info, 0, 0, &handles[2], error));
     if (!life->committed) TRY(tensors->commit_pool(life->pool, NULL, error));
@@ -43,7 +42,7 @@ static clf_status make_other_handles(Life *life, clf_error *error)
 
 static clf_status inspect(const Job *job, clf_error *error)
 {
-    const clf_backend_api *api = job->session->api;
+    const clf_backend_api *api = job->rig->api;
     const clf_plan_extension *plans = api->get_extension(CLF_EXTENSION_PLAN);
     const clf_profiling_extension *profiling = api->get_extension(CLF_EXTENSION_PROFILING);
     const clf_workload_report *report;
@@ -70,7 +69,7 @@ static char warm_cache[256];
 
 // PoCL restarts its compiler whenever its last context goes, so one stays. It is also the context
 // of a host that shares its own objects.
-static Session keeper;
+static Rig keeper;
 static cl_device_id own_device;
 static cl_command_queue own_queue;
 static cl_mem own_buffer;
@@ -84,7 +83,7 @@ static const clf_opencl_extension *opencl(void)
 static clf_status open_with_cache(Life *life, const char *cache)
 {
     const clf_option *options = OPTIONS({"cache_dir", cache}, {"tuning_file", TUNING_FILE});
-    return session_open(&life->session, clf_backend_entry(), options, &life->error);
+    return rig_open(&life->rig, clf_backend_entry(), options, &life->error);
 }
 
 // Loading from the cache is the quick way through, so the longest life does.
@@ -109,18 +108,18 @@ static clf_status life_on_shared_objects(Life *life)
     Job *job = &life->first;
     clf_error *error = &life->error;
     TRY(opencl()->create_backend(&config, opencl()->get_context(keeper.backend), own_device,
-                                 &life->session.backend, error));
-    TRY(opencl()->create_queue(life->session.backend, own_queue, &job->queue, error));
-    TRY(session_handle(&life->session, CLF_MEMORY_OPENCL_BUFFER, &sample.actual->info, own_buffer,
-                       &job->handles[2], error));
+                                 &life->rig.backend, error));
+    TRY(opencl()->create_queue(life->rig.backend, own_queue, &job->queue, error));
+    TRY(rig_handle(&life->rig, CLF_MEMORY_OPENCL_BUFFER, &sample.actual->info, own_buffer,
+                   &job->handles[2], error));
     return run_and_judge(life, job);
 }
 
 static clf_status life_of_probes(Life *life)
 {
     layer.disguise = (Disguise){"", .nvidia_architecture = 90, .probe_local_bytes = 1 << 20};
-    clf_status status = session_open(&life->session, clf_backend_entry(),
-                                     OPTIONS({"schedule", "wgmma"}), &life->error);
+    clf_status status =
+        rig_open(&life->rig, clf_backend_entry(), OPTIONS({"schedule", "wgmma"}), &life->error);
     layer.disguise = (Disguise){0};
     return status;
 }
@@ -131,8 +130,8 @@ static clf_status life_on_rusticl(Life *life)
     clf_status status = open_with_cache(life, "off");
     layer.disguise = (Disguise){0};
     TRY(status);
-    TRY(life->session.api->create_queue(life->session.backend, &life->first.queue, &life->error));
-    return life->session.api->finish(life->first.queue, &life->error);
+    TRY(life->rig.api->create_queue(life->rig.backend, &life->first.queue, &life->error));
+    return life->rig.api->finish(life->first.queue, &life->error);
 }
 
 typedef clf_status Story(Life *life);
@@ -143,7 +142,7 @@ static Story *const stories[] = {warm_life, cold_life, life_on_shared_objects, l
 static clf_status live(Story *story)
 {
     const clf_backend_api *api = clf_backend_entry();
-    Life life = {{api}, {&life.session, &sample}, {&life.session, &sample}};
+    Life life = {{api}, {&life.rig, &sample}, {&life.rig, &sample}};
     life.empty_directory = scratch_directory();
     layer.calls = 0;
     layer.failed_call = NULL;
@@ -152,7 +151,7 @@ static clf_status live(Story *story)
     job_close(&life.first);
     job_close(&life.second);
     api->tensors->destroy_pool(life.pool);
-    session_close(&life.session);
+    rig_close(&life.rig);
     fake_system.watching = false;
 
     char fault[128];
@@ -169,7 +168,7 @@ static void set_up(void)
 {
     sample = sample_classifier();
     snprintf(warm_cache, sizeof warm_cache, "%s", scratch_directory());
-    open_session(&keeper, NULL);
+    open_rig(&keeper, NULL);
     cl_context context = opencl()->get_context(keeper.backend);
     ck_assert(!clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof own_device, &own_device, NULL));
     own_queue = clCreateCommandQueue(context, own_device, 0, NULL);
@@ -183,7 +182,7 @@ static void tear_down(void)
 {
     clReleaseMemObject(own_buffer);
     clReleaseCommandQueue(own_queue);
-    session_close(&keeper);
+    rig_close(&keeper);
     sample_release(&sample);
 }
 

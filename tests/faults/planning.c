@@ -15,16 +15,16 @@ static const struct {
 
 START_TEST(each_allocation_of_a_plan_fails_in_turn)
 {
-    Session session;
+    Rig rig;
     Sample sample = sample_start();
     network_output(&sample.network, sample_hybrid(&sample));
     sample_finish(&sample);
     layer.disguise = targets[_i].disguise;
-    open_session(&session, targets[_i].options);
+    open_rig(&rig, targets[_i].options);
     // The time grows with the square of their number, and nearly all end in the same jump.
     long step = getenv("CLFUSE_EVERY_FAULT") ? 1 : 17, at = 1;
     for (;; at += step) {
-        Job job = {&session, &sample};
+        Job job = {&rig, &sample};
         fake_system = (System){.watching = true, .fail_at = at, .counts_within_plans = true};
         clf_status status = job_optimize(&job, &why);
         job_close(&job);
@@ -36,7 +36,7 @@ START_TEST(each_allocation_of_a_plan_fails_in_turn)
     }
     ck_assert_int_gt(at, 1000); // far more than a pooled arena would make
     printf("failed %ld allocations of a plan in turn\n", (at - 1) / step);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 

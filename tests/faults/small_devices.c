@@ -6,17 +6,17 @@ enum { KIB = 1 << 10, MIB = 1 << 20 };
 // Finishes the sample, which must then run with no retreat unless `warning` names one.
 static void check_sample(Sample *sample, uint32_t output, const char *warning)
 {
-    Session session;
+    Rig rig;
     network_output(&sample->network, output);
     sample_finish(sample);
-    open_session(&session, NULL);
-    clf_status status = session_check(&session, sample, NULL, &why);
+    open_rig(&rig, NULL);
+    clf_status status = rig_check(&rig, sample, NULL, &why);
     ck_assert_msg(status == CLF_OK, "%s %s", why.message, layer.violation);
     if (warning)
-        ck_assert_ptr_nonnull(strstr(session.warnings, warning));
+        ck_assert_ptr_nonnull(strstr(rig.warnings, warning));
     else
-        ck_assert_str_eq(session.warnings, "");
-    session_close(&session);
+        ck_assert_str_eq(rig.warnings, "");
+    rig_close(&rig);
     sample_release(sample);
 }
 
@@ -76,27 +76,27 @@ START_TEST(scratch_spans_several_buffers)
 START_TEST(a_layer_whose_tensor_cannot_fit_is_refused)
 {
     layer.disguise = small_gpu;
-    Session session;
+    Rig rig;
     Sample sample = sample_start();
     uint32_t column = sample_input(&sample, INFO(CLF_TYPE_FLOAT32, 4096, 1));
     uint32_t row = sample_input(&sample, INFO(CLF_TYPE_FLOAT32, 1, 2049));
     network_output(&sample.network, network_binary(&sample.network, CLF_BINARY_MUL, column, row));
     EXPECT_OK(clf_builder_graph(sample.network.builder, &sample.graph, &why));
-    open_session(&session, NULL);
-    EXPECT_FAILURE(job_optimize(&(Job){&session, &sample}, &why), CLF_UNSUPPORTED,
+    open_rig(&rig, NULL);
+    EXPECT_FAILURE(job_optimize(&(Job){&rig, &sample}, &why), CLF_UNSUPPORTED,
                    "33570816 bytes does not fit");
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
 START_TEST(weights_beyond_the_devices_memory_are_refused)
 {
     layer.disguise.memory_bytes = 16 * KIB;
-    Session session;
+    Rig rig;
     Sample sample = sample_matmul(8);
-    open_session(&session, NULL);
-    EXPECT_FAILURE(job_optimize(&(Job){&session, &sample}, &why), CLF_UNSUPPORTED, "do not fit");
-    session_close(&session);
+    open_rig(&rig, NULL);
+    EXPECT_FAILURE(job_optimize(&(Job){&rig, &sample}, &why), CLF_UNSUPPORTED, "do not fit");
+    rig_close(&rig);
     sample_release(&sample);
 }
 

@@ -26,12 +26,12 @@ static cl_program build(cl_context context, const char *source)
 
 START_TEST(the_layer_objects_to_what_a_small_gpu_would_refuse)
 {
-    Session session;
+    Rig rig;
     cl_device_id device;
     layer.disguise = small_gpu;
-    open_session(&session, NULL);
-    const clf_opencl_extension *opencl = session.api->get_extension(CLF_EXTENSION_OPENCL);
-    cl_context context = opencl->get_context(session.backend);
+    open_rig(&rig, NULL);
+    const clf_opencl_extension *opencl = rig.api->get_extension(CLF_EXTENSION_OPENCL);
+    cl_context context = opencl->get_context(rig.backend);
     ck_assert(!clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL));
     ck_assert(!build(context, "kernel void wide(global double *x) { *x = 1; }"));
     cl_program program =
@@ -62,7 +62,7 @@ START_TEST(the_layer_objects_to_what_a_small_gpu_would_refuse)
     clReleaseKernel(kernel);
     clReleaseCommandQueue(queue);
     clReleaseProgram(program);
-    session_close(&session);
+    rig_close(&rig);
 }
 
 TCase *strictness_tests(void)

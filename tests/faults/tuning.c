@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static Sample sample;
-static Session session;
+static Rig rig;
 static Job job;
 static char tuning_file[256];
 
@@ -25,21 +25,21 @@ static void set_up(void)
     sample_finish(&sample);
 
     snprintf(tuning_file, sizeof tuning_file, "%s/tuning.txt", scratch_directory());
-    open_session(&session, OPTIONS({"tuning_file", tuning_file}));
-    job = (Job){&session, &sample};
+    open_rig(&rig, OPTIONS({"tuning_file", tuning_file}));
+    job = (Job){&rig, &sample};
     EXPECT_OK(job_check(&job, &why));
 }
 
 static void tear_down(void)
 {
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
 static clf_status one_round(clf_tuning_summary *out_summary)
 {
-    const clf_tuning_extension *tuning = session.api->get_extension(CLF_EXTENSION_TUNING);
+    const clf_tuning_extension *tuning = rig.api->get_extension(CLF_EXTENSION_TUNING);
     *out_summary = (clf_tuning_summary){sizeof *out_summary};
     return tuning->tune(job.execution, 0, out_summary, &why);
 }
@@ -62,7 +62,7 @@ START_TEST(only_the_culprit_is_rejected)
     EXPECT_OK(one_round(&summary));
     ck_assert_uint_eq(summary.tried_count, 2);
     ck_assert_uint_eq(summary.rejected_count, 1);
-    ck_assert_msg(strstr(session.warnings, spoilers[_i].warning), "%s", session.warnings);
+    ck_assert_msg(strstr(rig.warnings, spoilers[_i].warning), "%s", rig.warnings);
     ck_assert_int_eq(layer.references, references); // no trial's program is kept
     EXPECT_OK(job_check(&job, &why));
 }
@@ -160,7 +160,7 @@ START_TEST(answers_are_compared_by_relative_error)
     Arena arena = {0};
     clf_tensor_handle *handle;
     clf_tensor_info info = INFO(CLF_TYPE_FLOAT32, 3);
-    EXPECT_OK(session_handle(&session, CLF_MEMORY_DEVICE, &info, NULL, &handle, &why));
+    EXPECT_OK(rig_handle(&rig, CLF_MEMORY_DEVICE, &info, NULL, &handle, &why));
     for (size_t i = 0; i < COUNT_OF(comparisons); i++) {
         Answers answers;
         double error;

@@ -5,9 +5,9 @@
 
 enum { KIB = 1024, AMD = 0x1002, ARM = 0x13B5, INTEL = 0x8086, QUALCOMM = 0x5143 };
 
-static Session session;
+static Rig rig;
 
-static void tear_down(void) { session_close(&session); }
+static void tear_down(void) { rig_close(&rig); }
 
 #define RUSTICL(device, ...)                                \
     {                                                       \
@@ -33,8 +33,8 @@ static const struct {
 START_TEST(answers_are_read_as_their_driver_means_them)
 {
     layer.disguise = readings[_i].disguise;
-    open_session(&session, NULL);
-    EXPECT_WORDS(session.log, readings[_i].words);
+    open_rig(&rig, NULL);
+    EXPECT_WORDS(rig.log, readings[_i].words);
 }
 
 // By their makers' figures for fp32, which are 29, 20, 13, 10, 8 and 5 TFLOP/s.
@@ -51,9 +51,9 @@ static const Disguise fastest_first[] = {
 
 static void expect_choice(const char *name)
 {
-    open_session(&session, OPTIONS({"schedule", "local"}));
-    const clf_devices_extension *devices = session.api->get_extension(CLF_EXTENSION_DEVICES);
-    ck_assert_str_eq(devices->of_backend(session.backend)->name, name);
+    open_rig(&rig, OPTIONS({"schedule", "local"}));
+    const clf_devices_extension *devices = rig.api->get_extension(CLF_EXTENSION_DEVICES);
+    ck_assert_str_eq(devices->of_backend(rig.backend)->name, name);
 }
 
 START_TEST(the_faster_of_two_gpus_is_chosen)
@@ -61,7 +61,7 @@ START_TEST(the_faster_of_two_gpus_is_chosen)
     setenv("POCL_DEVICES", "basic pthread", 1);
     for (size_t i = 0; i < COUNT_OF(fastest_first); i++)
         for (size_t j = 0; j < COUNT_OF(fastest_first); j++) {
-            if (session.backend) session_close(&session);
+            if (rig.backend) rig_close(&rig);
             layer.disguise = fastest_first[i];
             layer.disguise.second = &fastest_first[j];
             expect_choice(fastest_first[i < j ? i : j].name);
@@ -92,19 +92,19 @@ START_TEST(an_unfit_device_is_left_out_with_the_reason)
 {
     setenv("POCL_DEVICES", "basic pthread", 1);
     layer.disguise = unfit[_i].disguise;
-    EXPECT_FAILURE(session_open(&session, clf_backend_entry(), NULL, &why), CLF_NO_DEVICE,
+    EXPECT_FAILURE(rig_open(&rig, clf_backend_entry(), NULL, &why), CLF_NO_DEVICE,
                    unfit[_i].reason);
     layer.disguise.second = &(Disguise){.name = "a CPU"};
     expect_choice("a CPU");
-    EXPECT_WORDS(session.warnings, unfit[_i].reason);
+    EXPECT_WORDS(rig.warnings, unfit[_i].reason);
 }
 
 // Rusticl calls a device embedded if it merely lacks images.
 START_TEST(an_embedded_device_that_has_what_is_needed_is_used)
 {
     layer.disguise = (Disguise)EMBEDDED("cl_khr_global_int32_base_atomics cles_khr_int64");
-    open_session(&session, NULL);
-    ck_assert_str_eq(session.warnings, "");
+    open_rig(&rig, NULL);
+    ck_assert_str_eq(rig.warnings, "");
 }
 
 static uint32_t add_attention(Sample *sample, int64_t heads, int64_t length, int64_t depth)
@@ -122,7 +122,7 @@ static uint32_t add_attention(Sample *sample, int64_t heads, int64_t length, int
 static long attention_bytes(Sample *sample)
 {
     static const char declaration[] = "local char pool[";
-    Job job = {&session, sample};
+    Job job = {&rig, sample};
     EXPECT_OK(job_optimize(&job, &why));
     const clf_workload_report *report = job_report(&job);
     ck_assert_uint_eq(report->kernel_count, 1);
@@ -137,7 +137,7 @@ START_TEST(attention_on_tensor_cores_leaves_room_for_nvidias_driver)
 {
     layer.disguise = (Disguise){"", .nvidia_architecture = 86, .probe_local_bytes = 1,
                                 .local_bytes = 48 * KIB, .compute_units = 2};
-    open_session(&session, OPTIONS({"schedule", "mma"}, {"precision", "fp16"}));
+    open_rig(&rig, OPTIONS({"schedule", "mma"}, {"precision", "fp16"}));
     for (int64_t depth = 16; depth <= 128; depth += 16) {
         Sample sample = sample_start();
         network_output(&sample.network, add_attention(&sample, 4, 256, depth));
@@ -154,14 +154,14 @@ START_TEST(attention_that_would_fill_nvidias_local_memory_runs_fused)
     network_output(&sample.network, add_attention(&sample, 1, 64, 64));
     sample_finish(&sample);
     layer.disguise = (Disguise){"", .local_bytes = 48 * KIB};
-    open_session(&session, NULL);
+    open_rig(&rig, NULL);
     long wanted = attention_bytes(&sample);
-    session_close(&session);
+    rig_close(&rig);
 
     layer.disguise = (Disguise){"", .nvidia_architecture = 75, .local_bytes = (cl_ulong)wanted};
-    open_session(&session, NULL);
-    EXPECT_OK(session_check(&session, &sample, NULL, &why));
-    ck_assert_str_eq(session.warnings, "");
+    open_rig(&rig, NULL);
+    EXPECT_OK(rig_check(&rig, &sample, NULL, &why));
+    ck_assert_str_eq(rig.warnings, "");
     ck_assert_int_lt(attention_bytes(&sample), wanted);
     sample_release(&sample);
 }

@@ -1,6 +1,6 @@
 // The program cache on disk. Each test has a process of its own.
 #include "tests/plugin/expect.h"
-#include "tests/plugin/session.h"
+#include "tests/plugin/rig.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 enum { STRANGER = 12345 }; // as a user and as a group
 
 static Sample sample;
-static Session session;
+static Rig rig;
 static const char *directory;
 
 static void set_up(void)
@@ -41,9 +41,9 @@ static bool builds(const char *cache)
 {
     uint32_t built;
     const clf_option *options = OPTIONS({"cache_dir", cache});
-    EXPECT_OK(session_open(&session, load_plugin(), cache ? options : NULL, &why));
-    EXPECT_OK(session_check(&session, &sample, &built, &why));
-    session_close(&session);
+    EXPECT_OK(rig_open(&rig, load_plugin(), cache ? options : NULL, &why));
+    EXPECT_OK(rig_check(&rig, &sample, &built, &why));
+    rig_close(&rig);
     return built;
 }
 
@@ -63,7 +63,7 @@ START_TEST(processes_share_a_directory_and_a_later_one_builds_nothing)
     for (int i = 0; i < PROCESSES; i++)
         if (!fork()) {
             builds(inside("made/as/needed"));
-            _exit(session.warnings[0] != '\0');
+            _exit(rig.warnings[0] != '\0');
         }
     for (int i = 0, status = 1; i < PROCESSES; i++) ck_assert(wait(&status) > 0 && status == 0);
     ck_assert(!builds(inside("made/as/needed")));
@@ -72,9 +72,9 @@ START_TEST(processes_share_a_directory_and_a_later_one_builds_nothing)
 
 static void copy_result(const char *schedule, void *out_result, size_t bytes)
 {
-    Job job = {&session, &sample};
-    EXPECT_OK(session_open(&session, load_plugin(),
-                           OPTIONS({"cache_dir", directory}, {"schedule", schedule}), &why));
+    Job job = {&rig, &sample};
+    EXPECT_OK(rig_open(&rig, load_plugin(),
+                       OPTIONS({"cache_dir", directory}, {"schedule", schedule}), &why));
     EXPECT_OK(job_run(&job, &why));
     memcpy(out_result, sample.actual->data, bytes);
     EXPECT_OK(sample_check(&sample, &why));
@@ -211,9 +211,9 @@ START_TEST(a_directory_is_used_only_if_no_other_user_can_change_it)
     ck_assert_int_eq(builds(_i % 2 ? permissions[_i].cache : inside(permissions[_i].cache)),
                      warning != NULL);
     if (warning)
-        ck_assert_msg(strstr(session.warnings, warning), "%s", session.warnings);
+        ck_assert_msg(strstr(rig.warnings, warning), "%s", rig.warnings);
     else
-        ck_assert_str_eq(session.warnings, "");
+        ck_assert_str_eq(rig.warnings, "");
 }
 
 START_TEST(nothing_is_written_to_an_open_directory_or_read_from_its_tuning_file)
@@ -224,10 +224,10 @@ START_TEST(nothing_is_written_to_an_open_directory_or_read_from_its_tuning_file)
     ck_assert(!chmod(directory, 0777));
     ck_assert(builds(directory));
     ck_assert_uint_eq(each_file("*.program", NULL), 0);
-    ck_assert_ptr_null(strstr(session.warnings, "tuning.txt"));
+    ck_assert_ptr_null(strstr(rig.warnings, "tuning.txt"));
     ck_assert(!chmod(directory, 0700));
     ck_assert(builds(directory));
-    ck_assert_ptr_nonnull(strstr(session.warnings, "tuning.txt"));
+    ck_assert_ptr_nonnull(strstr(rig.warnings, "tuning.txt"));
 }
 
 static void make_read_only(const char *path) { ck_assert(!chmod(path, 0400)); }
@@ -242,12 +242,12 @@ START_TEST(a_read_only_directory_serves_what_it_holds)
     size_t count = each_file("*", make_read_only);
     ck_assert(!chmod(directory, 0500));
     ck_assert(!builds(directory));
-    ck_assert_str_eq(session.warnings, "");
+    ck_assert_str_eq(rig.warnings, "");
 
     sample_release(&sample);
     sample = sample_classifier();
     ck_assert(builds(directory));
-    ck_assert_ptr_nonnull(strstr(session.warnings, "Permission denied"));
+    ck_assert_ptr_nonnull(strstr(rig.warnings, "Permission denied"));
     ck_assert_uint_eq(each_file("*", NULL), count);
     ck_assert(!chmod(directory, 0700));
 }
@@ -258,7 +258,7 @@ START_TEST(a_directory_that_cannot_be_made_or_written_costs_a_warning)
     const char *unwritable[] = {inside("file/cache"), "/proc/self"};
     for (size_t i = 0; i < COUNT_OF(unwritable); i++) {
         ck_assert(builds(unwritable[i]));
-        ck_assert_ptr_nonnull(strstr(session.warnings, unwritable[i]));
+        ck_assert_ptr_nonnull(strstr(rig.warnings, unwritable[i]));
     }
 }
 

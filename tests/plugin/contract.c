@@ -1,18 +1,18 @@
 #include "tests/plugin/contract.h"
 
 const clf_backend_api *api;
-Session shared;
+Rig shared;
 
 static void open_shared(void)
 {
     api = load_plugin();
-    EXPECT_OK(session_open(&shared, api, NULL, &why));
+    EXPECT_OK(rig_open(&shared, api, NULL, &why));
 }
 
 // A warning would mean that a kernel failed to build, and another schedule hid that.
 static void close_shared(void)
 {
-    session_close(&shared);
+    rig_close(&shared);
     ck_assert_str_eq(shared.warnings, "");
 }
 

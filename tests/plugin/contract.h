@@ -3,12 +3,12 @@
 #define CLFUSE_TESTS_PLUGIN_CONTRACT_H
 
 #include "tests/plugin/expect.h"
-#include "tests/plugin/session.h"
+#include "tests/plugin/rig.h"
 
 #include <stdio.h>
 
 extern const clf_backend_api *api;
-extern Session shared; // with the default options
+extern Rig shared; // with the default options
 
 #define SKIP_UNDER_OCLGRIND(reason)                                      \
     do {                                                                 \

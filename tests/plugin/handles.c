@@ -10,12 +10,11 @@ static const uint32_t memories[] = {CLF_MEMORY_DEVICE, CLF_MEMORY_MAPPABLE,
                                     CLF_MEMORY_HOST_POINTER};
 
 // `backing` is used only by the factory that imports.
-static clf_tensor_handle *make(const Session *session, uint32_t memory, int64_t count,
-                               void *backing)
+static clf_tensor_handle *make(const Rig *rig, uint32_t memory, int64_t count, void *backing)
 {
     clf_tensor_handle *handle;
     void *source = memory == CLF_MEMORY_HOST_POINTER ? backing : NULL;
-    EXPECT_OK(session_handle(session, memory, FLOATS(count), source, &handle, &why));
+    EXPECT_OK(rig_handle(rig, memory, FLOATS(count), source, &handle, &why));
     return handle;
 }
 
@@ -47,14 +46,14 @@ START_TEST(a_run_reads_and_writes_what_is_mapped)
 // The GPU schedules load aligned vectors, so under them most of these offsets are staged.
 START_TEST(sub_tensors_work_at_any_offset_and_spare_their_neighbours)
 {
-    Session session;
+    Rig rig;
     const char *schedule = _i % 2 ? "local" : "auto";
-    EXPECT_OK(session_open(&session, api, OPTIONS({"schedule", schedule}), &why));
+    EXPECT_OK(rig_open(&rig, api, OPTIONS({"schedule", schedule}), &why));
     Sample sample = sample_linear(COUNT);
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     float backing[4 * COUNT], whole[4 * COUNT];
-    clf_tensor_handle *parent = make(&session, memories[_i / 2], COUNT_OF(whole), backing);
-    EXPECT_OK(api->create_queue(session.backend, &job.queue, &why));
+    clf_tensor_handle *parent = make(&rig, memories[_i / 2], COUNT_OF(whole), backing);
+    EXPECT_OK(api->create_queue(rig.backend, &job.queue, &why));
 
     for (int64_t first = 0; first <= 9; first++) {
         for (size_t i = 0; i < COUNT_OF(whole); i++) whole[i] = 77;
@@ -73,7 +72,7 @@ START_TEST(sub_tensors_work_at_any_offset_and_spare_their_neighbours)
     job_close(&job);
     api->tensors->destroy(parent);
     sample_release(&sample);
-    session_close(&session);
+    rig_close(&rig);
 }
 
 START_TEST(a_sub_tensor_lies_inside_its_parent)
@@ -165,12 +164,11 @@ START_TEST(managed_handles_share_memory_by_lifetime)
 START_TEST(a_handle_that_cannot_exist_is_refused)
 {
     clf_tensor_handle *handle;
-    EXPECT_FAILURE(
-        session_handle(&shared, CLF_MEMORY_DEVICE, FLOATS(1ll << 45), NULL, &handle, &why),
-        CLF_OUT_OF_MEMORY, "bytes");
-    ck_assert_int_ne(session_handle(&shared, CLF_MEMORY_DEVICE, FLOATS(-1), NULL, &handle, NULL),
+    EXPECT_FAILURE(rig_handle(&shared, CLF_MEMORY_DEVICE, FLOATS(1ll << 45), NULL, &handle, &why),
+                   CLF_OUT_OF_MEMORY, "bytes");
+    ck_assert_int_ne(rig_handle(&shared, CLF_MEMORY_DEVICE, FLOATS(-1), NULL, &handle, NULL),
                      CLF_OK);
-    EXPECT_FAILURE(session_handle(&shared, CLF_MEMORY_HOST_POINTER, FLOATS(1), NULL, &handle, &why),
+    EXPECT_FAILURE(rig_handle(&shared, CLF_MEMORY_HOST_POINTER, FLOATS(1), NULL, &handle, &why),
                    CLF_INVALID_ARGUMENT, "source");
     ck_assert_ptr_null(handle);
 }

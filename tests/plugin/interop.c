@@ -11,7 +11,7 @@ static const clf_opencl_extension *opencl;
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
-static Session session;
+static Rig rig;
 
 static void create_objects(void)
 {
@@ -21,9 +21,9 @@ static void create_objects(void)
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     queue = clCreateCommandQueue(context, device, 0, NULL);
     clf_backend_config config = {sizeof config, 1, OPTIONS({"schedule", "local"})};
-    session = (Session){.api = api};
-    EXPECT_OK(opencl->create_backend(&config, context, device, &session.backend, &why));
-    ck_assert_ptr_eq(opencl->get_context(session.backend), context);
+    rig = (Rig){.api = api};
+    EXPECT_OK(opencl->create_backend(&config, context, device, &rig.backend, &why));
+    ck_assert_ptr_eq(opencl->get_context(rig.backend), context);
 }
 
 // The backend has its own reference to the context.
@@ -31,7 +31,7 @@ static void release_objects(void)
 {
     clReleaseCommandQueue(queue);
     clReleaseContext(context);
-    session_close(&session);
+    rig_close(&rig);
 }
 
 static const cl_mem_flags buffer_flags[][2] = {
@@ -44,16 +44,16 @@ START_TEST(a_run_takes_its_place_among_the_hosts_commands)
 {
     alignas(128) float backing[2][2 * COUNT]; // used from the second element, so misaligned
     Sample sample = sample_linear(COUNT);
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     cl_mem buffers[2];
     for (int i = 0; i < 2; i++) {
         cl_mem_flags flags = buffer_flags[_i][i];
         buffers[i] = clCreateBuffer(context, flags, BYTES,
                                     flags & CL_MEM_USE_HOST_PTR ? &backing[i][1] : NULL, NULL);
-        EXPECT_OK(session_handle(&session, CLF_MEMORY_OPENCL_BUFFER, &sample.actual[0].info,
-                                 buffers[i], &job.handles[i], &why));
+        EXPECT_OK(rig_handle(&rig, CLF_MEMORY_OPENCL_BUFFER, &sample.actual[0].info, buffers[i],
+                             &job.handles[i], &why));
     }
-    EXPECT_OK(opencl->create_queue(session.backend, queue, &job.queue, &why));
+    EXPECT_OK(opencl->create_queue(rig.backend, queue, &job.queue, &why));
     EXPECT_OK(job_bind(&job, &why));
 
     ck_assert(!clEnqueueWriteBuffer(queue, buffers[0], CL_FALSE, 0, BYTES,
@@ -72,8 +72,8 @@ START_TEST(enqueue_does_not_wait)
 {
     SKIP_UNDER_OCLGRIND("it does a queue's work inside clFlush");
     Sample sample = sample_linear(COUNT);
-    Job job = {&session, &sample};
-    EXPECT_OK(opencl->create_queue(session.backend, queue, &job.queue, &why));
+    Job job = {&rig, &sample};
+    EXPECT_OK(opencl->create_queue(rig.backend, queue, &job.queue, &why));
     EXPECT_OK(job_bind(&job, &why));
     cl_event gate = clCreateUserEvent(context, NULL);
     ck_assert(!clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
@@ -95,9 +95,9 @@ START_TEST(objects_that_do_not_suit_are_refused)
     clf_tensor_handle *handle;
     clf_queue *adopted;
     cl_mem small = clCreateBuffer(context, 0, BYTES - 1, NULL, NULL);
-    EXPECT_FAILURE(session_handle(&session, CLF_MEMORY_OPENCL_BUFFER, &info, small, &handle, &why),
+    EXPECT_FAILURE(rig_handle(&rig, CLF_MEMORY_OPENCL_BUFFER, &info, small, &handle, &why),
                    CLF_INVALID_ARGUMENT, "255 bytes");
-    EXPECT_FAILURE(session_handle(&shared, CLF_MEMORY_OPENCL_BUFFER, &info, small, &handle, &why),
+    EXPECT_FAILURE(rig_handle(&shared, CLF_MEMORY_OPENCL_BUFFER, &info, small, &handle, &why),
                    CLF_INVALID_ARGUMENT, "context");
     clReleaseMemObject(small);
     EXPECT_FAILURE(opencl->create_queue(shared.backend, queue, &adopted, &why),
@@ -105,7 +105,7 @@ START_TEST(objects_that_do_not_suit_are_refused)
     cl_command_queue unordered =
         clCreateCommandQueue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
     if (!unordered) return; // this driver has no such queues
-    EXPECT_FAILURE(opencl->create_queue(session.backend, unordered, &adopted, &why),
+    EXPECT_FAILURE(opencl->create_queue(rig.backend, unordered, &adopted, &why),
                    CLF_INVALID_ARGUMENT, "in order");
     clReleaseCommandQueue(unordered);
 }

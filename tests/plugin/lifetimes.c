@@ -1,6 +1,6 @@
 // Loading, threads and exit. Each test has a process of its own.
 #include "tests/plugin/expect.h"
-#include "tests/plugin/session.h"
+#include "tests/plugin/rig.h"
 
 #include <clfuse/registry.h>
 
@@ -17,11 +17,11 @@ enum { THREADS = 4 };
 
 static void check_once(const clf_backend_api *api, Sample *sample)
 {
-    Session session;
-    EXPECT_OK(session_open(&session, api, NULL, &why));
-    EXPECT_OK(session_check(&session, sample, NULL, &why));
-    ck_assert_str_eq(session.warnings, "");
-    session_close(&session);
+    Rig rig;
+    EXPECT_OK(rig_open(&rig, api, NULL, &why));
+    EXPECT_OK(rig_check(&rig, sample, NULL, &why));
+    ck_assert_str_eq(rig.warnings, "");
+    rig_close(&rig);
 }
 
 START_TEST(the_file_alone_is_discovered_and_runs)
@@ -47,21 +47,21 @@ START_TEST(without_a_driver_it_says_what_to_install)
 {
     setenv("OCL_ICD_VENDORS", scratch_directory(), 1);
     unsetenv("OCL_ICD_FILENAMES");
-    Session session;
-    EXPECT_FAILURE(session_open(&session, load_plugin(), NULL, &why), CLF_NO_DEVICE, "install");
+    Rig rig;
+    EXPECT_FAILURE(rig_open(&rig, load_plugin(), NULL, &why), CLF_NO_DEVICE, "install");
 }
 
 START_TEST(two_backends_are_independent)
 {
     Sample sample = sample_classifier();
-    Session sessions[2];
-    Job jobs[] = {{&sessions[0], &sample}, {&sessions[1], &sample}};
-    for (int i = 0; i < 2; i++) EXPECT_OK(session_open(&sessions[i], load_plugin(), NULL, &why));
+    Rig rigs[2];
+    Job jobs[] = {{&rigs[0], &sample}, {&rigs[1], &sample}};
+    for (int i = 0; i < 2; i++) EXPECT_OK(rig_open(&rigs[i], load_plugin(), NULL, &why));
     for (int i = 0; i < 4; i++) EXPECT_OK(job_check(&jobs[i % 2], &why));
     for (int i = 0; i < 2; i++) {
         EXPECT_OK(job_check(&jobs[i], &why));
         job_close(&jobs[i]);
-        session_close(&sessions[i]);
+        rig_close(&rigs[i]);
     }
     sample_release(&sample);
 }
@@ -70,7 +70,7 @@ START_TEST(two_backends_are_independent)
 typedef struct {
     pthread_t thread;
     const clf_backend_api *api;
-    const Session *session;
+    const Rig *rig;
     clf_workload *workload;
     Sample sample;
     clf_status status;
@@ -80,16 +80,16 @@ typedef struct {
 static void *work(void *argument)
 {
     Worker *worker = argument;
-    Session own = {.api = worker->api};
-    if (!worker->session) worker->status = session_open(&own, worker->api, NULL, &worker->error);
+    Rig own = {.api = worker->api};
+    if (!worker->rig) worker->status = rig_open(&own, worker->api, NULL, &worker->error);
     for (int round = 0; round < 3; round++) {
-        Job job = {worker->session ? worker->session : &own, &worker->sample, worker->workload};
+        Job job = {worker->rig ? worker->rig : &own, &worker->sample, worker->workload};
         for (int run = 0; run < 10 && !worker->status; run++)
             worker->status = job_check(&job, &worker->error);
         if (worker->workload) job.workload = NULL;
         job_close(&job);
     }
-    session_close(&own);
+    rig_close(&own);
     return NULL;
 }
 
@@ -98,15 +98,15 @@ enum { SHARE_NOTHING, SHARE_BACKEND, SHARE_WORKLOAD, SHARING_COUNT };
 START_TEST(threads_get_their_own_answers)
 {
     Sample sample = sample_classifier();
-    Session session;
-    Job job = {&session, &sample};
-    EXPECT_OK(session_open(&session, load_plugin(), NULL, &why));
+    Rig rig;
+    Job job = {&rig, &sample};
+    EXPECT_OK(rig_open(&rig, load_plugin(), NULL, &why));
     if (_i == SHARE_WORKLOAD) EXPECT_OK(job_prepare(&job, &why));
 
     Worker workers[THREADS];
     for (int i = 0; i < THREADS; i++) {
-        workers[i] = (Worker){.api = session.api,
-                              .session = _i == SHARE_NOTHING ? NULL : &session,
+        workers[i] = (Worker){.api = rig.api,
+                              .rig = _i == SHARE_NOTHING ? NULL : &rig,
                               .workload = job.workload,
                               .sample = sample_classifier()};
         tensor_set_integer(&workers[i].sample.network.inputs.items[1], 0, i);
@@ -120,7 +120,7 @@ START_TEST(threads_get_their_own_answers)
         sample_release(&workers[i].sample);
     }
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
@@ -141,12 +141,12 @@ static void load_and_unload(Sample *sample, const char *cache,
 {
     void *library = dlopen(PLUGIN_PATH, RTLD_NOW | RTLD_LOCAL);
     clf_backend_entry_function entry = dlsym(library, CLF_BACKEND_ENTRY_NAME);
-    Session session;
-    EXPECT_OK(session_open(&session, entry(), OPTIONS({"cache_dir", cache}), &why));
-    Job job = {&session, sample};
+    Rig rig;
+    EXPECT_OK(rig_open(&rig, entry(), OPTIONS({"cache_dir", cache}), &why));
+    Job job = {&rig, sample};
     EXPECT_OK(use(&job, &why));
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     ck_assert(!dlclose(library));
 }
 
@@ -164,24 +164,24 @@ START_TEST(a_thousand_loads_leave_nothing)
     bool runs = _i;
     Sample sample = sample_classifier();
     const char *cache = scratch_directory();
-    Session keeper; // PoCL restarts its compiler whenever its last context goes, and leaks
-    EXPECT_OK(session_open(&keeper, load_plugin(), NULL, &why));
+    Rig keeper; // PoCL restarts its compiler whenever its last context goes, and leaks
+    EXPECT_OK(rig_open(&keeper, load_plugin(), NULL, &why));
     int64_t settled = 0;
     for (int i = 0; i < 1000; i++) {
         load_and_unload(&sample, cache, runs ? job_check : job_optimize);
         if (i == 100) settled = heap_bytes();
     }
     ck_assert_int_lt(heap_bytes() - settled, runs ? 900 * DRIVERS_BYTES_A_PROGRAM : FLAT_BYTES);
-    session_close(&keeper);
+    rig_close(&keeper);
     sample_release(&sample);
 }
 
 START_TEST(ten_thousand_runs_leave_nothing)
 {
     Sample sample = sample_classifier();
-    Session session;
-    Job job = {&session, &sample};
-    EXPECT_OK(session_open(&session, load_plugin(), NULL, &why));
+    Rig rig;
+    Job job = {&rig, &sample};
+    EXPECT_OK(rig_open(&rig, load_plugin(), NULL, &why));
     int64_t settled = 0;
     for (int i = 0; i < 10000; i++) {
         EXPECT_OK(job_check(&job, &why));
@@ -189,19 +189,19 @@ START_TEST(ten_thousand_runs_leave_nothing)
     }
     ck_assert_int_lt(heap_bytes() - settled, FLAT_BYTES);
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
 START_TEST(a_process_may_exit_with_everything_alive)
 {
     static Sample sample;
-    static Session session;
-    static Job job = {&session, &sample};
+    static Rig rig;
+    static Job job = {&rig, &sample};
     sample = sample_classifier();
-    EXPECT_OK(session_open(&session, load_plugin(), NULL, &why));
+    EXPECT_OK(rig_open(&rig, load_plugin(), NULL, &why));
     EXPECT_OK(job_check(&job, &why));
-    EXPECT_OK(session.api->enqueue(job.execution, &why));
+    EXPECT_OK(rig.api->enqueue(job.execution, &why));
     exit(7);
 }
 

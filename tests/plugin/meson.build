@@ -2,7 +2,7 @@
 plugin_test_host = declare_dependency(
   link_with: static_library(
     'plugin_test_host',
-    files('expect.c', 'samples.c', 'session.c'),
+    files('expect.c', 'samples.c', 'rig.c'),
     c_args: '-DPLUGIN_PATH="@0@"'.format(opencl_plugin.full_path()),
     dependencies: [test_support, check, dynamic_loader],
   ),

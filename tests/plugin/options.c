@@ -24,21 +24,21 @@ static const struct {
 
 START_TEST(a_bad_option_is_named)
 {
-    Session session;
-    EXPECT_FAILURE(session_open(&session, api, OPTIONS(refused[_i].option), &why),
-                   refused[_i].status, refused[_i].words);
-    ck_assert_ptr_null(session.backend);
+    Rig rig;
+    EXPECT_FAILURE(rig_open(&rig, api, OPTIONS(refused[_i].option), &why), refused[_i].status,
+                   refused[_i].words);
+    ck_assert_ptr_null(rig.backend);
 }
 
 static uint32_t kernel_count(const clf_option *options, Sample *sample)
 {
-    Session session;
-    Job job = {&session, sample};
-    EXPECT_OK(session_open(&session, api, options, &why));
+    Rig rig;
+    Job job = {&rig, sample};
+    EXPECT_OK(rig_open(&rig, api, options, &why));
     EXPECT_OK(job_optimize(&job, &why));
     uint32_t count = job_report(&job)->kernel_count;
     job_close(&job);
-    session_close(&session);
+    rig_close(&rig);
     return count;
 }
 
@@ -79,10 +79,10 @@ static void open_listed_device(void *count, const clf_device_info *listed)
     snprintf(index, sizeof index, "%u", listed->index);
     const char *choices[] = {index, listed->name + 1};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        Session session;
-        EXPECT_OK(session_open(&session, api, OPTIONS({"device", choices[i]}), &why));
-        ck_assert_str_eq(devices->of_backend(session.backend)->name, listed->name);
-        session_close(&session);
+        Rig rig;
+        EXPECT_OK(rig_open(&rig, api, OPTIONS({"device", choices[i]}), &why));
+        ck_assert_str_eq(devices->of_backend(rig.backend)->name, listed->name);
+        rig_close(&rig);
     }
 }
 
@@ -96,13 +96,13 @@ START_TEST(each_device_opens_by_index_and_by_part_of_its_name)
 
 START_TEST(an_option_overrides_the_environment)
 {
-    Session session;
+    Rig rig;
     const char *set = getenv("CLFUSE_DEVICE");
     char *before = strdup(set ? set : "");
     setenv("CLFUSE_DEVICE", "abacus", 1);
-    clf_status by_variable = session_open(&session, api, NULL, NULL);
-    clf_status by_option = session_open(&session, api, OPTIONS({"device", "0"}), NULL);
-    session_close(&session);
+    clf_status by_variable = rig_open(&rig, api, NULL, NULL);
+    clf_status by_option = rig_open(&rig, api, OPTIONS({"device", "0"}), NULL);
+    rig_close(&rig);
     setenv("CLFUSE_DEVICE", before, 1);
     free(before);
     ck_assert_int_eq(by_variable, CLF_NO_DEVICE);

@@ -1,10 +1,10 @@
 // The support query, and optimize_subgraph.
 #include "tests/plugin/contract.h"
 
-static clf_status ask_softmax(const Session *session, clf_tensor_info input, clf_tensor_info output,
+static clf_status ask_softmax(const Rig *rig, clf_tensor_info input, clf_tensor_info output,
                               uint32_t info_count)
 {
-    return api->is_layer_supported(session->backend, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 1, -1),
+    return api->is_layer_supported(rig->backend, CLF_LAYER_SOFTMAX, DESCRIPTOR(softmax, 1, -1),
                                    (clf_tensor_info[]){input, output}, info_count, &why);
 }
 
@@ -54,18 +54,18 @@ static void destroy_parts(const clf_optimization *parts)
 
 START_TEST(a_declined_layer_in_a_diamond_makes_no_cycle)
 {
-    Session session;
+    Rig rig;
     Sample sample = diamond();
     const clf_optimization *parts;
-    EXPECT_OK(session_open(&session, api, OPTIONS({"disable_layers", "Resize, Softmax"}), &why));
-    EXPECT_OK(api->optimize_subgraph(session.backend, sample.graph, NULL, 0, &parts, &why));
+    EXPECT_OK(rig_open(&rig, api, OPTIONS({"disable_layers", "Resize, Softmax"}), &why));
+    EXPECT_OK(api->optimize_subgraph(rig.backend, sample.graph, NULL, 0, &parts, &why));
     expect_split_around_softmax(parts);
     ck_assert_uint_eq(parts->untouched_count, 2);
     ck_assert_uint_eq(parts->failed_count, 1);
     ck_assert_uint_eq(parts->failed[0].layer, 2);
     ck_assert_ptr_nonnull(strstr(parts->failed[0].reason, "disable_layers"));
     destroy_parts(parts);
-    session_close(&session);
+    rig_close(&rig);
     sample_release(&sample);
 }
 
@@ -87,8 +87,8 @@ START_TEST(workloads_pass_tensors_on_the_device)
                                        ends->substitutions[1]};
     EXPECT_OK(api->create_queue(shared.backend, &queue, &why));
     for (size_t i = 0; i < COUNT_OF(handles); i++)
-        EXPECT_OK(session_handle(&shared, CLF_MEMORY_DEVICE, &sample.graph->tensors[i]->info, NULL,
-                                 &handles[i], &why));
+        EXPECT_OK(rig_handle(&shared, CLF_MEMORY_DEVICE, &sample.graph->tensors[i]->info, NULL,
+                             &handles[i], &why));
     EXPECT_OK(api->tensors->copy_in(queue, handles[0], sample.network.inputs.items[0].data, &why));
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         EXPECT_OK(api->prepare_workload(parts[i]->workload, &why));
@@ -120,7 +120,7 @@ START_TEST(separate_parts_and_exposed_intermediates_are_one_workload)
     network_output(network, network_binary(network, CLF_BINARY_MUL, inner, x));
     network_output(network, network_binary(network, CLF_BINARY_ADD, y, y));
     sample_finish(&sample);
-    EXPECT_OK(session_check(&shared, &sample, NULL, &why));
+    EXPECT_OK(rig_check(&shared, &sample, NULL, &why));
     sample_release(&sample);
 }
 

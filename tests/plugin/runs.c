@@ -3,18 +3,18 @@
 
 START_TEST(a_second_length_builds_no_program)
 {
-    Session session;
-    EXPECT_OK(session_open(&session, api, NULL, &why));
+    Rig rig;
+    EXPECT_OK(rig_open(&rig, api, NULL, &why));
     const int64_t lengths[] = {37, 45};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         Sample sample = sample_matmul(lengths[i]);
         uint32_t built;
-        EXPECT_OK(session_check(&session, &sample, &built, &why));
+        EXPECT_OK(rig_check(&rig, &sample, &built, &why));
         ck_assert_int_eq(built > 0, i == 0);
         sample_release(&sample);
     }
-    ck_assert_uint_gt(session.tasks_ended, 0);
-    session_close(&session);
+    ck_assert_uint_gt(rig.tasks_ended, 0);
+    rig_close(&rig);
 }
 
 START_TEST(twenty_equal_convolutions_are_one_kernel)
@@ -98,8 +98,8 @@ START_TEST(an_index_out_of_range_names_its_layer)
 START_TEST(results_repeat_bit_for_bit_with_and_without_guards)
 {
     Sample sample = sample_classifier();
-    Session guarded;
-    EXPECT_OK(session_open(&guarded, api, OPTIONS({"guard", "on"}), &why));
+    Rig guarded;
+    EXPECT_OK(rig_open(&guarded, api, OPTIONS({"guard", "on"}), &why));
     Job jobs[] = {{&shared, &sample}, {&guarded, &sample}};
     size_t bytes = clf_tensor_bytes(&sample.actual[0].info);
     EXPECT_OK(job_run(&jobs[0], &why));
@@ -110,7 +110,7 @@ START_TEST(results_repeat_bit_for_bit_with_and_without_guards)
         ck_assert_mem_eq(sample.actual[0].data, first, bytes);
     }
     for (size_t i = 0; i < COUNT_OF(jobs); i++) job_close(&jobs[i]);
-    session_close(&guarded);
+    rig_close(&guarded);
     sample_release(&sample);
 }
 
@@ -156,11 +156,11 @@ START_TEST(a_long_loop_is_never_silently_cut_short)
     network_output(&sample.network, long_loops[_i](&sample));
     sample_finish(&sample);
     for (size_t i = 0; i < COUNT_OF(portable_schedules); i++) {
-        Session session;
-        EXPECT_OK(session_open(&session, api, OPTIONS({"schedule", portable_schedules[i]}), &why));
-        clf_status status = session_check(&session, &sample, NULL, &why);
-        bool is_refused = strstr(session.log, "llvmpipe") && strstr(why.message, "65,535 turns");
-        session_close(&session);
+        Rig rig;
+        EXPECT_OK(rig_open(&rig, api, OPTIONS({"schedule", portable_schedules[i]}), &why));
+        clf_status status = rig_check(&rig, &sample, NULL, &why);
+        bool is_refused = strstr(rig.log, "llvmpipe") && strstr(why.message, "65,535 turns");
+        rig_close(&rig);
         ck_assert_msg(!status || is_refused, "%s: %s", portable_schedules[i], why.message);
     }
     sample_release(&sample);
@@ -183,8 +183,8 @@ START_TEST(a_new_handle_is_not_taken_for_the_old)
 START_TEST(a_misuse_is_refused_and_does_no_harm)
 {
     Sample sample = sample_linear(64);
-    Session other;
-    EXPECT_OK(session_open(&other, api, NULL, &why));
+    Rig other;
+    EXPECT_OK(rig_open(&other, api, NULL, &why));
     Job job = {&shared, &sample};
     EXPECT_OK(job_optimize(&job, &why));
     EXPECT_OK(api->create_queue(shared.backend, &job.queue, &why));
@@ -193,10 +193,9 @@ START_TEST(a_misuse_is_refused_and_does_no_harm)
     EXPECT_OK(job_bind(&job, &why));
 
     clf_tensor_handle *square, *foreign, *none = NULL;
-    EXPECT_OK(session_handle(&shared, CLF_MEMORY_DEVICE, &INFO(CLF_TYPE_FLOAT32, 8, 8), NULL,
-                             &square, &why));
     EXPECT_OK(
-        session_handle(&other, CLF_MEMORY_DEVICE, &sample.actual[0].info, NULL, &foreign, &why));
+        rig_handle(&shared, CLF_MEMORY_DEVICE, &INFO(CLF_TYPE_FLOAT32, 8, 8), NULL, &square, &why));
+    EXPECT_OK(rig_handle(&other, CLF_MEMORY_DEVICE, &sample.actual[0].info, NULL, &foreign, &why));
     const struct {
         clf_tensor_handle **outputs;
         uint32_t count;
@@ -217,7 +216,7 @@ START_TEST(a_misuse_is_refused_and_does_no_harm)
     api->tensors->destroy(square);
     api->tensors->destroy(foreign);
     job_close(&job);
-    session_close(&other);
+    rig_close(&other);
     sample_release(&sample);
 }
 
@@ -245,15 +244,15 @@ START_TEST(a_name_stays_in_its_comment)
 
 START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
 {
-    Session session;
-    EXPECT_OK(session_open(&session, api, OPTIONS({"chaining", _i ? "on" : "off"}), &why));
+    Rig rig;
+    EXPECT_OK(rig_open(&rig, api, OPTIONS({"chaining", _i ? "on" : "off"}), &why));
     const clf_profiling_extension *profiling = api->get_extension(CLF_EXTENSION_PROFILING);
     Sample sample = sample_classifier();
-    Job job = {&session, &sample};
+    Job job = {&rig, &sample};
     for (int i = 0; i < 3; i++) {
         Tensor *tensor = i < 2 ? &sample.network.inputs.items[i] : sample.actual;
-        EXPECT_OK(session_handle(&session, CLF_MEMORY_HOST_POINTER, &tensor->info, tensor->data,
-                                 &job.handles[i], &why));
+        EXPECT_OK(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &tensor->info, tensor->data,
+                             &job.handles[i], &why));
     }
     EXPECT_OK(job_bind(&job, &why));
     clf_kernel_time times[8];
@@ -273,7 +272,7 @@ START_TEST(a_profile_is_a_run_with_a_time_for_each_kernel)
     }
     job_close(&job);
     sample_release(&sample);
-    session_close(&session);
+    rig_close(&rig);
 }
 
 TCase *run_tests(void)

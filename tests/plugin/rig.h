@@ -1,7 +1,7 @@
 // A small host, whose steps a test can take one at a time. It allocates nothing and asserts
 // nothing, so that it also serves where the plugin is made to fail.
-#ifndef CLFUSE_TESTS_PLUGIN_SESSION_H
-#define CLFUSE_TESTS_PLUGIN_SESSION_H
+#ifndef CLFUSE_TESTS_PLUGIN_RIG_H
+#define CLFUSE_TESTS_PLUGIN_RIG_H
 
 #include "tests/plugin/samples.h"
 
@@ -13,23 +13,23 @@ typedef struct {
     clf_backend *backend;
     char log[8192], warnings[8192];
     uint32_t tasks_ended;
-} Session;
+} Rig;
 
 // OPTIONS({"fusion", "off"}); NULL is none.
 #define OPTIONS(...) ((const clf_option[]){__VA_ARGS__, {0}})
 
 // Close it after a failure too.
-clf_status session_open(Session *session, const clf_backend_api *api, const clf_option *options,
-                        clf_error *error);
-void session_close(Session *session);
+clf_status rig_open(Rig *rig, const clf_backend_api *api, const clf_option *options,
+                    clf_error *error);
+void rig_close(Rig *rig);
 
 // `memory` is one of CLF_MEMORY_*.
-clf_status session_handle(const Session *session, uint32_t memory, const clf_tensor_info *info,
-                          void *source, clf_tensor_handle **out_handle, clf_error *error);
+clf_status rig_handle(const Rig *rig, uint32_t memory, const clf_tensor_info *info, void *source,
+                      clf_tensor_handle **out_handle, clf_error *error);
 
-// A sample as one workload. Start it as (Job){session, sample}, and close it in any case.
+// A sample as one workload. Start it as (Job){rig, sample}, and close it in any case.
 typedef struct {
-    const Session *session;
+    const Rig *rig;
     Sample *sample;
     clf_workload *workload;
     clf_queue *queue;
@@ -52,7 +52,7 @@ void job_close(Job *job);
 const clf_workload_report *job_report(const Job *job);
 
 // A whole job, checked. The count may be NULL.
-clf_status session_check(const Session *session, Sample *sample, uint32_t *out_programs_built,
-                         clf_error *error);
+clf_status rig_check(const Rig *rig, Sample *sample, uint32_t *out_programs_built,
+                     clf_error *error);
 
 #endif
