@@ -51,11 +51,11 @@ def test_elements_in_a_tensor(importer):
 
 
 def test_elements_in_a_value_that_a_shape_depends_on(importer):
-    text = "(float[1] x) => (y) { a = Neg(w) b = Gather(a, first) y = Expand(x, b) }"
+    text = "(float[1] x) => (y) { w = Expand(k, n) a = Neg(w) b = Gather(a, i) y = Expand(x, b) }"
     feeds = {"x": np.ones(1, np.float32)}
-    largest, larger = (parse(text, w=[-3] * count, first=[0]) for count in (65536, 65537))
+    largest, larger = (parse(text, k=[-3], n=[count], i=[0]) for count in (2**24, 2**24 + 1))
     assert importer.run(importer.save(largest), feeds)[0].shape == (3,)
-    assert "65536" in importer.failure(importer.save(larger), feeds)
+    assert str(2**24) in importer.failure(importer.save(larger), feeds)
 
 
 def test_an_images_side(importer, tmp_path):
