@@ -12,11 +12,8 @@
 
 #include <stdlib.h>
 
-enum {
-    SIDE = 64,
-    PRODUCTS = 2,
-    RUNS = 2
-}; // The second run needs the counters that the first left.
+// The second run needs the counters that the first left.
+enum { SIDE = 64, PRODUCTS = 2, RUNS = 2 };
 
 typedef struct {
     float at[SIDE][SIDE];

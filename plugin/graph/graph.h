@@ -140,6 +140,8 @@ void graph_sort(Graph *graph);
 
 // A plain read at coordinates that are index arithmetic.
 bool node_is_view(Graph *graph, const Node *node);
+// What a node is a view of, through any number of views; or else the node itself.
+Node *node_behind_views(Graph *graph, Node *node);
 // Whether this read by `reader` is of the element at the reader's own coordinates.
 bool read_is_elementwise(Graph *graph, const Node *reader, Expr read);
 // Gives a node another's formula. Its readers, its layer and its place in a concat stay.

@@ -92,6 +92,12 @@ bool node_is_view(Graph *graph, const Node *node)
     return !conversions.count;
 }
 
+Node *node_behind_views(Graph *graph, Node *node)
+{
+    while (node_is_view(graph, node)) node = graph_node_read(graph, node->body);
+    return node;
+}
+
 bool read_is_elementwise(Graph *graph, const Node *reader, Expr read)
 {
     const Node *node = graph_node_read(graph, read);

@@ -67,8 +67,8 @@ static bool selects(const Node *node)
 // The host may compare a maximum with the values that it was taken from.
 static void protect_selection(Graph *graph, Node *output)
 {
-    while (node_is_view(graph, output)) output = graph_node_read(graph, output->body);
-    output->decides |= selects(output);
+    Node *source = node_behind_views(graph, output);
+    source->decides |= selects(source);
 }
 
 void protect_decisions(Graph *graph)

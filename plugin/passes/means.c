@@ -49,8 +49,7 @@ void refine_means(Graph *graph)
         for (size_t j = 0; j < 2 * differences.count; j++) {
             Expr side = differences.items[j / 2]->operands[j % 2];
             if (side->op != OP_READ) continue;
-            Node *mean = graph_node_read(graph, side);
-            while (node_is_view(graph, mean)) mean = graph_node_read(graph, mean->body);
+            Node *mean = node_behind_views(graph, graph_node_read(graph, side));
             const Node *sums = sums_of_mean(graph, mean);
             if (sums) refine(graph, mean, sums);
         }
