@@ -22,16 +22,6 @@ static uint32_t weights(clf_tensor_info info)
     return network_constant(&network, tensor_random(&network.arena, info, &stream, -1, 1));
 }
 
-static Outcome run_on(const char *id, const char *options)
-{
-    Runner runner;
-    Outcome outcome;
-    ASSERT_OK(runner_open(&runner, id, options, &error));
-    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
-    runner_close(&runner);
-    return outcome;
-}
-
 // How many of the kernels walk in the order that a test is about.
 static size_t count_walks(const Outcome *outcome, const char *order)
 {
@@ -44,11 +34,13 @@ static size_t count_walks(const Outcome *outcome, const char *order)
 static void compare(uint32_t output, const char *order, size_t walks, const char *const *options)
 {
     network_output(&network, output);
-    Tensor expected = run_on("CpuRef", "").outputs.items[0];
+    Outcome expected;
+    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
     for (; *options; options++) {
+        Outcome actual;
+        ASSERT_OK(run_network(&network, "ClFuse", *options, &actual, &error));
         clf_error error;
-        Outcome actual = run_on("ClFuse", *options);
-        ck_assert_msg(tensor_matches(actual.outputs.items, &expected,
+        ck_assert_msg(tensor_matches(actual.outputs.items, expected.outputs.items,
                                      (Tolerance){1e-4, .of_whole = true}, &error),
                       "%s: %s", *options, error.message);
         if (order) ck_assert_uint_eq(count_walks(&actual, order), walks);

@@ -24,21 +24,13 @@ static Tensor drawn(clf_tensor_info info, double low, double high)
     return tensor;
 }
 
-static Outcome run_on(const char *id, const char *options)
-{
-    Runner runner;
-    Outcome outcome;
-    ASSERT_OK(runner_open(&runner, id, options, &error));
-    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
-    runner_close(&runner);
-    return outcome;
-}
-
 static void compare(Tolerance tolerance, const char *const *options)
 {
-    Outcome expected = run_on("CpuRef", "");
+    Outcome expected;
+    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
     for (; *options; options++) {
-        Outcome actual = run_on("ClFuse", *options);
+        Outcome actual;
+        ASSERT_OK(run_network(&network, "ClFuse", *options, &actual, &error));
         for (size_t i = 0; i < expected.outputs.count; i++) {
             clf_error error;
             ck_assert_msg(tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i],

@@ -211,3 +211,13 @@ clf_status runner_run(const Runner *runner, Network *network, Outcome *out_outco
     runner->api->destroy_optimization(parts);
     return status;
 }
+
+clf_status run_network(Network *network, const char *backend_id, const char *options,
+                       Outcome *out_outcome, clf_error *error)
+{
+    Runner runner;
+    clf_status status = runner_open(&runner, backend_id, options, error);
+    if (status == CLF_OK) status = runner_run(&runner, network, out_outcome, error);
+    runner_close(&runner);
+    return status;
+}

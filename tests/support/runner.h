@@ -32,5 +32,8 @@ typedef struct {
 // NaN; a run that changes a guard zone or an input fails.
 clf_status runner_run(const Runner *runner, Network *network, Outcome *out_outcome,
                       clf_error *error);
+// The same, on a backend that is opened for this run alone.
+clf_status run_network(Network *network, const char *backend_id, const char *options,
+                       Outcome *out_outcome, clf_error *error);
 
 #endif
