@@ -2,14 +2,29 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_FUSED_NODE_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_FUSED_NODE_H
 
-#include "adapters/onnxruntime/ort.h"
-#include "adapters/session/session.h"
+#include "adapters/onnx/model.h"
+#include "adapters/onnxruntime/cpu_session.h"
+#include "adapters/onnxruntime/weights.h"
+#include "adapters/session/plan_cache.h"
 
-// `graph` holds the nodes that `node` replaces, and all that is needed of both is copied. Nothing
-// is built before the first run. `ort` and the session outlive the result.
-clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
-                             const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error);
-// Accepts NULL.
-void fused_node_destroy(OrtNodeComputeInfo *info);
+#include <pthread.h>
+
+typedef struct {
+    OrtNodeComputeInfo info; // first, so that a pointer to it is one to the whole
+    const Ort *ort;
+    Arena arena;
+    OnnxModel *model;
+    PlanCache plans;
+    size_t *positions;    // of the model's inputs among the node's
+    InputWeight *weights; // for each of the model's inputs
+
+    bool must_use_device; // the session has disabled the fallback to the CPU
+    pthread_mutex_t cpu_lock;
+    CpuSession *cpu; // made by the first run that needs it
+    atomic_bool has_warned;
+} FusedNode;
+
+// What ONNX Runtime calls to run a FusedNode.
+OrtNodeComputeInfo fused_node_callbacks(void);
 
 #endif

@@ -55,6 +55,7 @@ endif
 
 provider_sources = files(
   'claims.c',
+  'compilation.c',
   'cpu_session.c',
   'factory.c',
   'fused_node.c',

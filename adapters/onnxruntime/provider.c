@@ -1,7 +1,7 @@
 #include "adapters/onnxruntime/provider.h"
 
 #include "adapters/onnxruntime/claims.h"
-#include "adapters/onnxruntime/fused_node.h"
+#include "adapters/onnxruntime/compilation.h"
 #include "base/numbers.h"
 
 typedef struct {

@@ -1,0 +1,110 @@
+#include "adapters/onnxruntime/compilation.h"
+
+#include "adapters/onnxruntime/fused_node.h"
+#include "adapters/onnxruntime/graph_reader.h"
+
+static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
+                              clf_error *error)
+{
+    return onnx_lower(model, inputs, (OnnxListener){0}, out_lowered, error);
+}
+
+typedef struct {
+    Arena scratch;
+    FusedNode *node;
+    const OrtGraph *graph;
+    const OrtNode *source;
+    GraphView view;
+    OnnxNode signature;
+} Compilation;
+
+// The inputs lose their declared shapes: ONNX Runtime holds runs to the model's own, and tolerates
+// wrong ones for values inside it.
+static clf_status connect_inputs(Compilation *compilation, clf_error *error)
+{
+    FusedNode *node = compilation->node;
+    const OnnxNode *signature = &compilation->signature;
+    Table places = {.arena = &compilation->scratch};
+    for (size_t i = 0; i < signature->input_count; i++)
+        table_put_named(&places, signature->inputs[i], &signature->inputs[i]);
+
+    OnnxTensors *inputs = &compilation->view.graph.inputs;
+    OnnxTensor *open = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs->count);
+    node->positions = ARENA_NEW(&node->arena, size_t, inputs->count);
+    node->weights = ARENA_NEW(&node->arena, InputWeight, inputs->count);
+    if (!node->positions || !node->weights) return FAIL_OUT_OF_MEMORY(error);
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *name = inputs->items[i].name;
+        const char *const *place = table_get_named(&places, name);
+        if (!place)
+            return FAIL(error, CLF_UNSUPPORTED, "the fused node lacks the input \"%s\"", name);
+        node->positions[i] = (size_t)(place - signature->inputs);
+        node->weights[i] = view_weight(&compilation->view, name);
+        TRY(weight_keep(&node->weights[i], &node->arena, error));
+        open[i] = (OnnxTensor){name, inputs->items[i].type, ONNX_UNKNOWN_RANK};
+    }
+    inputs->items = open;
+    return CLF_OK;
+}
+
+static clf_status connect_outputs(Compilation *compilation, clf_error *error)
+{
+    const OnnxNode *signature = &compilation->signature;
+    OnnxTensor *outputs = ARENA_NEW(&compilation->scratch, OnnxTensor, signature->output_count);
+    for (size_t i = 0; i < signature->output_count; i++) {
+        const OnnxTensor *value = view_value(&compilation->view, signature->outputs[i]);
+        if (!value)
+            return FAIL(error, CLF_UNSUPPORTED, "no node writes the output \"%s\"",
+                        signature->outputs[i]);
+        outputs[i] = *value;
+    }
+    compilation->view.graph.outputs = (OnnxTensors){outputs, signature->output_count};
+    return CLF_OK;
+}
+
+static clf_status create_model(void *context, clf_error *error)
+{
+    Compilation *compilation = context;
+    FusedNode *node = compilation->node;
+    Arena *scratch = &compilation->scratch;
+    TRY(ort_read_switch(node->ort, "session.disable_cpu_ep_fallback", &node->must_use_device,
+                        error));
+    TRY(read_graph(node->ort, compilation->graph, scratch, &compilation->view, error));
+    compilation->signature = read_signature(node->ort, compilation->source, scratch);
+    TRY(connect_inputs(compilation, error));
+    TRY(connect_outputs(compilation, error));
+    const OnnxGraph *copy;
+    TRY(onnx_graph_copy(&node->arena, &compilation->view.graph, &copy, error));
+    TRY(onnx_model_create(copy, &node->model, error));
+    return onnx_model_check(node->model, (OnnxListener){0}, error);
+}
+
+clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
+                             const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error)
+{
+    FusedNode *fused = malloc(sizeof *fused);
+    if (!fused) return FAIL_OUT_OF_MEMORY(error);
+    *fused = (FusedNode){fused_node_callbacks(), ort, .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
+    Compilation compilation = {.node = fused, .graph = graph, .source = node};
+    clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
+    arena_release(&compilation.scratch);
+    ModelSource source = {compilation.view.graph.inputs.count, lower_model, NULL, fused->model};
+    fused->plans = plan_cache_start(session, source);
+    if (status == CLF_OK)
+        *out_info = &fused->info;
+    else
+        fused_node_destroy(&fused->info);
+    return status;
+}
+
+void fused_node_destroy(OrtNodeComputeInfo *info)
+{
+    FusedNode *node = (FusedNode *)info;
+    if (!node) return;
+    cpu_session_destroy(node->cpu);
+    pthread_mutex_destroy(&node->cpu_lock);
+    plan_cache_clear(&node->plans);
+    onnx_model_destroy(node->model);
+    arena_release(&node->arena);
+    free(node);
+}

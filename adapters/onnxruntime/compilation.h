@@ -1,0 +1,15 @@
+// Making a fused node of a claimed group.
+#ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
+#define CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
+
+#include "adapters/onnxruntime/ort.h"
+#include "adapters/session/session.h"
+
+// `graph` holds the nodes that `node` replaces, and all that is needed of both is copied. Nothing
+// is built before the first run. `ort` and the session outlive the result.
+clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
+                             const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error);
+// Accepts NULL.
+void fused_node_destroy(OrtNodeComputeInfo *info);
+
+#endif
