@@ -44,6 +44,7 @@ endif
 
 subdir('base')
 subdir('abi')
+subdir('symbols')
 subdir('adapters/session')
 subdir('adapters/onnx')
 subdir('adapters/onnxruntime')

@@ -137,15 +137,26 @@ void clf_builder_output(clf_builder *builder, const char *name, uint32_t tensor)
     clf_builder_layer(builder, name, CLF_LAYER_OUTPUT, NULL, &tensor, 1);
 }
 
+// NULL after a failure.
+static clf_tensor *tensor_to_change(clf_builder *builder, uint32_t tensor)
+{
+    if (!builder || builder->status != CLF_OK) return NULL;
+    if (tensor < builder->draft.tensors.count) return builder->draft.tensors.items[tensor];
+    builder->status = MALFORMED(&builder->error, "%u is not a tensor of this graph", tensor);
+    return NULL;
+}
+
 void clf_builder_set_varying(clf_builder *builder, uint32_t tensor, uint32_t varying)
 {
-    if (!builder || builder->status != CLF_OK) return;
-    if (tensor >= builder->draft.tensors.count) {
-        builder->status = MALFORMED(&builder->error, "%u is not a tensor of this graph", tensor);
-        return;
-    }
-    clf_tensor_info *info = &builder->draft.tensors.items[tensor]->info;
-    info->varying = varying & ((1U << info->rank) - 1);
+    clf_tensor *changed = tensor_to_change(builder, tensor);
+    if (changed) changed->info.varying = varying & ((1U << changed->info.rank) - 1);
+}
+
+void clf_builder_set_symbols(clf_builder *builder, uint32_t tensor, const clf_symbol *symbols)
+{
+    clf_tensor *changed = tensor_to_change(builder, tensor);
+    for (uint32_t axis = 0; changed && axis < changed->info.rank; axis++)
+        changed->symbols[axis] = symbols[axis];
 }
 
 const clf_tensor_info *clf_builder_info(const clf_builder *builder, uint32_t tensor)

@@ -1,11 +1,13 @@
 #include "abi/subgraph.h"
 
 #include "abi/graph_draft.h"
+#include "base/numbers.h"
 #include "base/table.h"
 
 #include <clfuse/rules.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 #define NO_SOURCE UINT32_MAX
 
@@ -34,7 +36,9 @@ static const uint32_t *add_writer(Copier *copier, const clf_layer *layer, uint32
                                   uint32_t tensor)
 {
     GraphDraft *draft = &copier->owned->draft;
-    clf_tensor output = *copier->graph->tensors[tensor];
+    const clf_tensor *original = copier->graph->tensors[tensor];
+    clf_tensor output = {0};
+    memcpy(&output, original, (size_t)min_of(original->size, sizeof output));
     if (output.constant_data && output.constant_lifetime == CLF_LIFETIME_CALL)
         output.constant_data =
             arena_copy(draft->arena, output.constant_data, clf_tensor_bytes(&output.info), 1);

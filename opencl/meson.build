@@ -83,10 +83,10 @@ opencl_codegen = declare_dependency(
       'target/probe_mma.cl',
       'target/probe_wgmma.cl',
     ),
-    dependencies: base,
+    dependencies: symbols,
     gnu_symbol_visibility: 'hidden',
   ),
-  dependencies: [base, threads],
+  dependencies: [symbols, threads],
 )
 
 # Devices, memory, programs and launches: the only caller of OpenCL.

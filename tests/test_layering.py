@@ -19,10 +19,11 @@ COMPILER = {"plugin/graph", "plugin/lower", "plugin/passes"}
 IMPORTER = {PUBLIC, "adapters/onnx", "adapters/onnx/graph"}
 RUNNING = {PUBLIC, "adapters/session", "host-stub/tensors"}
 HOST = RUNNING | {"host-stub/cli/output", "host-stub/cli/formats"}
-# What each part may include, besides itself and these two.
-COMMON = {"base", "clfuse/types.h"}
+# What each part may include, besides itself and these.
+COMMON = {"base", "symbols", "clfuse/types.h"}
 MAY_INCLUDE = {
     "base": set(),
+    "symbols": {PUBLIC},
     "abi/include": {PUBLIC},
     "abi": {PUBLIC},
     "opencl/target": set(),

@@ -161,3 +161,10 @@ const Field pad_fields[] = {
 };
 
 const Field axis_fields[] = {{"Axis", FIELD_AXIS, AT(axis.axis)}, {0}};
+
+const Field sequence_fields[] = {
+    {"Start", FIELD_EXTENT, AT(sequence.start)},
+    {"Step", FIELD_EXTENT, AT(sequence.step)},
+    {"Count", FIELD_EXTENT, AT(sequence.count)},
+    {0},
+};

@@ -30,7 +30,7 @@ typedef struct {
     uint32_t input_count;
 } LayerQuery;
 
-// `out` starts as the first input's info, without its flags.
+// `out` starts as the first input's info, if there is one.
 typedef clf_status InferenceRule(const LayerQuery *layer, clf_tensor_info *out, clf_error *error);
 
 InferenceRule infer_same, infer_binary, infer_unary, infer_select, infer_quantize, infer_dequantize,
@@ -39,7 +39,8 @@ InferenceRule infer_convolution, infer_pooling, infer_resize;
 InferenceRule infer_batch_matmul, infer_softmax, infer_normalization, infer_local_response,
     infer_reduce, infer_arg_min_max, infer_cumulative_sum;
 InferenceRule infer_reshape, infer_transpose, infer_broadcast, infer_tile, infer_slice, infer_pad,
-    infer_concat, infer_gather, infer_gather_elements, infer_gather_nd;
+    infer_concat, infer_gather, infer_gather_elements, infer_gather_nd, infer_sequence,
+    infer_update;
 
 static inline bool is_known(int64_t extent) { return extent != CLF_UNKNOWN_EXTENT; }
 static inline bool extents_agree(int64_t a, int64_t b)

@@ -75,6 +75,9 @@ static const LayerType layer_types[] = {
     [CLF_LAYER_DEQUANTIZE] = {"Dequantize", "input, scale, zero_point", 3, 3,
                               TYPES_BYTE | TYPE_BIT(CLF_TYPE_INT32), infer_dequantize,
                               DESCRIPTOR(axis)},
+    [CLF_LAYER_SEQUENCE] = {"Sequence", "", 0, 0, 0, infer_sequence, DESCRIPTOR(sequence)},
+    [CLF_LAYER_UPDATE] = {"Update", "input, updates, indices", 3, 3, TYPES_ANY, infer_update,
+                          DESCRIPTOR(axis)},
 };
 
 const char *clf_layer_type_name(clf_layer_type type)

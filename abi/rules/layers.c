@@ -15,6 +15,7 @@ static bool is_convolution(clf_layer_type type)
 static clf_status check_inputs(const LayerType *known, const clf_tensor_info *inputs,
                                uint32_t input_count, clf_error *error)
 {
+    if (!input_count && !known->most_inputs) return CLF_OK;
     if (!inputs || input_count < known->least_inputs || input_count > known->most_inputs)
         return MALFORMED(error, "%s takes {%s}, but has %u input(s)", known->name,
                          known->input_names, inputs ? input_count : 0);
@@ -34,7 +35,7 @@ clf_status clf_infer_output(clf_layer_type type, const void *descriptor,
     clf_descriptor read;
     TRY(clf_read_descriptor(type, descriptor, &read, error));
     TRY(check_inputs(known, inputs, input_count, error));
-    clf_tensor_info output = inputs[0];
+    clf_tensor_info output = input_count ? inputs[0] : (clf_tensor_info){0};
     TRY(known->infer(&(LayerQuery){type, &read, inputs, input_count}, &output, error));
 
     // Nothing past the rank is set, so that equal infos are equal byte for byte.

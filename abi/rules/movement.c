@@ -212,3 +212,39 @@ clf_status infer_gather_nd(const LayerQuery *layer, clf_tensor_info *out, clf_er
     append_axes(out, x, first_kept, x->rank);
     return CLF_OK;
 }
+
+static bool sequence_can_hold(int64_t value)
+{
+    return value >= -CLF_MAX_SEQUENCE_VALUE && value <= CLF_MAX_SEQUENCE_VALUE;
+}
+
+clf_status infer_sequence(const LayerQuery *layer, clf_tensor_info *out, clf_error *error)
+{
+    const clf_sequence_descriptor *sequence = &layer->descriptor->sequence;
+    *out = (clf_tensor_info){.type = CLF_TYPE_INT64, .rank = 1, .shape = {sequence->count}};
+    int64_t last;
+    if (checked_multiply(max_of(sequence->count, 1) - 1, sequence->step, &last) &&
+        checked_add(sequence->start, last, &last) && sequence_can_hold(sequence->start) &&
+        sequence_can_hold(last))
+        return CLF_OK;
+    return FAIL(error, CLF_UNSUPPORTED, "its values go beyond the limit of 2^48");
+}
+
+clf_status infer_update(const LayerQuery *layer, clf_tensor_info *out, clf_error *error)
+{
+    const clf_tensor_info *updates = &layer->inputs[1], *indices = &layer->inputs[2];
+    uint32_t updated;
+    TRY(require_same_type(updates, out, "the updates", error));
+    TRY(require_type(indices, TYPES_INDEX, "the indices", error));
+    TRY(resolve_axis(layer->descriptor->axis.axis, out->rank, &updated, error));
+    bool fits = updates->rank == out->rank && indices->rank == out->rank;
+    for (uint32_t axis = 0; fits && axis < out->rank; axis++) {
+        int64_t extent = updates->shape[axis];
+        fits = (axis == updated || !is_known(out->shape[axis]) || extent <= out->shape[axis]) &&
+               (indices->shape[axis] == 1 || extents_agree(indices->shape[axis], extent));
+    }
+    if (fits) return CLF_OK;
+    return MALFORMED(error, "updates %s and indices %s do not fit input %s with axis %u",
+                     shape_text(updates).text, shape_text(indices).text, shape_text(out).text,
+                     updated);
+}

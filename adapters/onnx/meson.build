@@ -53,8 +53,8 @@ onnx_importer = declare_dependency(
     [onnx_sources, onnx_schema],
     # Resize follows each float32 rounding, which a fused multiply-add would skip.
     c_args: '-ffp-contract=off',
-    dependencies: [base, protobuf_c, threads],
+    dependencies: [symbols, protobuf_c, threads],
     gnu_symbol_visibility: 'hidden',
   ),
-  dependencies: [base, threads],
+  dependencies: [symbols, threads],
 )

@@ -11,8 +11,8 @@ session_layer = declare_dependency(
       'plan_cache.c',
       'session.c',
     ),
-    dependencies: [base, threads],
+    dependencies: [symbols, threads],
     gnu_symbol_visibility: 'hidden',
   ),
-  dependencies: [base, threads],
+  dependencies: [symbols, threads],
 )

@@ -117,7 +117,9 @@ typedef struct clf_backend_api {
                                    clf_execution **out_execution, clf_error *error);
     void (*destroy_execution)(clf_execution *execution);
     /* Sets the tensors of later runs: this backend's handles, in the substitution's order and with
-     * its types and shapes. They must outlive those runs. An output overlaps no other handle. */
+     * its types and shapes. They must outlive those runs. An output overlaps no other handle,
+     * with one exception: the output of an Update whose x is an input may be that input's memory.
+     * If no other layer reads that x, a run then touches only the elements that it updates. */
     clf_status (*bind)(clf_execution *execution, clf_tensor_handle *const *inputs,
                        uint32_t input_count, clf_tensor_handle *const *outputs,
                        uint32_t output_count, clf_error *error);
@@ -125,6 +127,20 @@ typedef struct clf_backend_api {
     clf_status (*enqueue)(clf_execution *execution, clf_error *error);
 
     const clf_tensor_api *tensors;
+
+    /* Since 1.1. A backend that lacks these two refuses graphs with symbols. Symbol i has the value
+     * values[i], and `count` is above each symbol that the workload's layers and tensors name.
+     *
+     * A prepared workload serves its graph's example, and as many other values as the backend can.
+     * For the rest, and for those that make the graph invalid, the answer is CLF_UNSUPPORTED: the
+     * host then makes a graph with them as its example. Builds nothing. Any thread. */
+    clf_status (*can_resize)(const clf_workload *workload, const int64_t *values, uint32_t count,
+                             clf_error *reason);
+    /* Gives later runs these values; an execution starts with the example's. Bind it again before
+     * the next run. It builds nothing, and allocates only if the queue's scratch memory must grow.
+     * After CLF_UNSUPPORTED the execution is as it was. */
+    clf_status (*resize)(clf_execution *execution, const int64_t *values, uint32_t count,
+                         clf_error *error);
 } clf_backend_api;
 
 /* A plugin's one exported symbol. It returns a static table and touches no driver. */

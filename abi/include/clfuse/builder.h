@@ -33,6 +33,9 @@ CLF_API void clf_builder_output(clf_builder *builder, const char *name, uint32_t
 
 /* Sets which extents of a tensor vary, where its layer's inputs cannot tell (a Reshape's). */
 CLF_API void clf_builder_set_varying(clf_builder *builder, uint32_t tensor, uint32_t varying);
+/* Since 1.1. Sets the symbols of a tensor's extents, one for each axis. No layer passes them on. */
+CLF_API void clf_builder_set_symbols(clf_builder *builder, uint32_t tensor,
+                                     const clf_symbol *symbols);
 
 /* It lasts as long as the builder. CLF_NO_TENSOR has a zeroed info. */
 CLF_API const clf_tensor_info *clf_builder_info(const clf_builder *builder, uint32_t tensor);

@@ -20,6 +20,12 @@ typedef struct clf_tensor {
     /* Within one backend object, constants with the same id hold the same bytes, and workloads
      * share what they derive from them. 0 shares nothing. */
     uint64_t constant_id;
+    /* Since 1.1: the symbol of each extent that changes; a constant has none. An extent needs one
+     * if its tensor enters a workload, or if its layer's descriptor states it (a shape, a Slice's
+     * or Sequence's count, a Resize's target), which then takes the symbol's value. So does a Pad's
+     * amount after, where its output has one. Any other extent follows from the layer's inputs, and
+     * a symbol on it must agree. */
+    clf_symbol symbols[CLF_MAX_RANK];
 } clf_tensor;
 
 typedef struct clf_layer {

@@ -67,7 +67,18 @@ enum {
      * saturate(round_half_even(x / scale) + zero_point). Dequantize takes int8, uint8 or int32 and
      * gives the scale's type: (x - zero_point) scale. */
     CLF_LAYER_QUANTIZE = 35,
-    CLF_LAYER_DEQUANTIZE = 36
+    CLF_LAYER_DEQUANTIZE = 36,
+
+    /* Since 1.1. */
+    CLF_LAYER_SEQUENCE = 37, /* clf_sequence_descriptor; no inputs; gives an int64 vector */
+    /* clf_axis_descriptor; x, updates, indices (int32 or int64). Gives x, with each element of the
+     * updates written at its own coordinates but along the axis, where its index says. All three
+     * have one rank. The updates have x's type and, but along the axis, are no longer than x. The
+     * indices broadcast to their shape, and may be negative. Of updates with one place, any wins.
+     * An index outside [-extent, extent) writes nothing, and ends the run with CLF_OUT_OF_RANGE.
+     *
+     * This is how state, such as a KV cache, outlives a run: see `bind`. */
+    CLF_LAYER_UPDATE = 38
 };
 
 typedef uint32_t clf_data_layout;
@@ -330,6 +341,7 @@ typedef struct clf_slice_descriptor {
     int64_t begin[CLF_MAX_RANK];
     int64_t step[CLF_MAX_RANK];
     int64_t count[CLF_MAX_RANK];
+    clf_symbol begin_symbols[CLF_MAX_RANK]; /* since 1.1 */
 } clf_slice_descriptor;
 
 /* Reflect does not repeat the edge. Reflect and Wrap go round as often as the amount needs. */
@@ -342,7 +354,17 @@ typedef struct clf_pad_descriptor {
     uint32_t reserved;
     int64_t before[CLF_MAX_RANK]; /* amounts are not negative */
     int64_t after[CLF_MAX_RANK];
+    clf_symbol before_symbols[CLF_MAX_RANK]; /* since 1.1 */
 } clf_pad_descriptor;
+
+#define CLF_MAX_SEQUENCE_VALUE (INT64_C(1) << 48)
+
+/* start, start + step, and so on. None is beyond CLF_MAX_SEQUENCE_VALUE, on either side of 0. */
+typedef struct clf_sequence_descriptor {
+    uint32_t size;
+    clf_symbol start_symbol;
+    int64_t start, step, count;
+} clf_sequence_descriptor;
 
 typedef struct clf_axis_descriptor {
     uint32_t size;
@@ -372,6 +394,7 @@ typedef union clf_descriptor {
     clf_slice_descriptor slice;
     clf_pad_descriptor pad;
     clf_axis_descriptor axis;
+    clf_sequence_descriptor sequence;
 } clf_descriptor;
 
 #endif

@@ -32,7 +32,7 @@
 
 /* Majors must match. A minor only appends, and each side uses what both have. */
 #define CLF_ABI_MAJOR 1
-#define CLF_ABI_MINOR 0
+#define CLF_ABI_MINOR 1
 
 #define CLF_MAX_RANK 8
 #define CLF_MAX_LAYERS 100000 /* a later minor may raise it */
@@ -65,6 +65,11 @@ enum {
     CLF_TYPE_INT64 = 6,
     CLF_TYPE_BOOL = 7 /* one byte, 0 or 1 */
 };
+
+/* Since 1.1. A symbol names a number that changes from run to run: an extent, or a position in a
+ * descriptor. The host numbers a graph's symbols from 1, and 0 is none. Wherever one stands, the
+ * graph also holds an example of its value, which is the same throughout. See `resize`. */
+typedef uint32_t clf_symbol;
 
 /* An extent that the host does not know yet. Only the support query accepts it. */
 #define CLF_UNKNOWN_EXTENT (-1)
