@@ -75,7 +75,7 @@ static clf_status run_node(NodeRun *run, RunInput *inputs, clf_error *error)
     bool refused = found == CLF_UNSUPPORTED || found == CLF_INVALID_ARGUMENT;
     if (refused && run_on_cpu(run, error)) return CLF_OK;
     TRY(found);
-    clf_status status = executable_run(executable, inputs, allocate_output, run, error);
+    clf_status status = executable_run(executable, NULL, 0, inputs, allocate_output, run, error);
     plan_cache_release(plans, executable);
     return status;
 }

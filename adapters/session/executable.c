@@ -16,8 +16,27 @@ void executable_release(Executable *executable)
     placement_release(&executable->placement);
 }
 
-clf_status executable_borrow(Executable *executable, Executor **out_executor, clf_error *error)
+bool executable_serves(const Executable *executable, const int64_t *values, uint32_t count)
 {
+    const Placement *placement = &executable->placement;
+    if (!count) return true;
+    if (count < placement->example.count) return false;
+    if (placement_values_agree(placement, values, placement->example.items)) return true;
+    for (size_t i = 0; i < placement->steps.count; i++) {
+        const Step *step = &placement->steps.items[i];
+        if (!backend_can_resize(step->backend) ||
+            step->backend->api->can_resize(step->workload, values, count, NULL) != CLF_OK)
+            return false;
+    }
+    return true;
+}
+
+clf_status executable_borrow(Executable *executable, const int64_t *values, uint32_t count,
+                             Executor **out_executor, clf_error *error)
+{
+    const Placement *placement = &executable->placement;
+    if (count && !placement_values_agree(placement, values, placement->example.items))
+        return FAIL(error, CLF_UNSUPPORTED, "an executor keeps its graph's own shapes");
     pthread_mutex_lock(&executable->lock);
     *out_executor = executable->idle_executors;
     if (*out_executor) executable->idle_executors = (*out_executor)->next;
@@ -53,11 +72,12 @@ static clf_status start_run(Executor *executor, const RunInput *inputs, OutputAl
     return CLF_OK;
 }
 
-clf_status executable_run(Executable *executable, const RunInput *inputs, OutputAllocator allocate,
-                          void *context, clf_error *error)
+clf_status executable_run(Executable *executable, const int64_t *values, uint32_t count,
+                          const RunInput *inputs, OutputAllocator allocate, void *context,
+                          clf_error *error)
 {
     Executor *executor;
-    TRY(executable_borrow(executable, &executor, error));
+    TRY(executable_borrow(executable, values, count, &executor, error));
     clf_status status =
         executor_wait(executor, start_run(executor, inputs, allocate, context, error), error);
     executable_return(executable, executor);

@@ -274,12 +274,59 @@ static clf_status place_layers(Placer *placer, Layers layers, clf_error *error)
     return CLF_OK;
 }
 
+// No extent or position has this value.
+#define UNNAMED INT64_MIN
+
+static void note_symbols(Placement *placement, const clf_symbol *symbols, const int64_t *values,
+                         uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (!symbols[i]) continue;
+        while (placement->example.count <= symbols[i])
+            ARRAY_PUSH(&placement->arena, &placement->example, UNNAMED);
+        if (placement->example.items[symbols[i]] == UNNAMED)
+            ARRAY_PUSH(&placement->arena, &placement->symbols, symbols[i]);
+        placement->example.items[symbols[i]] = values[i];
+    }
+}
+
+static void find_example(Placement *placement)
+{
+    const clf_graph *graph = placement->graph;
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        if (!layer->output_count) continue;
+        const clf_tensor *tensor = graph->tensors[layer->outputs[0]];
+        uint32_t rank = tensor->info.rank;
+        note_symbols(placement, tensor->symbols, tensor->info.shape, rank);
+        const clf_slice_descriptor *slice = layer->descriptor;
+        const clf_pad_descriptor *pad = layer->descriptor;
+        const clf_sequence_descriptor *sequence = layer->descriptor;
+        if (layer->type == CLF_LAYER_SLICE && slice->size >= sizeof *slice)
+            note_symbols(placement, slice->begin_symbols, slice->begin, rank);
+        if (layer->type == CLF_LAYER_PAD && pad->size >= sizeof *pad)
+            note_symbols(placement, pad->before_symbols, pad->before, rank);
+        if (layer->type == CLF_LAYER_SEQUENCE)
+            note_symbols(placement, &sequence->start_symbol, &sequence->start, 1);
+    }
+    for (size_t i = 0; i < placement->example.count; i++)
+        if (placement->example.items[i] == UNNAMED) placement->example.items[i] = 0;
+}
+
+bool placement_values_agree(const Placement *placement, const int64_t *a, const int64_t *b)
+{
+    for (size_t i = 0; i < placement->symbols.count; i++)
+        if (a[placement->symbols.items[i]] != b[placement->symbols.items[i]]) return false;
+    return true;
+}
+
 static clf_status place_all(void *context, clf_error *error)
 {
     Placer *placer = context;
     Placement *placement = placer->placement;
     const clf_graph *graph = placement->graph;
     TRY(clf_check_graph(graph, error));
+    find_example(placement);
 
     Indices computing = {0};
     uint32_t most_inputs = 0;

@@ -34,6 +34,8 @@ typedef struct {
     ARRAY(uint32_t) inputs, outputs; // the graph's, as tensors
     ARRAY(Step) steps;               // in the order in which they run
     ARRAY(Refusal) refusals;
+    ARRAY(clf_symbol) symbols; // those that the graph names
+    ARRAY(int64_t) example;    // the graph's own value of each symbol, by its number
     Arena arena;
 } Placement;
 
@@ -48,6 +50,9 @@ void placement_release(Placement *placement);
 
 // The backend that runs a layer, or NULL if all have refused it.
 const Backend *placement_backend(const Placement *placement, uint32_t layer);
+
+// Whether two sets of values are the same to this graph. Each has all its symbols.
+bool placement_values_agree(const Placement *placement, const int64_t *a, const int64_t *b);
 
 // The plugin's report on a workload; an empty one if the plugin gives none.
 clf_status step_describe(const Step *step, const clf_workload_report **out_report,

@@ -96,6 +96,12 @@ const char *backend_device_name(const Backend *backend)
     return backend->device ? backend->device->name : backend->api->id;
 }
 
+bool backend_can_resize(const Backend *backend)
+{
+    const clf_backend_api *api = backend->api;
+    return api->size >= offsetof(clf_backend_api, resize) + sizeof api->resize && api->resize;
+}
+
 bool backend_uses_host_memory(const Backend *backend)
 {
     return !backend->device || backend->device->kind == CLF_DEVICE_CPU;

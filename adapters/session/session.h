@@ -49,6 +49,8 @@ clf_status session_blame(const Session *session, const Backend *backend, clf_sta
 
 // The device's name or, without one, the backend's id.
 const char *backend_device_name(const Backend *backend);
+// False for a plugin of ABI 1.0.
+bool backend_can_resize(const Backend *backend);
 bool backend_uses_host_memory(const Backend *backend);
 // The backend's factory for a kind of memory, or NULL.
 const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory);

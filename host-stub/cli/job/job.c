@@ -259,7 +259,7 @@ clf_status job_prepare_run(Job *job, clf_error *error)
 
     double start = now_ms();
     TRY(plan_cache_acquire(&job->plans, inputs, &run->executable, error));
-    TRY(executable_borrow(run->executable, &run->executor, error));
+    TRY(executable_borrow(run->executable, NULL, 0, &run->executor, error));
     run->prepare_ms = now_ms() - start;
     for (size_t i = 0; run->is_new_plan && i < run->executor->placement->steps.count; i++) {
         const clf_workload_report *report;
