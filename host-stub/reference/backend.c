@@ -147,6 +147,8 @@ const clf_backend_api *clf_backend_entry(void)
         .bind = bind_execution,
         .enqueue = enqueue_execution,
         .tensors = &reference_tensor_api,
+        .can_resize = can_resize_workload,
+        .resize = resize_execution,
     };
     return &api;
 }

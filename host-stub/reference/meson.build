@@ -2,6 +2,7 @@ reference_plugin = shared_module(
   'clfuse_reference_backend',
   files(
     'backend.c',
+    'execution.c',
     'handles.c',
     'layers/convolution.c',
     'layers/elementwise.c',
@@ -11,6 +12,7 @@ reference_plugin = shared_module(
     'layers/rows.c',
     'layers/sampling.c',
     'layers/tensor.c',
+    'shapes.c',
     'workload.c',
   ),
   name_prefix: '',

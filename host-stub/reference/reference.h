@@ -3,7 +3,7 @@
 #ifndef CLFUSE_REFERENCE_REFERENCE_H
 #define CLFUSE_REFERENCE_REFERENCE_H
 
-#include "base/error.h"
+#include "host-stub/reference/shapes.h"
 
 #include <clfuse/partition.h>
 
@@ -17,6 +17,17 @@
 
 struct clf_backend {
     uint64_t disabled_layers; // a bit for each layer type
+};
+
+struct clf_workload {
+    clf_backend *backend;
+    const clf_subgraph *subgraph;
+    Arena arena;
+    // Set by preparing.
+    bool prepared;
+    ARRAY(uint32_t) ports; // the tensors of the inputs, then those of the outputs
+    uint32_t *read_counts; // by tensor
+    uint32_t input_count, most_inputs;
 };
 
 struct clf_queue {
@@ -46,9 +57,15 @@ clf_status create_workload(clf_backend *backend, const clf_subgraph *subgraph,
                            clf_workload **out_workload, clf_error *error);
 clf_status prepare_workload(clf_workload *workload, clf_error *error);
 void destroy_workload(clf_workload *workload);
+clf_status can_resize_workload(const clf_workload *workload, const int64_t *values, uint32_t count,
+                               clf_error *reason);
+
+// execution.c
 clf_status create_execution(clf_workload *workload, clf_queue *queue, clf_execution **out_execution,
                             clf_error *error);
 void destroy_execution(clf_execution *execution);
+clf_status resize_execution(clf_execution *execution, const int64_t *values, uint32_t count,
+                            clf_error *error);
 clf_status bind_execution(clf_execution *execution, clf_tensor_handle *const *inputs,
                           uint32_t input_count, clf_tensor_handle *const *outputs,
                           uint32_t output_count, clf_error *error);

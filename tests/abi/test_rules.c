@@ -224,9 +224,9 @@ END_TEST
 
 START_TEST(every_layer_type_has_its_own_name)
 {
-    for (clf_layer_type type = CLF_LAYER_INPUT; type <= CLF_LAYER_DEQUANTIZE; type++)
+    for (clf_layer_type type = CLF_LAYER_INPUT; type <= CLF_LAYER_UPDATE; type++)
         ck_assert_uint_eq(clf_layer_type_from_name(clf_layer_type_name(type)), type);
-    ck_assert(!clf_layer_type_name(0) && !clf_layer_type_name(CLF_LAYER_DEQUANTIZE + 1));
+    ck_assert(!clf_layer_type_name(0) && !clf_layer_type_name(CLF_LAYER_UPDATE + 1));
     ck_assert_uint_eq(clf_layer_type_from_name("softmax"), 0);
 }
 END_TEST

@@ -35,6 +35,8 @@ static Compute *const functions[] = {
     [CLF_LAYER_SELECT] = compute_select,
     [CLF_LAYER_QUANTIZE] = compute_quantize,
     [CLF_LAYER_DEQUANTIZE] = compute_dequantize,
+    [CLF_LAYER_SEQUENCE] = compute_sequence,
+    [CLF_LAYER_UPDATE] = compute_update,
 };
 
 int64_t layer_scratch_bytes(const Call *call)
@@ -48,7 +50,9 @@ int64_t layer_scratch_bytes(const Call *call)
 
 clf_status compute_layer(Call *call)
 {
-    if (clf_tensor_elements(call->output->info)) functions[call->type](call);
+    // Each index is outside a cache with no room at all.
+    if (clf_tensor_elements(call->output->info) || call->type == CLF_LAYER_UPDATE)
+        functions[call->type](call);
     return call->status;
 }
 

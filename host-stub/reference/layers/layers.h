@@ -22,7 +22,7 @@ typedef struct {
 int64_t layer_scratch_bytes(const Call *call);
 clf_status compute_layer(Call *call);
 
-// What compute_layer chooses from. The output is not empty.
+// What compute_layer chooses from. Only an Update's output may be empty.
 typedef void Compute(Call *call);
 Compute compute_activation, compute_unary, compute_binary, compute_cast, compute_select,
     compute_quantize, compute_dequantize, compute_batch_normalization;
@@ -30,7 +30,8 @@ Compute compute_convolution, compute_batch_matmul, compute_pooling, compute_resi
 Compute compute_softmax, compute_normalization, compute_local_response, compute_reduce,
     compute_arg_min_max, compute_cumulative_sum;
 Compute compute_reshape, compute_transpose, compute_broadcast, compute_tile, compute_slice,
-    compute_pad, compute_concat, compute_gather, compute_gather_elements, compute_gather_nd;
+    compute_pad, compute_concat, compute_gather, compute_gather_elements, compute_gather_nd,
+    compute_sequence, compute_update;
 
 // Counted as a double, so that the count cannot overflow.
 double convolution_scratch_bytes(const Call *call);

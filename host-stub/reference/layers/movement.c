@@ -102,7 +102,8 @@ void compute_concat(Call *call)
 // Reads an index along an axis of x, and adds its offset. False if it is out of range.
 static bool follow_index(Call *call, int64_t which, uint32_t axis, int64_t *offset)
 {
-    int64_t index = load_integer(&call->inputs[1], which), extent = call->inputs->info->shape[axis];
+    const Tensor *indices = &call->inputs[call->input_count - 1];
+    int64_t index = load_integer(indices, which), extent = call->inputs->info->shape[axis];
     if (index < -extent || index >= extent) {
         call->status =
             FAIL(call->error, CLF_OUT_OF_RANGE,
@@ -156,5 +157,29 @@ void compute_gather_nd(Call *call)
         for (uint32_t axis = 0; axis < depth; axis++)
             if (!follow_index(call, i * depth + axis, batch_axes + axis, &offset)) return;
         copy_run(call, i * run, offset, run);
+    }
+}
+
+void compute_sequence(Call *call)
+{
+    const clf_sequence_descriptor *sequence = &call->descriptor->sequence;
+    for (int64_t i = 0; i < sequence->count; i++)
+        store_integer(call->output, i, sequence->start + i * sequence->step);
+}
+
+void compute_update(Call *call)
+{
+    const Tensor *x = call->inputs, *updates = &call->inputs[1];
+    uint32_t updated = axis_of(x, call->descriptor->axis.axis);
+    if (call->output->data != x->data && clf_tensor_elements(x->info))
+        memcpy(call->output->data, x->data, clf_tensor_bytes(x->info));
+    TensorWalk places = walk_axes(updates, ALL_AXES),
+               indices = walk_broadcast(&call->inputs[2], updates);
+    for (uint32_t axis = 0; axis < places.rank; axis++)
+        places.stride[axis] = axis == updated ? 0 : stride_of(x, axis);
+    for (int64_t i = 0; i < places.count; i++) {
+        int64_t offset = walk_step(&places);
+        if (follow_index(call, walk_step(&indices), updated, &offset))
+            copy_element(call->output, offset, updates, i);
     }
 }
