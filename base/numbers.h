@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__((array)[0])))
 
@@ -25,6 +26,20 @@ static inline int64_t greatest_common_divisor(int64_t a, int64_t b)
         b = rest;
     }
     return a < 0 ? -a : a;
+}
+
+static inline int64_t float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline float float_of_bits(int64_t bits)
+{
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)bits}, sizeof value);
+    return value;
 }
 
 // For qsort.

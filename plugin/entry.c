@@ -53,6 +53,8 @@ const clf_backend_api *clf_backend_entry(void)
         .bind = execution_bind,
         .enqueue = execution_enqueue,
         .tensors = &tensor_api,
+        .can_resize = workload_can_resize,
+        .resize = execution_resize,
     };
     return &api;
 }

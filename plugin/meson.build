@@ -14,6 +14,7 @@ lower_sources = files(
   'lower/reduce.c',
   'lower/resize.c',
   'lower/scan.c',
+  'lower/sizing.c',
   'lower/winograd.c',
 )
 
@@ -61,7 +62,7 @@ plugin_backend = static_library(
   files(
     'search/answers.c',
     'backend/backend.c',
-    'workload/block.c',
+    'backend/block.c',
     'entry.c',
     'workload/execution.c',
     'search/finals.c',
@@ -76,6 +77,7 @@ plugin_backend = static_library(
     'backend/queue.c',
     'workload/report.c',
     'search/search.c',
+    'backend/scratch.c',
     'backend/support.c',
     'search/tuning.c',
     'backend/weight_store.c',

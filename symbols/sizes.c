@@ -22,16 +22,15 @@ static SymbolLine *line_of(const Symbols *symbols, Symbol symbol)
 bool symbols_evaluate(const Symbols *symbols, const int64_t *given, size_t given_count,
                       int64_t *out_values)
 {
+    if (given_count < symbols->given_count) return false;
     out_values[0] = 0;
     for (Symbol symbol = 1; symbol <= symbols->lines.count; symbol++) {
         const SymbolLine *line = line_of(symbols, symbol);
         int64_t a = size_at(line->a, out_values), b = size_at(line->b, out_values);
-        if (line->operation) {
-            if (!line->operation(a, b, &out_values[symbol])) return false;
-        } else {
-            if ((uint64_t)a >= given_count) return false;
+        if (!line->operation)
             out_values[symbol] = given[a];
-        }
+        else if (!line->operation(a, b, &out_values[symbol]))
+            return false;
     }
     return true;
 }
@@ -65,6 +64,7 @@ static Size record(Symbols *symbols, SymbolLine line, int64_t value)
 
 Size size_given(Symbols *symbols, uint32_t position, int64_t value)
 {
+    if (position >= symbols->given_count) symbols->given_count = (size_t)position + 1;
     // The value is part of the line, so a position that is given two never passes for equal.
     SymbolLine line = {NULL, size_fixed(position), size_fixed(value), UINT64_C(1) << position % 64};
     return record(symbols, line, value);
@@ -206,8 +206,11 @@ static void unite(Symbols *symbols, Size a, Size b)
 bool size_equal(Symbols *symbols, Size a, Size b)
 {
     guard(symbols, a.value == b.value ? is_equal : is_not_equal, a, b);
-    if (a.value == b.value) unite(symbols, a, b);
-    return a.value == b.value;
+    if (a.value != b.value) return false;
+    if (size_changes(symbols, a) && !b.symbol) b = size_held(symbols, b.value);
+    if (size_changes(symbols, b) && !a.symbol) a = size_held(symbols, a.value);
+    unite(symbols, a, b);
+    return true;
 }
 
 int64_t size_pin(Symbols *symbols, Size a)

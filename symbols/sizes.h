@@ -27,6 +27,7 @@ typedef bool SizeOperation(int64_t a, int64_t b, int64_t *out_result);
 typedef struct {
     Arena *arena;
     ARRAY(struct SymbolLine) lines;
+    size_t given_count; // above every position that a line takes a value from
     Table known, extents;
 } Symbols;
 
@@ -85,7 +86,7 @@ static inline Size size_scale(Symbols *symbols, Size a, int64_t factor)
 
 bool size_less(Symbols *symbols, Size a, Size b);
 bool size_equal(Symbols *symbols, Size a, Size b);
-// The value itself, so that any other needs another table.
+// The value itself, so that any other needs another table. From then on the size is a held one.
 int64_t size_pin(Symbols *symbols, Size a);
 
 static inline bool size_at_most(Symbols *symbols, Size a, Size b)

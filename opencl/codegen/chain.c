@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool chain_pays(const Target *target, const Code *const *codes, int count)
+bool chain_pays(Symbols *symbols, const Target *target, const Code *const *codes, int count)
 {
-    if (target_is_cpu(target)) return team_chain_fits(target, codes, count);
+    if (target_is_cpu(target)) return team_chain_fits(symbols, target, codes, count);
     // The twin needs a CPU's threads, which see each other's stores.
     bool can_wait =
         target->has.group_ordering && (!target->has.emulation || target->threads_can_yield);
@@ -20,19 +20,15 @@ static const char *whole_text(Chain *chain, const Link *links, int count, const 
     Text text = {.arena = chain->arena};
     for (int i = 0; i < count; i++)
         text_append(&text, links[i].code->link.text, links[i].code->link.length);
-    text_print(&text, "kernel __attribute__((reqd_work_group_size(%zu, 1, 1)))\nvoid %s%s",
-               chain->code.local_size[0], chain->code.name, rest);
+    text_print(&text, "kernel __attribute__((reqd_work_group_size(%d, 1, 1)))\nvoid %s%s",
+               chain->code.group_size, chain->code.name, rest);
     return text_string(&text);
 }
 
-Code chain_code(Table *texts, const Target *target, const Link *links, int count)
+Code chain_code(Table *texts, Symbols *symbols, const Target *target, const Link *links, int count)
 {
     Arena *arena = texts->arena;
-    Chain chain = {arena,
-                   target,
-                   {.global_size = {1, 1, 1}, .local_size = {1, 1, 1}},
-                   {.arena = arena},
-                   {.arena = arena}};
+    Chain chain = {arena, symbols, target, {.group_size = 1}, {.arena = arena}, {.arena = arena}};
     (target_is_cpu(target) ? write_team_chain : write_ticket_chain)(&chain, links, count);
 
     Code *code = &chain.code;

@@ -12,9 +12,9 @@
 #include "opencl/target/target.h"
 
 // Whether these can run as one launch, and would run well so.
-bool chain_pays(const Target *target, const Code *const *codes, int count);
+bool chain_pays(Symbols *symbols, const Target *target, const Code *const *codes, int count);
 
 // Runs inside arena_run, on the table's arena. Equal chains share their text through it.
-Code chain_code(Table *texts, const Target *target, const Link *links, int count);
+Code chain_code(Table *texts, Symbols *symbols, const Target *target, const Link *links, int count);
 
 #endif

@@ -23,7 +23,7 @@ Code generate_code(ExprPool *pool, const Target *target, const Kernel *kernel, c
     case SKELETON_ATTENTION: write_attention(&writer, kernel); break;
     case SKELETON_CONTRACT: write_contraction(&writer, kernel, tiling); break;
     }
-    bool is_reversed = kernel->is_reversed && index_value(kernel->is_reversed);
+    bool is_reversed = kernel->is_reversed && kernel->is_reversed->value;
     code.description =
         writer_format(&writer, "%s%s%s", code.description,
                       writer.walks_in_bands ? ", in bands" : "", is_reversed ? ", backwards" : "");

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_OPENCL_KERNEL_CODE_H
 #define CLFUSE_OPENCL_KERNEL_CODE_H
 
-#include "base/arena.h"
+#include "symbols/sizes.h"
 
 typedef enum {
     ARGUMENT_BUFFER, // two arguments: the cl_mem that holds `buffer`, then its byte offset (ulong)
@@ -24,7 +24,7 @@ typedef enum { FAULT_NONE, FAULT_LOOPS, FAULT_INDEX } Fault;
 typedef struct {
     ArgumentKind kind;
     uint32_t buffer;
-    int64_t value;
+    Size value;
     bool written; // of a buffer
 } Argument;
 
@@ -57,9 +57,10 @@ typedef struct {
     const char *description; // its form and tiling, in words
     uint32_t libraries;      // which fixed OpenCL C it calls; code_program adds that
     ARRAY(Argument) arguments;
-    size_t global_size[3], local_size[3]; // never 0; the first is a multiple of the second
-    int64_t workspace_bytes;
-    int64_t counter_count;
+    Size groups; // never 0
+    int group_size;
+    Size workspace_bytes;
+    Size counter_count;
     LinkCode link;
 } Code;
 

@@ -12,8 +12,8 @@ enum { SIZE_CLASS_RATIO = 16 };
 
 ExprPool expr_pool(Arena *arena)
 {
-    return (ExprPool){
-        .arena = arena, .nodes.arena = arena, .names.arena = arena, .divisions.arena = arena};
+    return (ExprPool){arena, symbols_start(arena), .nodes.arena = arena, .names.arena = arena,
+                      .divisions.arena = arena};
 }
 
 typedef struct {
@@ -38,12 +38,14 @@ static Interval product_bounds(Expr a, Expr b)
     return bounds;
 }
 
+// Neighbouring classes share their boundary, which belongs to the lower one unless it is asked for
+// together with the value above it.
 static Interval size_class(int64_t value)
 {
     if (value < 0) return (Interval){-UNBOUNDED, -1};
     Interval bounds = {0, SIZE_CLASS_RATIO};
     while (bounds.high < min_of(value, UNBOUNDED))
-        bounds = (Interval){bounds.high + 1, saturated_product(bounds.high, SIZE_CLASS_RATIO)};
+        bounds = (Interval){bounds.high, saturated_product(bounds.high, SIZE_CLASS_RATIO)};
     return bounds;
 }
 
@@ -67,7 +69,7 @@ static Interval index_bounds(const struct ExprNode *node)
     const Expr *operands = node->operands;
     switch (node->op) {
     case OP_CONSTANT: return (Interval){node->value, node->value};
-    case OP_PARAMETER: return size_class(node->value);
+    case OP_PARAMETER: return (Interval){node->low, node->high};
     case OP_VARIABLE: return (Interval){0, operands[0]->high - 1};
     case OP_CHECK: return (Interval){0, max_of(operands[2]->high - 1, 0)};
     case OP_SELECT:
@@ -97,6 +99,7 @@ static void derive(struct ExprNode *node)
         node->hash = hash_integer((int64_t)operand->hash, node->hash);
         node->has_data |= operand->has_data;
         node->has_parameter |= operand->has_parameter;
+        node->changes |= operand->changes;
         node->variables |= operand->variables;
     }
     if (node->type != TYPE_INDEX) return;
@@ -151,20 +154,7 @@ static Expr constant(ExprPool *pool, ExprType type, int64_t value)
     return expr_intern(pool, (struct ExprNode){OP_CONSTANT, type, .value = value});
 }
 
-static int64_t float_bits(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-float expr_float_value(Expr constant_or_parameter)
-{
-    uint32_t bits = (uint32_t)constant_or_parameter->value;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
+float expr_float_value(Expr constant) { return float_of_bits(constant->value); }
 
 Expr expr_index(ExprPool *pool, int64_t value)
 {
@@ -187,20 +177,25 @@ Expr expr_number(ExprPool *pool, ExprType type, int64_t value)
     return constant(pool, type, type == TYPE_INT ? (int32_t)value : value);
 }
 
-static Expr parameter(ExprPool *pool, ExprType type, int64_t value)
+static Expr parameter(ExprPool *pool, ExprType type, Size size, Interval bounds)
 {
-    return expr_intern(
-        pool, (struct ExprNode){OP_PARAMETER, type, .id = pool->parameter_count++, .value = value});
+    return expr_intern(pool, (struct ExprNode){OP_PARAMETER, type, pool->parameter_count++,
+                                               .value = size.value, .symbol = size.symbol,
+                                               .low = bounds.low, .high = bounds.high,
+                                               .changes = size_changes(&pool->symbols, size)});
 }
 
-Expr expr_index_parameter(ExprPool *pool, int64_t value)
+Expr expr_index_parameter(ExprPool *pool, Size size, int64_t peer)
 {
-    return parameter(pool, TYPE_INDEX, value);
+    Interval bounds = size_class(size.value < 0 ? size.value : peer);
+    size_at_most(&pool->symbols, size_fixed(bounds.low), size);
+    size_at_most(&pool->symbols, size, size_fixed(bounds.high));
+    return parameter(pool, TYPE_INDEX, size, bounds);
 }
 
-Expr expr_float_parameter(ExprPool *pool, float value)
+Expr expr_float_parameter(ExprPool *pool, Size bits)
 {
-    return parameter(pool, TYPE_FLOAT, float_bits(value));
+    return parameter(pool, TYPE_FLOAT, bits, (Interval){0});
 }
 
 Expr expr_variable(ExprPool *pool, uint32_t id, Expr extent)

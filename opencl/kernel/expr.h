@@ -12,10 +12,11 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "opencl/kernel/elements.h"
+#include "symbols/sizes.h"
 
 typedef enum {
     OP_CONSTANT,
-    OP_PARAMETER, // a kernel argument: its value is known, but stays out of the source
+    OP_PARAMETER, // a kernel argument: a Size that stays out of the source
     OP_VARIABLE,  // (extent), or nothing for a variable that stands for a value
     OP_REGISTER,  // a name in the generated code; (lane) if it is a vector
     OP_READ,      // (mask, coordinates...) of a graph node; 0 where the mask is false
@@ -54,7 +55,8 @@ struct ExprNode {
     ExprType type;
     uint32_t id;           // of a variable, parameter, node or buffer; a check's origin
     clf_data_type storage; // of a load
-    int64_t value;         // of a constant or parameter; a float's bits
+    int64_t value;         // of a constant, or a parameter's example; a float's bits
+    Symbol symbol;         // of a parameter
     const char *name;      // of a register or function
     int operand_count;
     const Expr *operands;
@@ -65,6 +67,7 @@ struct ExprNode {
     uint64_t hash;      // of its structure, whatever its parameters' values
     bool has_data;      // it holds a read, a load or a register
     bool has_parameter;
+    bool changes; // one of its parameters differs from run to run
 
     // Scratch for the traversal in progress.
     uint64_t visit;
@@ -74,6 +77,7 @@ struct ExprNode {
 // Start one as expr_pool(arena).
 typedef struct {
     Arena *arena;
+    Symbols symbols; // how parameters are computed, and the guards under which all of this holds
     Table nodes, names, divisions;
     Expr small_indices[SMALL_INDICES]; // the constants that are asked for most
     uint64_t visits;
@@ -89,10 +93,11 @@ Expr expr_bool(ExprPool *pool, bool value);
 Expr expr_float(ExprPool *pool, float value);
 // A whole number as a constant of any type.
 Expr expr_number(ExprPool *pool, ExprType type, int64_t value);
-// Each call makes a new parameter. An index parameter's bounds are those of its value's size class
-// (up to 16, up to 256, up to 4096...), so one source serves the whole class.
-Expr expr_index_parameter(ExprPool *pool, int64_t value);
-Expr expr_float_parameter(ExprPool *pool, float value);
+// Each call makes a new parameter. An index parameter's bounds are those of the size class (up to
+// 16, up to 256, up to 4096...) that holds `peer`, which is its value or one more. So one source
+// serves the whole class, and a guard keeps the parameter there.
+Expr expr_index_parameter(ExprPool *pool, Size size, int64_t peer);
+Expr expr_float_parameter(ExprPool *pool, Size bits);
 // An index in [0, extent). With an extent of 1 it is the constant 0.
 Expr expr_variable(ExprPool *pool, uint32_t id, Expr extent);
 Expr expr_value_variable(ExprPool *pool, uint32_t id, ExprType type);
@@ -172,10 +177,13 @@ static inline bool expr_uses(Expr a, Expr variable) { return a->variables & vari
 static inline bool index_is_long(Expr a) { return a->low < INT32_MIN || a->high > INT32_MAX; }
 // Its bounds have saturated, so its value may lie outside them.
 bool index_is_unbounded(Expr a);
-float expr_float_value(Expr constant_or_parameter);
-// An index or bool of constants and parameters only: its value in this plan, and a value that is
-// typical of all the plans that share its source. Choices that shape the source use the second.
-int64_t index_value(Expr a);
+float expr_float_value(Expr constant);
+// The next four take an index of constants and parameters only. Its value, for the host to compute.
+Size index_size(ExprPool *pool, Expr a);
+// Its value in the example, for reports; and the same with a guard that holds the plan to it.
+int64_t index_example(Expr a);
+int64_t index_pin(ExprPool *pool, Expr a);
+// A value that is typical of all that share one source. Choices that shape the source go by it.
 int64_t index_typical(Expr a);
 // The greatest constant that is known to divide it; 0 for the constant 0.
 int64_t index_divisor(Expr a);

@@ -292,29 +292,49 @@ void index_unflatten(ExprPool *pool, Expr position, const Expr *extents, int ran
     if (first < rank) out_coordinates[first] = position;
 }
 
+// What the host does for a kernel, as the kernel would do it. A result that overflows or divides
+// by 0 is one that a mask rules out.
+#define HOST_OPERATION(name, result)                            \
+    static bool name(int64_t a, int64_t b, int64_t *out_result) \
+    {                                                           \
+        *out_result = result;                                   \
+        return true;                                            \
+    }
+HOST_OPERATION(host_add, (int64_t)((uint64_t)a + (uint64_t)b))
+HOST_OPERATION(host_multiply, (int64_t)((uint64_t)(a) * (uint64_t)b))
+HOST_OPERATION(host_divide, b > 0 ? a / b : 0)
+HOST_OPERATION(host_remainder, b > 0 ? a % b : 0)
+HOST_OPERATION(host_minimum, min_of(a, b))
+HOST_OPERATION(host_maximum, max_of(a, b))
+
+static SizeOperation *const host_operations[] = {
+    [OP_ADD] = host_add,         [OP_MULTIPLY] = host_multiply,
+    [OP_DIVIDE] = host_divide,   [OP_REMAINDER] = host_remainder,
+    [OP_MINIMUM] = host_minimum, [OP_MAXIMUM] = host_maximum,
+};
+
+Size index_size(ExprPool *pool, Expr a)
+{
+    if (a->op == OP_CONSTANT || a->op == OP_PARAMETER) return (Size){a->value, a->symbol};
+    INVARIANT(pool->arena, a->op < COUNT_OF(host_operations) && host_operations[a->op]);
+    Size first = index_size(pool, a->operands[0]);
+    return size_apply(&pool->symbols, host_operations[a->op], first,
+                      index_size(pool, a->operands[1]));
+}
+
+int64_t index_pin(ExprPool *pool, Expr a) { return size_pin(&pool->symbols, index_size(pool, a)); }
+
 static int64_t evaluate(Expr a, bool typical)
 {
     if (a->op == OP_CONSTANT) return a->value;
     if (a->op == OP_PARAMETER) return typical ? a->high / 2 : a->value;
-    int64_t x = evaluate(a->operands[0], typical);
-    if (a->op == OP_NOT) return !x;
-    if (a->op == OP_SELECT) return evaluate(a->operands[x ? 1 : 2], typical);
-    int64_t y = evaluate(a->operands[1], typical);
-    switch (a->op) {
-    case OP_ADD: return x + y;
-    case OP_MULTIPLY: return x * y;
-    case OP_DIVIDE: return y ? x / y : 0;
-    case OP_REMAINDER: return y ? x % y : 0;
-    case OP_MINIMUM: return min_of(x, y);
-    case OP_MAXIMUM: return max_of(x, y);
-    case OP_LESS: return x < y;
-    case OP_EQUAL: return x == y;
-    case OP_AND: return x && y;
-    default: return x || y;
-    }
+    int64_t result;
+    host_operations[a->op](evaluate(a->operands[0], typical), evaluate(a->operands[1], typical),
+                           &result);
+    return result;
 }
 
-int64_t index_value(Expr a) { return evaluate(a, false); }
+int64_t index_example(Expr a) { return evaluate(a, false); }
 int64_t index_typical(Expr a) { return evaluate(a, true); }
 
 int64_t index_divisor(Expr a)

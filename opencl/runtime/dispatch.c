@@ -1,15 +1,16 @@
 #include "opencl/runtime/dispatch.h"
 
-#include <string.h>
+#include <stdlib.h>
+
+typedef struct Setting {
+    bool is_made;
+    cl_mem memory;
+    uint64_t serial;
+    int64_t number; // a buffer's offset, or a value
+} Setting;
 
 #define SET(dispatch, parameter, value, error) \
     DRIVER(error, clSetKernelArg, (dispatch)->kernel, parameter, sizeof(value), &(value))
-
-clf_status dispatch_set_place(Dispatch *dispatch, cl_uint parameter, Place place, clf_error *error)
-{
-    TRY(SET(dispatch, parameter, place.memory, error));
-    return SET(dispatch, parameter + 1, place.offset, error);
-}
 
 clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fault,
                                clf_error *error)
@@ -17,46 +18,80 @@ clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fau
     return SET(dispatch, parameter, fault, error);
 }
 
-static clf_status set_argument(Dispatch *dispatch, cl_uint parameter, const Argument *argument,
-                               const Operands *operands, clf_error *error)
+static Setting buffer_setting(const Operands *operands, uint32_t buffer)
 {
-    uint32_t low_bits = (uint32_t)argument->value;
+    Place place = operands->buffers[buffer];
+    return (Setting){place.memory, place.memory, operands->serials ? operands->serials[buffer] : 0,
+                     place.offset};
+}
+
+static Setting wanted_setting(const Argument *argument, const Operands *operands)
+{
     switch (argument->kind) {
-    case ARGUMENT_BUFFER:
-        if (!operands->buffers[argument->buffer].memory) return CLF_OK;
-        return dispatch_set_place(dispatch, parameter, operands->buffers[argument->buffer], error);
-    case ARGUMENT_WORKSPACE:
-        return dispatch_set_place(dispatch, parameter, operands->workspace, error);
-    case ARGUMENT_COUNTERS: return SET(dispatch, parameter, operands->counters, error);
-    case ARGUMENT_FAULT: return SET(dispatch, parameter, operands->fault, error);
-    case ARGUMENT_ORIGIN: return CLF_OK;
-    case ARGUMENT_LONG: return SET(dispatch, parameter, argument->value, error);
-    case ARGUMENT_INT:
-    case ARGUMENT_FLOAT: break;
+    case ARGUMENT_BUFFER: return buffer_setting(operands, argument->buffer);
+    case ARGUMENT_WORKSPACE: return buffer_setting(operands, operands->workspace);
+    case ARGUMENT_COUNTERS: return (Setting){true, operands->counters, operands->counters_serial};
+    case ARGUMENT_FAULT: return (Setting){true, operands->fault};
+    case ARGUMENT_ORIGIN: return (Setting){false};
+    default: return (Setting){true, .number = size_at(argument->value, operands->sizes)};
     }
-    return SET(dispatch, parameter, low_bits, error);
+}
+
+static clf_status set_argument(Dispatch *dispatch, cl_uint parameter, ArgumentKind kind,
+                               Setting last, Setting wanted, clf_error *error)
+{
+    bool moves = !last.is_made || last.memory != wanted.memory || last.serial != wanted.serial;
+    bool differs = !last.is_made || last.number != wanted.number;
+    uint32_t low_bits = (uint32_t)wanted.number;
+    switch (kind) {
+    case ARGUMENT_BUFFER:
+    case ARGUMENT_WORKSPACE:
+        if (moves) TRY(SET(dispatch, parameter, wanted.memory, error));
+        return differs ? SET(dispatch, parameter + 1, wanted.number, error) : CLF_OK;
+    case ARGUMENT_COUNTERS:
+    case ARGUMENT_FAULT: return moves ? SET(dispatch, parameter, wanted.memory, error) : CLF_OK;
+    case ARGUMENT_LONG: return differs ? SET(dispatch, parameter, wanted.number, error) : CLF_OK;
+    default: return differs ? SET(dispatch, parameter, low_bits, error) : CLF_OK;
+    }
+}
+
+clf_status dispatch_update(Dispatch *dispatch, const Code *code, const Operands *operands,
+                           clf_error *error)
+{
+    dispatch->global_size[0] =
+        (size_t)size_at(code->groups, operands->sizes) * dispatch->local_size[0];
+    cl_uint parameter = 0;
+    for (size_t i = 0; i < code->arguments.count; i++) {
+        const Argument *argument = &code->arguments.items[i];
+        Setting last = dispatch->settings[i], wanted = wanted_setting(argument, operands);
+        if (wanted.is_made) {
+            dispatch->settings[i].is_made = false; // A failure may leave half of it set.
+            TRY(set_argument(dispatch, parameter, argument->kind, last, wanted, error));
+            dispatch->settings[i] = wanted;
+        }
+        parameter += argument_parameters(argument);
+    }
+    return CLF_OK;
 }
 
 clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *code,
                            const Operands *operands, clf_error *error)
 {
+    *dispatch = (Dispatch){.global_size = {1, 1, 1},
+                           .local_size = {(size_t)code->group_size, 1, 1},
+                           .settings = calloc(code->arguments.count + 1, sizeof(Setting))};
+    if (!dispatch->settings) return FAIL_OUT_OF_MEMORY(error);
     cl_int result;
     dispatch->kernel = clCreateKernel(program, code->name, &result);
     TRY(driver_status(result, "clCreateKernel", error));
-    memcpy(dispatch->global_size, code->global_size, sizeof code->global_size);
-    memcpy(dispatch->local_size, code->local_size, sizeof code->local_size);
-    cl_uint parameter = 0;
-    for (size_t i = 0; i < code->arguments.count; i++) {
-        TRY(set_argument(dispatch, parameter, &code->arguments.items[i], operands, error));
-        parameter += argument_parameters(&code->arguments.items[i]);
-    }
-    return CLF_OK;
+    return dispatch_update(dispatch, code, operands, error);
 }
 
 void dispatch_release(Dispatch *dispatch)
 {
     if (dispatch->kernel) clReleaseKernel(dispatch->kernel);
-    dispatch->kernel = NULL;
+    free(dispatch->settings);
+    *dispatch = (Dispatch){0};
 }
 
 bool code_takes(const Code *code, ArgumentKind kind)

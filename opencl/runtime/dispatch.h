@@ -9,18 +9,27 @@
 typedef struct {
     cl_kernel kernel;
     size_t global_size[3], local_size[3];
+    struct Setting *settings; // what each argument was last set to
 } Dispatch;
 
-// The memory behind a code's arguments.
+// What stands behind a code's arguments.
 typedef struct {
-    const Place *buffers; // one whose memory is NULL is left for dispatch_set_place
-    Place workspace;
+    const Place *buffers; // an argument whose memory is NULL is left as it is
+    uint32_t workspace;   // which of them
     cl_mem counters, fault;
+    // A new cl_mem may have the address of a released one. So where memory is ever replaced, these
+    // numbers, one for each buffer and one for the counters, change with it.
+    const uint64_t *serials;
+    uint64_t counters_serial;
+    const int64_t *sizes; // by symbol, or NULL for the example's
 } Operands;
 
 // Release it after a failure too.
 clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *code,
                            const Operands *operands, clf_error *error);
+// For later launches of the same code: sets the grid, and those arguments that differ.
+clf_status dispatch_update(Dispatch *dispatch, const Code *code, const Operands *operands,
+                           clf_error *error);
 // Accepts a zeroed one.
 void dispatch_release(Dispatch *dispatch);
 
@@ -32,8 +41,6 @@ static inline cl_uint argument_parameters(const Argument *argument)
     return argument->kind == ARGUMENT_BUFFER || argument->kind == ARGUMENT_WORKSPACE ? 2 : 1;
 }
 
-// Sets the buffer whose first parameter is `parameter`, for later launches.
-clf_status dispatch_set_place(Dispatch *dispatch, cl_uint parameter, Place place, clf_error *error);
 // Each ARGUMENT_ORIGIN is left for this.
 clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fault,
                                clf_error *error);

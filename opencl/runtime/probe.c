@@ -36,8 +36,8 @@ static clf_status multiply(const Device *device, MatrixProbe *probe, clf_error *
     Argument arguments[] = {{ARGUMENT_BUFFER, 0}, {ARGUMENT_BUFFER, 1}};
     Code code = {.name = "probe",
                  .arguments = {arguments, COUNT_OF(arguments)},
-                 .global_size = {GROUP_SIZE, 1, 1},
-                 .local_size = {GROUP_SIZE, 1, 1}};
+                 .groups = size_fixed(1),
+                 .group_size = GROUP_SIZE};
     Stream *stream = &probe->stream;
     Place *places = probe->places;
     TRY(builds_run(device, &probe->build, 1, error));

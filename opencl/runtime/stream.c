@@ -201,11 +201,12 @@ static clf_status hold_device(Stream *timed, Build *build, size_t launch_count, 
     if (timed->device->hardware.kind != HARDWARE_GPU) return CLF_OK;
     Argument arguments[] = {
         {ARGUMENT_FAULT},
-        {ARGUMENT_INT, .value = TURNS_EACH * min_of((int64_t)launch_count, MOST_LAUNCHES)}};
+        {ARGUMENT_INT,
+         .value = size_fixed(TURNS_EACH * min_of((int64_t)launch_count, MOST_LAUNCHES))}};
     Code code = {.name = "delay",
                  .arguments = {arguments, COUNT_OF(arguments)},
-                 .global_size = {1, 1, 1},
-                 .local_size = {1, 1, 1}};
+                 .groups = size_fixed(1),
+                 .group_size = 1};
     Dispatch dispatch = {0};
     clf_status status = build->program ? CLF_OK : builds_run(timed->device, build, 1, error);
     if (!status) status = dispatch_create(&dispatch, build->program, &code, &(Operands){0}, error);

@@ -84,10 +84,10 @@ static clf_status plan_probe(OrderingProbe *probe, Target target, clf_error *err
 static clf_status dispatch_probe(OrderingProbe *probe, const Device *device, clf_error *error)
 {
     const Plan *plan = probe->plan;
-    int64_t counter_bytes = plan_counter_bytes(plan);
+    int64_t counter_bytes = plan->counter_count.value * (int64_t)sizeof(cl_int);
     TRY(memory_create(device, MEMORY_DEVICE, sizeof(Square), &probe->input, error));
     TRY(memory_create(device, MEMORY_DEVICE, sizeof(Square), &probe->output, error));
-    TRY(memory_create(device, MEMORY_DEVICE, plan->scratch_blocks.items[0], &probe->scratch,
+    TRY(memory_create(device, MEMORY_DEVICE, plan->scratch_blocks.items[0].value, &probe->scratch,
                       error));
     TRY(memory_create(device, MEMORY_DEVICE, counter_bytes, &probe->counters, error));
     Place *places = ARENA_NEW(&probe->arena, Place, plan->buffers.count);
@@ -95,12 +95,12 @@ static clf_status dispatch_probe(OrderingProbe *probe, const Device *device, clf
     for (size_t i = 0; i < plan->buffers.count; i++) {
         const PlanBuffer *buffer = &plan->buffers.items[i];
         places[i] = buffer->kind == BUFFER_SCRATCH
-                        ? (Place){probe->scratch, buffer->offset}
+                        ? (Place){probe->scratch, buffer->offset.value}
                         : (Place){buffer->kind == BUFFER_INPUT ? probe->input : probe->output};
     }
     for (size_t i = 0; i < plan->launches.count; i++) {
         const Launch *launch = &plan->launches.items[i];
-        Operands operands = {places, places[launch->workspace], probe->counters};
+        Operands operands = {places, launch->workspace, probe->counters};
         TRY(dispatch_create(&probe->dispatches[i], probe->built[i].program, &launch->code,
                             &operands, error));
     }

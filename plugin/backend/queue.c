@@ -105,7 +105,7 @@ clf_status queue_name_origins(clf_queue *queue, const clf_subgraph *subgraph, co
     for (size_t i = 0; i < code->arguments.count; i++) {
         const Argument *argument = &code->arguments.items[i];
         if (argument->kind == ARGUMENT_ORIGIN) {
-            const cl_int *fault = fault_of_layer(queue, subgraph, argument->value);
+            const cl_int *fault = fault_of_layer(queue, subgraph, argument->value.value);
             if (!fault) return FAIL_OUT_OF_MEMORY(error);
             TRY(dispatch_set_origin(dispatch, parameter, *fault, error));
         }

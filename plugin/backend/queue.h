@@ -1,15 +1,15 @@
-// A queue: a stream, and the errors that `finish` owes the host.
+// A queue: a stream, its scratch memory, and the errors that `finish` owes the host.
 #ifndef CLFUSE_PLUGIN_BACKEND_QUEUE_H
 #define CLFUSE_PLUGIN_BACKEND_QUEUE_H
 
-#include "opencl/runtime/stream.h"
-#include "plugin/backend/backend.h"
+#include "plugin/backend/scratch.h"
 
 #include <clfuse/partition.h>
 
 struct clf_queue {
     clf_backend *backend;
     Stream stream;
+    Scratch scratch;
     clf_status status; // the first failure since the last finish
     clf_error reason;
 

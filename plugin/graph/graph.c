@@ -5,53 +5,98 @@
 
 Graph graph_start(ExprPool *pool)
 {
-    return (Graph){.pool = pool, .extents.arena = pool->arena, .views.arena = pool->arena};
+    Arena *arena = pool->arena;
+    return (Graph){pool, .extents.arena = arena, .examples.arena = arena, .views.arena = arena};
 }
 
-static Expr known_extent(const Graph *graph, int64_t value)
+void graph_expect(Graph *graph, Size size)
 {
-    return table_get(&graph->extents, &value, sizeof value);
+    if (size.symbol) table_put(&graph->examples, &size.value, sizeof size.value, graph);
 }
 
-Expr graph_extent(Graph *graph, int64_t value, bool varying)
+// A KV cache has both n and n + 1 among its extents. If they changed their size class one after the
+// other, a plan would be built for a single token.
+static Expr new_parameter(Graph *graph, Size size)
 {
-    if (!varying || value <= 1) return expr_index(graph->pool, value);
-    if (!known_extent(graph, value))
-        table_put(&graph->extents, &value, sizeof value, expr_index_parameter(graph->pool, value));
-    return known_extent(graph, value);
+    int64_t next = size.value + (size.value < INT64_MAX);
+    bool has_next = table_get(&graph->examples, &next, sizeof next);
+    return expr_index_parameter(graph->pool, size, has_next ? next : size.value);
 }
 
-static bool varies(const clf_tensor_info *info, int axis) { return info->varying >> axis & 1; }
-
-Shape graph_shape(Graph *graph, const clf_tensor_info *info)
+static Expr known_extent(const Graph *graph, Size size)
 {
-    Shape shape = {.rank = (int)info->rank};
+    Symbol symbol = size_canonical(&graph->pool->symbols, size).symbol;
+    return table_get(&graph->extents, &symbol, sizeof symbol);
+}
+
+static Expr remember_extent(Graph *graph, Size size, Expr extent)
+{
+    Symbol symbol = size_canonical(&graph->pool->symbols, size).symbol;
+    table_put(&graph->extents, &symbol, sizeof symbol, extent);
+    return extent;
+}
+
+static Expr shared_parameter(Graph *graph, Size size)
+{
+    Expr known = known_extent(graph, size);
+    return known ? known : remember_extent(graph, size, new_parameter(graph, size));
+}
+
+Expr graph_index(Graph *graph, Size size)
+{
+    if (!size.symbol) return expr_index(graph->pool, size.value);
+    // Held numbers are often equal by chance, which must not show in the source.
+    return size_changes(&graph->pool->symbols, size) ? shared_parameter(graph, size)
+                                                     : new_parameter(graph, size);
+}
+
+Expr graph_extent(Graph *graph, Size size)
+{
+    size = size_extent(&graph->pool->symbols, size);
+    return size.symbol ? shared_parameter(graph, size) : expr_index(graph->pool, size.value);
+}
+
+Expr graph_derived_extent(Graph *graph, Expr formula)
+{
+    return graph_extent(graph, index_size(graph->pool, formula));
+}
+
+Shape graph_shape(Graph *graph, const SizedShape *sizes)
+{
+    Shape shape = {.rank = (int)sizes->rank};
     for (int axis = 0; axis < shape.rank; axis++)
-        shape.extents[axis] = graph_extent(graph, info->shape[axis], varies(info, axis));
+        shape.extents[axis] = graph_extent(graph, sizes->extents[axis]);
     return shape;
 }
 
-// Makes the new varying extent of `axis` what is left of the source's elements after the other
-// axes.
-static void derive_extent(Graph *graph, const Shape *source, const clf_tensor_info *info, int axis)
+// Makes the new extent of `axis` what is left of the source's elements after the other axes.
+static void derive_extent(Graph *graph, const Shape *source, const SizedShape *sizes, uint32_t axis)
 {
     ExprPool *pool = graph->pool;
     Expr rest = index_product(pool, source->extents, source->rank);
-    for (int other = 0; other < (int)info->rank; other++) {
+    for (uint32_t other = 0; other < sizes->rank; other++) {
         if (other == axis) continue;
-        Expr extent = graph_extent(graph, info->shape[other], varies(info, other));
+        Expr extent = graph_extent(graph, sizes->extents[other]);
         if (!expr_is(expr_remainder(pool, rest, extent), 0)) return;
         rest = expr_divide(pool, rest, extent);
     }
-    if (rest->has_parameter) table_put(&graph->extents, &info->shape[axis], sizeof(int64_t), rest);
+    if (rest->has_parameter) remember_extent(graph, sizes->extents[axis], rest);
 }
 
-Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info)
+Shape graph_reshaped_shape(Graph *graph, const Shape *source, const SizedShape *sizes)
 {
-    for (int axis = 0; axis < (int)info->rank; axis++)
-        if (varies(info, axis) && info->shape[axis] > 1 && !known_extent(graph, info->shape[axis]))
-            derive_extent(graph, source, info, axis);
-    return graph_shape(graph, info);
+    for (uint32_t axis = 0; axis < sizes->rank; axis++)
+        if (sizes->extents[axis].symbol && !known_extent(graph, sizes->extents[axis]))
+            derive_extent(graph, source, sizes, axis);
+    return graph_shape(graph, sizes);
+}
+
+Size shape_size(ExprPool *pool, const Shape *shape)
+{
+    Size count = size_fixed(shape_elements(shape) != 0);
+    for (int axis = 0; axis < shape->rank; axis++)
+        count = size_multiply(&pool->symbols, count, index_size(pool, shape->extents[axis]));
+    return count;
 }
 
 int64_t shape_typical_elements(ExprPool *pool, const Shape *shape)
@@ -64,7 +109,7 @@ int64_t shape_elements(const Shape *shape)
     for (int axis = 0; axis < shape->rank; axis++)
         if (expr_is(shape->extents[axis], 0)) return 0;
     int64_t count = 1;
-    for (int axis = 0; axis < shape->rank; axis++) count *= index_value(shape->extents[axis]);
+    for (int axis = 0; axis < shape->rank; axis++) count *= index_example(shape->extents[axis]);
     return count;
 }
 
@@ -118,10 +163,9 @@ static Node *add_node(Graph *graph, NodeKind kind, clf_data_type type, const Sha
     return node;
 }
 
-Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position)
+Node *graph_input(Graph *graph, clf_data_type type, const Shape *shape, uint32_t position)
 {
-    Shape shape = graph_shape(graph, info);
-    Node *node = add_node(graph, NODE_INPUT, info->type, &shape);
+    Node *node = add_node(graph, NODE_INPUT, type, shape);
     node->position = position;
     return node;
 }
@@ -135,12 +179,11 @@ static Expr only_element(Graph *graph, const clf_tensor *tensor)
                        element_integer(type, tensor->constant_data));
 }
 
-Node *graph_constant(Graph *graph, const clf_tensor *tensor)
+Node *graph_constant(Graph *graph, const clf_tensor *tensor, const Shape *shape)
 {
-    Shape shape = graph_shape(graph, &tensor->info);
-    if (shape_elements(&shape) == 1 && !(tensor->info.flags & CLF_TENSOR_VARYING_VALUES))
-        return graph_map(graph, tensor->info.type, &shape, only_element(graph, tensor));
-    Node *node = add_node(graph, NODE_CONSTANT, tensor->info.type, &shape);
+    if (shape_elements(shape) == 1 && !(tensor->info.flags & CLF_TENSOR_VARYING_VALUES))
+        return graph_map(graph, tensor->info.type, shape, only_element(graph, tensor));
+    Node *node = add_node(graph, NODE_CONSTANT, tensor->info.type, shape);
     node->tensor = tensor;
     return node;
 }
@@ -200,6 +243,33 @@ Node *graph_concat(Graph *graph, Node *const *pieces, size_t count, int axis, co
     node->operands = filled;
     node->axis = axis;
     return node;
+}
+
+static Node *add_part(Graph *graph, Node *whole, Node *part)
+{
+    part->parent = whole;
+    part->must_be_stored = true;
+    Expr *origin = ARENA_NEW(graph->pool->arena, Expr, MAX_AXES);
+    for (int axis = 0; axis < MAX_AXES; axis++) origin[axis] = expr_index(graph->pool, 0);
+    part->origin = origin;
+    return part;
+}
+
+// The base is a concat of its own, which belongs to no kernel. So the scatter, which depends on it,
+// cannot join the kernel that stores the copy.
+Node *graph_update(Graph *graph, Node *node, const Node *updates, int axis, Expr index)
+{
+    Arena *arena = graph->pool->arena;
+    Node *whole = add_node(graph, NODE_CONCAT, node->type, &node->shape);
+    Node *base = add_part(graph, whole, add_node(graph, NODE_CONCAT, node->type, &node->shape));
+    ARRAY_PUSH(arena, &base->operands, add_part(graph, whole, graph_copy(graph, node)));
+    Node *changes = add_part(graph, whole,
+                             graph_map(graph, node->type, &updates->shape,
+                                       graph_read_broadcast(graph, updates, &updates->shape)));
+    changes->scatter = arena_copy(arena, &(Scatter){axis, index, base}, 1, sizeof(Scatter));
+    ARRAY_PUSH(arena, &whole->operands, changes);
+    whole->is_update = base->is_update = true;
+    return whole;
 }
 
 void node_become(Node *node, const Node *other)

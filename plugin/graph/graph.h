@@ -9,6 +9,7 @@
 #define CLFUSE_PLUGIN_GRAPH_GRAPH_H
 
 #include "opencl/kernel/kernel.h"
+#include "symbols/shapes.h"
 
 #include <clfuse/graph.h>
 
@@ -24,6 +25,8 @@ typedef enum {
     // uses its columns. Weights go on the right, and channels last among both the columns and the
     // inner axes.
     NODE_CONTRACT,
+    // Its operands are stored as its parts. place_concats gives them their places, or makes it a
+    // map; an update has them from the start.
     NODE_CONCAT,
     NODE_ATTENTION, // body and attention; only match_attention makes one
 } NodeKind;
@@ -45,6 +48,13 @@ typedef struct {
     Expr mask;
 } Inverse;
 
+// A map that is stored into its parent at places that come from data.
+typedef struct {
+    int axis;
+    Expr index; // its coordinate there along the axis, an int or a long, not yet checked
+    Node *base; // the parent's earlier contents, which are stored first; NULL if they are there
+} Scatter;
+
 struct Node {
     NodeKind kind;
     uint32_t id;
@@ -62,8 +72,11 @@ struct Node {
     uint32_t position;        // of an input or output, among the graph's
     int axis;                 // of a concat; of attention, its channels
     NodeList operands;        // a concat's pieces; for other nodes graph_sort fills it
+    Scatter *scatter;
+    bool is_update; // of a concat: its one piece has its place already
 
     // Set by passes.
+    const Node *continues; // of an output: the input whose elements its buffer starts with
     bool must_be_stored;
     bool decides; // its last bit may change a comparison or a whole number
     bool right_is_packed;
@@ -73,7 +86,7 @@ struct Node {
 
     // Filled by graph_sort.
     NodeList consumers;
-    bool is_constant; // it depends on no input
+    bool is_constant; // it depends on no input, and on no size that changes
     bool is_output;
 };
 
@@ -83,17 +96,27 @@ typedef struct {
     NodeList order;   // after graph_sort: those that an output needs, operands first
     NodeList outputs; // distinct nodes that graph_output made
     uint32_t layer;   // given to each new node
-    Table extents, views;
+    Table extents;    // by symbol
+    Table examples;   // the values of all the layers' sizes that have a symbol
+    Table views;
 } Graph;
 
 Graph graph_start(ExprPool *pool);
 
-// A varying extent above 1 becomes a parameter. Equal values share one, which is sound because a
-// plan is made for one set of values.
-Expr graph_extent(Graph *graph, int64_t value, bool varying);
-Shape graph_shape(Graph *graph, const clf_tensor_info *info);
-// The same for the result of reshaping `source`: new varying extents become products of its own.
-Shape graph_reshaped_shape(Graph *graph, const Shape *source, const clf_tensor_info *info);
+// Before any of the next four: notes a size that a layer has.
+void graph_expect(Graph *graph, Size size);
+// A size as an index: a constant, or a parameter if it has a symbol.
+Expr graph_index(Graph *graph, Size size);
+// An extent. Those of one symbol share a parameter, so passes see that they are equal.
+Expr graph_extent(Graph *graph, Size size);
+Shape graph_shape(Graph *graph, const SizedShape *sizes);
+// The same for the result of reshaping `source`: new extents become products of its own.
+Shape graph_reshaped_shape(Graph *graph, const Shape *source, const SizedShape *sizes);
+// A formula of other extents, as an extent of its own.
+Expr graph_derived_extent(Graph *graph, Expr formula);
+
+Size shape_size(ExprPool *pool, const Shape *shape);
+// Its value in the example. A count of 0 or 1 is the same in every run.
 int64_t shape_elements(const Shape *shape);
 // The count that choices go by, so that all of a size class get one source.
 int64_t shape_typical_elements(ExprPool *pool, const Shape *shape);
@@ -112,9 +135,9 @@ Expr graph_read_broadcast(Graph *graph, const Node *node, const Shape *shape);
 
 // New nodes. Empty tensors and empty inner axes need no care from the caller.
 
-Node *graph_input(Graph *graph, const clf_tensor_info *info, uint32_t position);
+Node *graph_input(Graph *graph, clf_data_type type, const Shape *shape, uint32_t position);
 // The tensor outlives the plan. A single element becomes a literal, unless its values vary.
-Node *graph_constant(Graph *graph, const clf_tensor *tensor);
+Node *graph_constant(Graph *graph, const clf_tensor *tensor, const Shape *shape);
 Node *graph_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body);
 Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                    Reduction reduction, Expr body);
@@ -123,6 +146,8 @@ Node *graph_window(Graph *graph, clf_data_type type, const Shape *shape, const S
 Node *graph_contract(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                      Expr left, Expr right);
 Node *graph_concat(Graph *graph, Node *const *pieces, size_t count, int axis, const Shape *shape);
+// `node`, with each element of `updates` written where `index`, in the updates' axes, says.
+Node *graph_update(Graph *graph, Node *node, const Node *updates, int axis, Expr index);
 
 // Views that know their inverse. Use them, not graph_map, wherever they fit.
 Node *graph_reshape(Graph *graph, Node *node, const Shape *shape);

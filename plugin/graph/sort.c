@@ -6,6 +6,7 @@ ExprList node_reads(Graph *graph, const Node *node)
     ExprList reads = {0};
     if (node->body) expr_collect(graph->pool, node->body, OP_READ, &reads);
     if (node->right) expr_collect(graph->pool, node->right, OP_READ, &reads);
+    if (node->scatter) expr_collect(graph->pool, node->scatter->index, OP_READ, &reads);
     for (int i = 0; node->kind == NODE_ATTENTION && i < ATTENTION_OPERANDS; i++)
         expr_collect(graph->pool, node->attention.operands[i], OP_READ, &reads);
     return reads;
@@ -30,12 +31,31 @@ static void find_operands(Graph *graph, Node *node)
     node->operands.count = 0;
     for (size_t i = 0; i < reads.count; i++)
         nodes_add_once(graph, &node->operands, graph_node_read(graph, reads.items[i]));
+    if (node->scatter && node->scatter->base)
+        nodes_add_once(graph, &node->operands, node->scatter->base);
+}
+
+static bool shape_changes(const Shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->extents[axis]->changes) return true;
+    return false;
+}
+
+static bool has_changing_size(const Node *node)
+{
+    bool changes = shape_changes(&node->shape) || shape_changes(&node->inner) ||
+                   (node->body && node->body->changes) || (node->right && node->right->changes);
+    for (int i = 0; node->kind == NODE_ATTENTION && i < ATTENTION_OPERANDS; i++)
+        changes |= node->attention.operands[i]->changes;
+    return changes;
 }
 
 static void append_in_order(Graph *graph, Node *node)
 {
     node->consumers.count = 0;
-    node->is_constant = node->kind != NODE_INPUT && !node->is_output && !node->parent;
+    node->is_constant =
+        node->kind != NODE_INPUT && !node->is_output && !node->parent && !has_changing_size(node);
     for (size_t i = 0; i < node->operands.count; i++) {
         Node *operand = node->operands.items[i];
         node->is_constant &= operand->is_constant;

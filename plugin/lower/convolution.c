@@ -44,7 +44,9 @@ static Expr weights_extent(const Convolution *convolution, int axis)
 
 static Expr one_share(const Convolution *convolution, Expr extent, int64_t groups)
 {
-    return derived_extent(convolution->layer->graph, extent, index_value(extent) / groups);
+    Graph *graph = convolution->layer->graph;
+    return groups == 1 ? extent
+                       : graph_derived_extent(graph, index_divide(graph->pool, extent, groups));
 }
 
 static Node *sum_products(const Convolution *convolution, bool is_depthwise)
@@ -73,13 +75,9 @@ static Node *add_bias(const Convolution *convolution, Node *sums)
 
 static Shape convolved_shape(const Convolution *convolution, Expr channels)
 {
-    const Layer *layer = convolution->layer;
-    Shape shape = layer->inputs[0]->shape;
-    for (int axis = 1; axis < shape.rank; axis++) {
-        bool is_channel = axis == convolution->image.channel;
-        shape.extents[axis] =
-            output_extent(layer, axis, is_channel ? channels : shape.extents[axis]);
-    }
+    Shape shape = output_shape(convolution->layer);
+    shape.extents[0] = input_extent(convolution, 0);
+    shape.extents[convolution->image.channel] = channels;
     return shape;
 }
 
@@ -109,8 +107,8 @@ static Node *convolve_depthwise(Convolution *convolution, int weights_channel,
     Graph *graph = convolution->layer->graph;
     Image image = convolution->image;
     Expr outputs = weights_extent(convolution, weights_channel);
-    int64_t multiplier =
-        index_value(outputs) / index_value(input_extent(convolution, image.channel));
+    int64_t multiplier = index_pin(
+        graph->pool, expr_divide(graph->pool, outputs, input_extent(convolution, image.channel)));
     convolution->shape = convolved_shape(convolution, outputs);
 
     graph_axes(graph, &convolution->shape, convolution->at_input);
@@ -177,7 +175,7 @@ static bool is_window(const Convolution *convolution)
     if (!expr_is(weights_extent(convolution, convolution->image.channel), 1)) return false;
     int64_t groups = layer->descriptor.convolution.groups;
     return !target_is_cpu(layer->target) ||
-           index_value(weights_extent(convolution, 0)) / groups < FEWEST_COLUMNS;
+           index_example(weights_extent(convolution, 0)) / groups < FEWEST_COLUMNS;
 }
 
 Node *lower_convolution(const Layer *layer)
@@ -209,10 +207,9 @@ static Spread spread_cells(Convolution *convolution, int i, Expr output)
     const clf_convolution_descriptor *descriptor = &layer->descriptor.convolution;
     Spread spread = {descriptor->stride[i], descriptor->dilation[i], descriptor->pad_before[i]};
     spread.phases = spread.dilation == 1 ? spread.stride : 1;
-    int64_t cells = ceil_divide(spread.pad % spread.phases + index_value(output), spread.phases);
-    Expr input = input_extent(convolution, convolution->image.first_spatial + i);
+    Expr reach = index_offset(layer->pool, output, spread.pad % spread.phases);
     spread.cells =
-        derived_extent(layer->graph, cells == index_value(input) ? input : output, cells);
+        graph_derived_extent(layer->graph, index_ceil_divide(layer->pool, reach, spread.phases));
     spread.cell =
         index_offset(layer->pool, add_axis(convolution, spread.cells), spread.pad / spread.phases);
     return spread;
@@ -222,7 +219,7 @@ static void spread_taps(Convolution *convolution, int axis, const Spread *spread
 {
     ExprPool *pool = convolution->layer->pool;
     Expr window = weights_extent(convolution, axis);
-    int64_t taps = ceil_divide(index_value(window), spread->phases);
+    int64_t taps = ceil_divide(index_pin(pool, window), spread->phases);
     Expr phase = add_axis(convolution, expr_index(pool, spread->phases));
     Expr tap = add_inner_axis(convolution, expr_index(pool, taps));
     Expr position = index_join(pool, tap, -spread->dilation, spread->cell);
@@ -274,7 +271,9 @@ static Node *interleave_phases(const Convolution *convolution, Node *sums, const
         begin[axis] = expr_index(graph->pool, spreads[i].pad % spreads[i].phases);
     }
     Node *whole = graph_reshape(graph, graph_transpose(graph, sums, permutation), &uncropped);
-    if (shape_elements(&uncropped) == shape_elements(output)) return whole;
+    ExprPool *pool = graph->pool;
+    if (size_equal(&pool->symbols, shape_size(pool, &uncropped), shape_size(pool, output)))
+        return whole;
     return graph_slice(graph, whole, begin, step, output);
 }
 

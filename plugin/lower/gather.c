@@ -1,4 +1,4 @@
-// The three gathers: maps whose coordinates come from data, and are checked.
+// The three gathers and Update: maps whose coordinates come from data, and are checked.
 #include "plugin/lower/layer.h"
 
 static void append_extents(Shape *shape, const Shape *source, int first, int end)
@@ -48,7 +48,7 @@ Node *lower_gather_nd(const Layer *layer)
 {
     const Shape *data = &layer->inputs[0]->shape, *indices = &layer->inputs[1]->shape;
     int batch = layer->descriptor.axis.axis, tuple_axis = indices->rank - 1;
-    int end = batch + (int)index_value(indices->extents[tuple_axis]);
+    int end = batch + (int)index_pin(layer->pool, indices->extents[tuple_axis]);
     Shape shape = {0};
     append_extents(&shape, indices, 0, tuple_axis);
     append_extents(&shape, data, end, data->rank);
@@ -67,4 +67,14 @@ Node *lower_gather_nd(const Layer *layer)
         }
     }
     return output_read(layer, &shape, at);
+}
+
+Node *lower_update(const Layer *layer)
+{
+    Node *x = layer->inputs[0];
+    const Node *updates = layer->inputs[1];
+    if (!shape_elements(&updates->shape)) return x;
+    return graph_update(layer->graph, x, updates,
+                        resolve_axis(layer->descriptor.axis.axis, x->shape.rank),
+                        graph_read_broadcast(layer->graph, layer->inputs[2], &updates->shape));
 }

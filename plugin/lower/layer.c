@@ -1,37 +1,23 @@
 // The helpers that the operator families share.
 #include "plugin/lower/layer.h"
 
-Expr derived_extent(Graph *graph, Expr source, int64_t value)
-{
-    if (index_value(source) == value) return source;
-    return graph_extent(graph, value, !expr_is_constant(source));
-}
-
-Expr output_extent(const Layer *layer, int axis, Expr own)
-{
-    int64_t value = layer->output->shape[axis];
-    if (index_value(own) == value) return own;
-    return graph_extent(layer->graph, value, layer->output->varying >> axis & 1);
-}
-
 Shape output_shape(const Layer *layer)
 {
-    Shape shape = graph_shape(layer->graph, layer->output);
+    const Symbols *symbols = &layer->pool->symbols;
+    Shape shape = graph_shape(layer->graph, layer->output_sizes);
     // Backwards, so that the first operand has the last word.
     for (uint32_t input = layer->input_count; input--;) {
         const Shape *operand = &layer->inputs[input]->shape;
         for (int back = 1; back <= operand->rank && back <= shape.rank; back++) {
             Expr own = operand->extents[operand->rank - back];
-            Expr *extent = &shape.extents[shape.rank - back];
-            if (!expr_is_constant(own) && index_value(own) == index_value(*extent)) *extent = own;
+            Size theirs = layer->sized->inputs[input].extents[operand->rank - back],
+                 ours = layer->output_sizes->extents[shape.rank - back];
+            if (!expr_is_constant(own) && ours.symbol &&
+                size_canonical(symbols, theirs).symbol == size_canonical(symbols, ours).symbol)
+                shape.extents[shape.rank - back] = own;
         }
     }
     return shape;
-}
-
-Expr descriptor_index(ExprPool *pool, int64_t value, bool varying)
-{
-    return varying ? expr_index_parameter(pool, value) : expr_index(pool, value);
 }
 
 Node *output_map(const Layer *layer, const Shape *shape, Expr body)

@@ -16,6 +16,8 @@ typedef struct {
     Node *const *inputs;
     uint32_t input_count;
     const clf_tensor_info *output;
+    const SizedLayer *sized; // its inputs' shapes and its descriptor's numbers, with their symbols
+    const SizedShape *output_sizes;
 } Layer;
 
 // Each returns the node of the layer's output.
@@ -33,7 +35,8 @@ Lowering lower_reduce, lower_arg_min_max;
 Lowering lower_cumulative_sum;
 Lowering lower_reshape, lower_transpose, lower_broadcast, lower_tile, lower_slice, lower_pad,
     lower_concat;
-Lowering lower_gather, lower_gather_elements, lower_gather_nd;
+Lowering lower_gather, lower_gather_elements, lower_gather_nd, lower_update;
+Lowering lower_sequence;
 
 // Shapes.
 
@@ -45,15 +48,9 @@ static inline int shape_append(Shape *shape, Expr extent)
     return shape->rank++;
 }
 
-// An extent that was computed from `source`, and so varies if that does.
-Expr derived_extent(Graph *graph, Expr source, int64_t value);
-// The output's extent along an axis: `own`, an operand's, if that is the same. Passes then see that
-// the two are equal.
-Expr output_extent(const Layer *layer, int axis, Expr own);
-// The output's shape, sharing extents with the operands that line up with its last axes.
+// The output's shape, sharing extents with the operands that line up with its last axes. Passes
+// then see that the two are equal.
 Shape output_shape(const Layer *layer);
-// A number from a descriptor, which stays out of the source if it varies.
-Expr descriptor_index(ExprPool *pool, int64_t value, bool varying);
 
 // Values.
 

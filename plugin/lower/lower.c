@@ -2,6 +2,7 @@
 #include "plugin/lower/lower.h"
 
 #include "plugin/lower/layer.h"
+#include "plugin/lower/sizing.h"
 
 #include <clfuse/rules.h>
 
@@ -39,6 +40,8 @@ static Lowering *const lowerings[] = {
     [CLF_LAYER_SELECT] = lower_select,
     [CLF_LAYER_QUANTIZE] = lower_quantize,
     [CLF_LAYER_DEQUANTIZE] = lower_dequantize,
+    [CLF_LAYER_SEQUENCE] = lower_sequence,
+    [CLF_LAYER_UPDATE] = lower_update,
 };
 
 static bool has_extent(const clf_tensor_info *info, int64_t extent)
@@ -60,7 +63,9 @@ clf_status lower_check(clf_layer_type type, const void *descriptor, const clf_te
                     "transpose, set TransposeX or TransposeY");
     bool gathers = type == CLF_LAYER_GATHER || type == CLF_LAYER_GATHER_ELEMENTS ||
                    type == CLF_LAYER_GATHER_ND;
-    if (gathers && has_extent(&infos[0], 0) && !has_extent(&infos[info_count - 1], 0))
+    const clf_tensor_info *indexed = &infos[type == CLF_LAYER_UPDATE ? 1 : info_count - 1];
+    if ((gathers || type == CLF_LAYER_UPDATE) && has_extent(&infos[0], 0) &&
+        !has_extent(indexed, 0))
         return FAIL(reason, CLF_UNSUPPORTED, "every index into an empty tensor is out of range");
     return CLF_OK;
 }
@@ -69,15 +74,16 @@ typedef struct {
     Graph *graph;
     const Target *target;
     const clf_graph *source;
+    GraphSizes sizes;
     Node **nodes; // by tensor index
 } GraphWalk;
 
 // A tensor that is neither an input nor computed is a constant.
 static Node *node_of(GraphWalk *walk, uint32_t tensor)
 {
-    Node **node = &walk->nodes[tensor];
-    if (!*node) *node = graph_constant(walk->graph, walk->source->tensors[tensor]);
-    return *node;
+    if (walk->nodes[tensor]) return walk->nodes[tensor];
+    Shape shape = graph_shape(walk->graph, &walk->sizes.shapes[tensor]);
+    return walk->nodes[tensor] = graph_constant(walk->graph, walk->source->tensors[tensor], &shape);
 }
 
 // No memory bounds the other extents of an empty tensor, so arithmetic on them could overflow.
@@ -101,27 +107,28 @@ static void lower_layer(GraphWalk *walk, uint32_t index)
         .pool = graph->pool,
         .target = walk->target,
         .type = source->type,
+        .descriptor = *walk->sizes.layers[index].descriptor,
         .inputs = inputs,
         .input_count = source->input_count,
         .output = &walk->source->tensors[source->outputs[0]]->info,
+        .sized = &walk->sizes.layers[index],
+        .output_sizes = &walk->sizes.shapes[source->outputs[0]],
     };
-    clf_error error;
-    clf_status status =
-        clf_read_descriptor(source->type, source->descriptor, &layer.descriptor, &error);
-    if (status != CLF_OK) arena_escape(arena, status, "%s", error.message);
     Lowering *lower = clf_tensor_elements(layer.output) ? lowerings[source->type] : lower_empty;
     walk->nodes[source->outputs[0]] = lower(&layer);
 }
 
-void lower_graph(Graph *graph, const Target *target, const clf_graph *source)
+const SizedShape *lower_graph(Graph *graph, const Target *target, const clf_graph *source)
 {
-    GraphWalk walk = {graph, target, source,
+    GraphWalk walk = {graph, target, source, size_graph(graph, source),
                       ARENA_NEW(graph->pool->arena, Node *, source->tensor_count)};
     for (uint32_t i = 0, input_count = 0; i < source->layer_count; i++) {
         const clf_layer *layer = source->layers[i];
         if (layer->type == CLF_LAYER_INPUT) {
             uint32_t tensor = layer->outputs[0];
-            walk.nodes[tensor] = graph_input(graph, &source->tensors[tensor]->info, input_count++);
+            Shape shape = graph_shape(graph, &walk.sizes.shapes[tensor]);
+            walk.nodes[tensor] =
+                graph_input(graph, source->tensors[tensor]->info.type, &shape, input_count++);
         } else if (layer->type == CLF_LAYER_OUTPUT) {
             Node *node = node_of(&walk, layer->inputs[0]);
             graph->layer = node->layer;
@@ -130,4 +137,5 @@ void lower_graph(Graph *graph, const Target *target, const clf_graph *source)
             lower_layer(&walk, i);
         }
     }
+    return walk.sizes.shapes;
 }

@@ -10,7 +10,8 @@
 clf_status lower_check(clf_layer_type type, const void *descriptor, const clf_tensor_info *infos,
                        uint32_t info_count, clf_error *reason);
 
-// Adds the inputs, layers and outputs of `source` to the graph, in order. Runs inside arena_run.
-void lower_graph(Graph *graph, const Target *target, const clf_graph *source);
+// Adds the inputs, layers and outputs of `source` to the graph, in order, and returns its tensors'
+// shapes. Runs inside arena_run.
+const SizedShape *lower_graph(Graph *graph, const Target *target, const clf_graph *source);
 
 #endif

@@ -1,10 +1,11 @@
-// Layers that only move elements: views, which become index arithmetic, and Concat.
+// Layers that only move elements: views, which become index arithmetic, and Concat. And Sequence,
+// which is index arithmetic alone.
 #include "plugin/lower/layer.h"
 
 Node *lower_reshape(const Layer *layer)
 {
     Node *input = layer->inputs[0];
-    Shape shape = graph_reshaped_shape(layer->graph, &input->shape, layer->output);
+    Shape shape = graph_reshaped_shape(layer->graph, &input->shape, layer->output_sizes);
     return graph_reshape(layer->graph, input, &shape);
 }
 
@@ -30,7 +31,8 @@ Node *lower_tile(const Layer *layer)
     graph_axes(layer->graph, &shape, at);
     for (int axis = 0; axis < shape.rank; axis++) {
         Expr period = layer->inputs[0]->shape.extents[axis];
-        if (index_value(period) < index_value(shape.extents[axis]))
+        if (size_less(&layer->pool->symbols, layer->sized->inputs[0].extents[axis],
+                      layer->output_sizes->extents[axis]))
             at[axis] = expr_remainder(layer->pool, at[axis], period);
     }
     return output_read(layer, &shape, at);
@@ -43,32 +45,41 @@ Node *lower_slice(const Layer *layer)
     Expr begin[MAX_AXES];
     int64_t step[MAX_AXES];
     for (int axis = 0; axis < shape.rank; axis++) {
-        begin[axis] =
-            descriptor_index(layer->pool, descriptor->begin[axis], descriptor->varying >> axis & 1);
+        begin[axis] = graph_index(layer->graph, layer->sized->origin[axis]);
         // A step that is never taken may be any number, however large.
         step[axis] = descriptor->count[axis] > 1 ? descriptor->step[axis] : 1;
     }
     return graph_slice(layer->graph, layer->inputs[0], begin, step, &shape);
 }
 
-// (index - before) modulo the period, for any amount of padding.
-static Expr go_round(ExprPool *pool, Expr index, Expr before, Expr period)
+Node *lower_sequence(const Layer *layer)
 {
-    int64_t length = index_value(period);
-    Expr shift = descriptor_index(pool, (length - index_value(before) % length) % length,
-                                  !expr_is_constant(before) || !expr_is_constant(period));
+    Shape shape = output_shape(layer);
+    int64_t step = layer->descriptor.sequence.count > 1 ? layer->descriptor.sequence.step : 0;
+    Expr value = index_join(layer->pool, graph_axis(layer->graph, &shape, 0), step,
+                            graph_index(layer->graph, layer->sized->origin[0]));
+    return output_map(layer, &shape, expr_convert(layer->pool, TYPE_LONG, value));
+}
+
+// (index - before) modulo the period, for any amount of padding.
+static Expr go_round(Graph *graph, Expr index, Expr before, Expr period)
+{
+    ExprPool *pool = graph->pool;
+    Size back = size_subtract(&pool->symbols, size_fixed(0), index_size(pool, before));
+    Expr shift = graph_index(graph, size_remainder(&pool->symbols, back, index_size(pool, period)));
     return expr_remainder(pool, expr_add(pool, index, shift), period);
 }
 
-static Expr padded_source(ExprPool *pool, uint32_t mode, Expr index, Expr before, Expr extent)
+static Expr padded_source(Graph *graph, uint32_t mode, Expr index, Expr before, Expr extent)
 {
+    ExprPool *pool = graph->pool;
     Expr position = expr_subtract(pool, index, before), last = index_offset(pool, extent, -1);
     if (mode == CLF_PAD_CONSTANT) return position;
-    if (index_value(extent) <= 1) return expr_index(pool, 0);
+    if (extent->high <= 1) return expr_index(pool, 0);
     if (mode == CLF_PAD_EDGE) return value_clamp(pool, position, expr_index(pool, 0), last);
-    if (mode == CLF_PAD_WRAP) return go_round(pool, index, before, extent);
+    if (mode == CLF_PAD_WRAP) return go_round(graph, index, before, extent);
     Expr period = index_scale(pool, last, 2);
-    position = go_round(pool, index, before, period);
+    position = go_round(graph, index, before, period);
     return expr_minimum(pool, position, expr_subtract(pool, period, position));
 }
 
@@ -82,11 +93,10 @@ Node *lower_pad(const Layer *layer)
     Expr at[MAX_AXES], inside = expr_bool(pool, true);
     graph_axes(graph, &shape, at);
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (!descriptor->before[axis] && !descriptor->after[axis]) continue;
         Expr extent = input->shape.extents[axis];
-        Expr before =
-            descriptor_index(pool, descriptor->before[axis], descriptor->varying >> axis & 1);
-        at[axis] = padded_source(pool, descriptor->mode, at[axis], before, extent);
+        if (shape.extents[axis] == extent) continue;
+        Expr before = graph_index(graph, layer->sized->origin[axis]);
+        at[axis] = padded_source(graph, descriptor->mode, at[axis], before, extent);
         inside = expr_and(pool, inside, index_within(pool, at[axis], extent));
     }
     if (descriptor->mode != CLF_PAD_CONSTANT) return output_read(layer, &shape, at);

@@ -74,11 +74,12 @@ static Expr count_taps(const Layer *layer, int i, const Slide *slide, Expr outpu
 }
 
 // A window misses the input if it fits in the padding, or if the input fits between two taps.
-static bool may_miss_input(const clf_pooling_descriptor *descriptor, int i, Expr extent)
+static bool may_miss_input(ExprPool *pool, const clf_pooling_descriptor *descriptor, int i,
+                           Expr extent)
 {
     int64_t span = (int64_t)descriptor->dilation[i] * (descriptor->window[i] - 1) + 1;
     return max_of(descriptor->pad_before[i], descriptor->pad_after[i]) >= span ||
-           index_value(extent) < descriptor->dilation[i];
+           size_less(&pool->symbols, index_size(pool, extent), size_fixed(descriptor->dilation[i]));
 }
 
 static Node *pool_windows(const Layer *layer, Image image)
@@ -101,7 +102,7 @@ static Node *pool_windows(const Layer *layer, Image image)
         count = expr_multiply(pool, count, count_taps(layer, i, &slide, at[axis], extent));
         at[axis] = slide_position(pool, &slide, at[axis], graph_inner_axis(graph, &inner, i));
         mask = slide_mask(pool, &slide, mask, at[axis], extent);
-        may_be_empty |= may_miss_input(descriptor, i, extent);
+        may_be_empty |= may_miss_input(pool, descriptor, i, extent);
     }
 
     Expr term = pooled_term(layer, graph_read(graph, input, at, mask));

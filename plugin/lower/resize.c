@@ -10,28 +10,48 @@ enum { EXACT_HALVES = 1 << 23 };
 typedef struct {
     Expr index; // the output's
     Expr input, output;
-    float step;
+    Size step;      // a float's bits
+    int64_t factor; // n if the float arithmetic comes to index / n exactly and within the input
 } Stretch;
 
-// The step is divided here because OpenCL's division may be an ulp off, and pick another pixel.
-static Stretch stretch_axis(const Layer *layer, const Shape *shape, int axis, float step)
+// The host divides, because OpenCL's division may be an ulp off, and pick another pixel.
+static bool ratio_bits(int64_t from, int64_t to, int64_t *out_bits)
 {
-    Expr input = layer->inputs[0]->shape.extents[axis], output = shape->extents[axis];
-    int64_t from = index_value(input), to = index_value(output);
-    int64_t corners = layer->descriptor.resize.align_corners && to > 1;
-    if (step == 0) step = (float)(from - corners) / (float)max_of(to - corners, 1);
-    return (Stretch){graph_axis(layer->graph, shape, axis), input, output, step};
+    *out_bits = float_bits((float)from / (float)to);
+    return true;
 }
 
-// n if the float arithmetic comes to index / n exactly and within the input, else 0.
-static int64_t whole_factor(const Stretch *stretch)
+// 0 if there is none. A ratio of extents that change is seldom whole for long, so that is not
+// looked into.
+static int64_t whole_factor(ExprPool *pool, const Stretch *stretch)
 {
+    Symbols *symbols = &pool->symbols;
+    if (!size_equal(symbols, stretch->step, size_fixed(float_bits(1))) &&
+        size_changes(symbols, stretch->step))
+        return 0;
     int exponent;
-    int64_t to = index_value(stretch->output);
-    if (frexpf(stretch->step, &exponent) != 0.5f || exponent > 1 || exponent < -16) return 0;
+    float step = float_of_bits(stretch->step.value);
+    if (frexpf(step, &exponent) != 0.5f || exponent > 1 || exponent < -16) return 0;
     int64_t factor = (int64_t)1 << (1 - exponent);
-    return to <= EXACT_HALVES && ceil_divide(to, factor) <= index_value(stretch->input) ? factor
-                                                                                        : 0;
+    Size to = index_size(pool, stretch->output);
+    bool is_whole =
+        size_at_most(symbols, to, size_fixed(EXACT_HALVES)) &&
+        size_at_most(symbols, to, size_scale(symbols, index_size(pool, stretch->input), factor));
+    return is_whole ? factor : 0;
+}
+
+static Stretch stretch_axis(const Layer *layer, const Shape *shape, int axis, float step)
+{
+    ExprPool *pool = layer->pool;
+    Stretch stretch = {graph_axis(layer->graph, shape, axis), layer->inputs[0]->shape.extents[axis],
+                       shape->extents[axis], size_fixed(float_bits(step))};
+    int64_t corners = layer->descriptor.resize.align_corners && !expr_is(stretch.output, 1);
+    if (step == 0)
+        stretch.step = size_apply(&pool->symbols, ratio_bits,
+                                  index_size(pool, index_offset(pool, stretch.input, -corners)),
+                                  index_size(pool, index_offset(pool, stretch.output, -corners)));
+    stretch.factor = whole_factor(pool, &stretch);
+    return stretch;
 }
 
 static Expr last_index(ExprPool *pool, const Stretch *stretch)
@@ -44,8 +64,8 @@ static Expr scaled_position(const Layer *layer, const Stretch *stretch)
 {
     ExprPool *pool = layer->pool;
     bool varies = !expr_is_constant(stretch->input) || !expr_is_constant(stretch->output);
-    Expr step =
-        varies ? expr_float_parameter(pool, stretch->step) : expr_float(pool, stretch->step);
+    Expr step = varies ? expr_float_parameter(pool, stretch->step)
+                       : expr_float(pool, float_of_bits(stretch->step.value));
     Expr index = expr_convert(pool, TYPE_FLOAT, stretch->index);
     if (layer->descriptor.resize.half_pixel_centers) index = float_offset(pool, index, 0.5f);
     return expr_multiply(pool, index, step);
@@ -63,7 +83,7 @@ static Expr nearest_index(const Layer *layer, const Stretch *stretch)
 {
     ExprPool *pool = layer->pool;
     bool rounds = layer->descriptor.resize.align_corners;
-    int64_t factor = whole_factor(stretch);
+    int64_t factor = stretch->factor;
     if (factor == 1 || (factor && !rounds)) return index_divide(pool, stretch->index, factor);
     Expr position = scaled_position(layer, stretch);
     if (rounds) {
@@ -79,7 +99,7 @@ static Expr interpolate(const Layer *layer, const Stretch *stretch, int count, i
 {
     ExprPool *pool = layer->pool;
     if (!count) return graph_read(layer->graph, layer->inputs[0], at, NULL);
-    if (whole_factor(stretch) == 1) return interpolate(layer, stretch + 1, count - 1, axis + 1, at);
+    if (stretch->factor == 1) return interpolate(layer, stretch + 1, count - 1, axis + 1, at);
 
     Expr position = scaled_position(layer, stretch), last = last_index(pool, stretch);
     if (layer->descriptor.resize.half_pixel_centers) position = float_offset(pool, position, -0.5f);

@@ -24,11 +24,11 @@ static Node *scan(Graph *graph, const Node *node, int axis, bool exclusive)
     const Shape *shape = &node->shape;
     Expr length = shape->extents[axis], index = graph_axis(graph, shape, axis);
     Expr end = index_offset(pool, index, !exclusive);
-    if (index_value(length) <= BLOCK)
+    if (size_at_most(&pool->symbols, index_size(pool, length), size_fixed(BLOCK)))
         return sum_runs(graph, node, shape, axis, expr_index(pool, 0), end);
 
     Shape blocks = *shape;
-    blocks.extents[axis] = derived_extent(graph, length, ceil_divide(index_value(length), BLOCK));
+    blocks.extents[axis] = graph_derived_extent(graph, index_ceil_divide(pool, length, BLOCK));
     Expr block_start = index_scale(pool, graph_axis(graph, &blocks, axis), BLOCK);
     Node *earlier =
         scan(graph, sum_runs(graph, node, &blocks, axis, block_start, length), axis, true);

@@ -122,7 +122,7 @@ static Node *multiply_tiles(const Layer *layer, Image image, const Shape *output
     Shape *shape = &tiles.products, inner = {1, {layer->inputs[1]->shape.extents[image.channel]}};
     for (int i = 0; i < AXES; i++) {
         Expr extent = output->extents[image.first_spatial + i];
-        shape_append(shape, derived_extent(graph, extent, ceil_divide(index_value(extent), TILE)));
+        shape_append(shape, graph_derived_extent(graph, index_ceil_divide(pool, extent, TILE)));
     }
     int columns = shape_append(shape, output->extents[image.channel]);
     tiles.at[0] = graph_axis(graph, shape, AXES);

@@ -7,19 +7,20 @@
 #include <string.h>
 
 // `bases` holds, for each scratch block, 1 + the buffer that the chain takes for all of it.
-static LinkBuffer locate(const Plan *plan, uint32_t *bases, uint32_t index)
+static LinkBuffer locate(Symbols *symbols, const Plan *plan, uint32_t *bases, uint32_t index)
 {
     const PlanBuffer *buffer = &plan->buffers.items[index];
     if (buffer->kind == BUFFER_CONSTANT || buffer->kind == BUFFER_PREPARED)
-        return (LinkBuffer){index, .constant_bytes = buffer->bytes};
+        return (LinkBuffer){index, .constant_bytes = buffer->bytes.value};
     if (buffer->kind != BUFFER_SCRATCH) return (LinkBuffer){index};
     if (!bases[buffer->position]) bases[buffer->position] = 1 + index;
     uint32_t base = bases[buffer->position] - 1;
-    return (LinkBuffer){base, buffer->offset - plan->buffers.items[base].offset};
+    return (LinkBuffer){base,
+                        size_subtract(symbols, buffer->offset, plan->buffers.items[base].offset)};
 }
 
-static Launch join(Table *texts, const Target *target, const Plan *plan, const Launch *kernels,
-                   int count)
+static Launch join(Table *texts, Symbols *symbols, const Target *target, const Plan *plan,
+                   const Launch *kernels, int count)
 {
     Arena *arena = texts->arena;
     Link links[MAX_LINKS];
@@ -30,13 +31,13 @@ static Launch join(Table *texts, const Target *target, const Plan *plan, const L
         for (size_t j = 0; j < kernel->code.arguments.count; j++) {
             const Argument *argument = &kernel->code.arguments.items[j];
             if (argument->kind == ARGUMENT_BUFFER)
-                buffers[j] = locate(plan, bases, argument->buffer);
+                buffers[j] = locate(symbols, plan, bases, argument->buffer);
             if (argument->kind == ARGUMENT_WORKSPACE)
-                buffers[j] = locate(plan, bases, kernel->workspace);
+                buffers[j] = locate(symbols, plan, bases, kernel->workspace);
         }
         links[i] = (Link){&kernel->code, buffers};
     }
-    return (Launch){chain_code(texts, target, links, count)};
+    return (Launch){chain_code(texts, symbols, target, links, count)};
 }
 
 // Whether a block would be done before the host could launch the next. On a GPU, the other links
@@ -71,14 +72,16 @@ static int period(const Target *target, const Launch *kernels, size_t available)
 // The driver compiles each link of each distinct chain, so a block that repeats is a chain of its
 // own. `block` is the length of the one that repeats here, and is set if the next chain is the same
 // again.
-static int chain_length(const Target *target, const Launch *kernels, size_t available, int *block)
+static int chain_length(Symbols *symbols, const Target *target, const Launch *kernels,
+                        size_t available, int *block)
 {
     int longest = *block ? *block : period(target, kernels, available), count = 1;
     const Code *codes[MAX_LINKS] = {&kernels[0].code};
     for (; target->chaining && count < (longest ? longest : MAX_LINKS) && (size_t)count < available;
          count++) {
         codes[count] = &kernels[count].code;
-        if (kernels->is_long || kernels[count].is_long || !chain_pays(target, codes, count + 1))
+        if (kernels->is_long || kernels[count].is_long ||
+            !chain_pays(symbols, target, codes, count + 1))
             break;
         if (!longest && period(target, kernels + count, available - (size_t)count)) break;
     }
@@ -86,15 +89,17 @@ static int chain_length(const Target *target, const Launch *kernels, size_t avai
     return count;
 }
 
-void chain_kernels(Arena *arena, const Target *target, Plan *plan)
+void chain_kernels(Symbols *symbols, const Target *target, Plan *plan)
 {
+    Arena *arena = symbols->arena;
     Table texts = {.arena = arena};
     int block = 0;
     for (size_t first = 0; first < plan->kernels.count;) {
         const Launch *kernels = &plan->kernels.items[first];
-        int count = chain_length(target, kernels, plan->kernels.count - first, &block);
-        Launch launch = count > 1 ? join(&texts, target, plan, kernels, count) : *kernels;
+        int count = chain_length(symbols, target, kernels, plan->kernels.count - first, &block);
+        Launch launch = count > 1 ? join(&texts, symbols, target, plan, kernels, count) : *kernels;
         ARRAY_PUSH(arena, &plan->launches, launch);
+        plan->counter_count = size_maximum(symbols, plan->counter_count, launch.code.counter_count);
         first += (size_t)count;
     }
 }

@@ -14,7 +14,7 @@ static Expr add_extent(Graph *graph, Expr sum, Expr extent)
     sum = expr_add(graph->pool, sum, extent);
     int summands = 1;
     for (Expr rest = sum; rest->op == OP_ADD; rest = rest->operands[0]) summands++;
-    return summands <= MAX_SUMMANDS ? sum : graph_extent(graph, index_value(sum), true);
+    return summands <= MAX_SUMMANDS ? sum : graph_derived_extent(graph, sum);
 }
 
 static bool feeds_operand(Graph *graph, const Node *node, int views)
@@ -30,7 +30,8 @@ static bool feeds_operand(Graph *graph, const Node *node, int views)
 
 static bool has_own_place(const Node *piece)
 {
-    return piece->kind == NODE_INPUT || piece->is_constant || piece->parent;
+    return piece->kind == NODE_INPUT || piece->is_constant || piece->parent || piece->is_output ||
+           piece->is_update;
 }
 
 static bool goes_in_place(Graph *graph, const Node *concat)
@@ -39,7 +40,7 @@ static bool goes_in_place(Graph *graph, const Node *concat)
     for (size_t i = 0; i < concat->operands.count; i++)
         copies += has_own_place(concat->operands.items[i]);
     return !concat->is_constant && copies <= MAX_COPIED_PIECES &&
-           (concat->parent || feeds_operand(graph, concat, MAX_VIEWS_BETWEEN));
+           (concat->parent || concat->is_output || feeds_operand(graph, concat, MAX_VIEWS_BETWEEN));
 }
 
 static void place_pieces(Graph *graph, Node *concat)
@@ -76,7 +77,7 @@ static Node *choose_among(Graph *graph, Node *const *pieces, size_t count, int a
         for (size_t i = 0; i < own; i++)
             extent = add_extent(graph, extent, pieces[first + i]->shape.extents[axis]);
         Shape shape = *whole;
-        shape.extents[axis] = graph_extent(graph, index_value(extent), extent->has_parameter);
+        shape.extents[axis] = graph_derived_extent(graph, extent);
 
         coordinates[axis] = expr_subtract(pool, position, offset);
         Expr mask = index_within(pool, coordinates[axis], extent);
@@ -88,12 +89,49 @@ static Node *choose_among(Graph *graph, Node *const *pieces, size_t count, int a
     return graph_map(graph, pieces[0]->type, whole, body);
 }
 
+static bool extends_input(const Node *concat)
+{
+    for (size_t i = 0; i < concat->operands.count; i++)
+        if (concat->operands.items[i]->kind == NODE_INPUT) return true;
+    return false;
+}
+
+// An update of an input that nothing else reads needs no copy of it in the plan. If the host binds
+// both to the same memory, there is none at all.
+static void update_in_place(Node *update)
+{
+    Scatter *scatter = update->operands.items[0]->scatter;
+    const Node *copy = scatter->base->operands.items[0];
+    const Node *source = copy->operands.count ? copy->operands.items[0] : copy;
+    if (source->kind != NODE_INPUT || source->consumers.count > 1) return;
+    update->continues = source;
+    scatter->base = NULL;
+}
+
+// An output is a copy of its node, which leaves the node's layout and storage free. State, such as
+// a KV cache, is too large to store twice, so there the node itself is the output.
+static void store_state_as_outputs(Graph *graph)
+{
+    for (Node **output = graph->outputs.items; output < graph->outputs.items + graph->outputs.count;
+         output++) {
+        Node *node = (*output)->operands.count ? (*output)->operands.items[0] : *output;
+        if (node->kind != NODE_CONCAT || node->is_output || node->type != (*output)->type ||
+            !(node->is_update || extends_input(node)))
+            continue;
+        node->is_output = node->must_be_stored = true;
+        node->position = (*output)->position;
+        *output = node;
+        if (node->is_update) update_in_place(node);
+    }
+}
+
 void place_concats(Graph *graph)
 {
+    store_state_as_outputs(graph);
     // Outer concats first, since that decides where the inner ones lie.
     for (size_t i = graph->order.count; i > 0; i--) {
         Node *node = graph->order.items[i - 1];
-        if (node->kind != NODE_CONCAT) continue;
+        if (node->kind != NODE_CONCAT || node->is_update) continue;
         graph->layer = node->layer;
         if (goes_in_place(graph, node))
             place_pieces(graph, node);

@@ -28,7 +28,8 @@ void choose_directions(Fusion *fusion)
     if (target_is_cpu(fusion->target)) return;
     // As parameters, so that a repeated layer has one kernel for both.
     ExprPool *pool = fusion->graph->pool;
-    Expr forwards = expr_index_parameter(pool, 0), backwards = expr_index_parameter(pool, 1);
+    Expr forwards = expr_index_parameter(pool, size_fixed(0), 0),
+         backwards = expr_index_parameter(pool, size_fixed(1), 1);
     Expr next = forwards;
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];

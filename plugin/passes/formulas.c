@@ -100,6 +100,23 @@ static bool finds_extremes(const Group *group)
     return false;
 }
 
+// A scatter stores only where its index is in range. The check in that mask reports the others.
+static void place_by_data(Formulas *formulas, const Node *node, Store *store)
+{
+    ExprPool *pool = formulas->fusion->graph->pool;
+    const Fate *fate = fate_of(formulas->fusion, node);
+    Expr extent = node->parent->shape.extents[node->scatter->axis];
+    Expr given = evaluate(formulas, node, node->scatter->index, fate->coordinates);
+    Expr index = expr_check(pool, given, extent, node->layer);
+    given = expr_convert(pool, TYPE_LONG, given);
+    Expr from_end = expr_convert(pool, TYPE_LONG, expr_subtract(pool, index, extent));
+    Expr is_right =
+        expr_binary(pool, OP_OR, expr_equal(pool, given, expr_convert(pool, TYPE_LONG, index)),
+                    expr_equal(pool, given, from_end));
+    store->mask = expr_and(pool, fate->mask, expr_restrict(pool, fate->mask, is_right));
+    store->address = expr_restrict(pool, fate->mask, index);
+}
+
 static void write_group(Formulas *formulas)
 {
     Graph *graph = formulas->fusion->graph;
@@ -114,6 +131,7 @@ static void write_group(Formulas *formulas)
         Store store = {.mask = fate->mask,
                        .value = expr_restrict(graph->pool, fate->mask, value),
                        .per_element = fate->per_element};
+        if (node->scatter) place_by_data(formulas, node, &store);
         ARRAY_PUSH(graph->pool->arena, &group->kernel.stores, store);
         ARRAY_PUSH(graph->pool->arena, &group->stored, node);
         // Another kernel may look for an extreme among the stored values, so it must be one of

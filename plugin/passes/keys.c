@@ -28,7 +28,7 @@ static uint64_t formula_key(Keys *keys, Expr a)
 static uint64_t shape_key(const Shape *shape, uint64_t seed)
 {
     for (int axis = 0; axis < shape->rank; axis++)
-        seed = hash_integer(index_value(shape->extents[axis]), seed);
+        seed = hash_integer(index_example(shape->extents[axis]), seed);
     return hash_integer(shape->rank, seed);
 }
 

@@ -8,6 +8,8 @@
 #include "opencl/codegen/generate.h"
 #include "opencl/tune/choice.h"
 
+#include <string.h>
+
 typedef struct {
     const Fusion *fusion;
     Plan *plan;
@@ -19,10 +21,11 @@ typedef struct {
     bool is_preparing;
 } Launches;
 
-static int64_t stored_bytes(const Fusion *fusion, Node *node)
+static Size stored_bytes(const Fusion *fusion, Node *node)
 {
-    return shape_elements(&node->shape) *
-           (int64_t)clf_data_type_size(fate_of(fusion, storage_root(node))->storage);
+    ExprPool *pool = fusion->graph->pool;
+    return size_scale(&pool->symbols, shape_size(pool, &node->shape),
+                      (int64_t)clf_data_type_size(fate_of(fusion, storage_root(node))->storage));
 }
 
 static BufferKind buffer_kind(const Node *node)
@@ -48,7 +51,8 @@ static uint32_t buffer_of(Launches *launches, Node *node)
                              node->layer,
                              stored_bytes(launches->fusion, node),
                              .data = node->tensor ? node->tensor->constant_data : NULL,
-                             .key = launches->keys[node->id]};
+                             .key = launches->keys[node->id],
+                             .continues = node->continues ? 1 + node->continues->position : 0};
         launches->buffers[node->id] = 1 + add_buffer(launches, buffer);
     }
     uint32_t buffer = launches->buffers[node->id] - 1;
@@ -114,7 +118,14 @@ static void finish_kernel(Launches *launches, Group *group)
         add_addresses(launches, &store->value);
         store->buffer = slot_of(launches, node);
         store->storage = fate_of(fusion, storage_root(node))->storage;
-        store->address = address_of(fusion, node, fate_of(fusion, node)->coordinates);
+        Expr coordinates[MAX_AXES];
+        memcpy(coordinates, fate_of(fusion, node)->coordinates, sizeof coordinates);
+        if (node->scatter) {
+            add_addresses(launches, &store->mask);
+            add_addresses(launches, &store->address);
+            coordinates[node->scatter->axis] = store->address;
+        }
+        store->address = address_of(fusion, node, coordinates);
     }
 }
 
@@ -128,14 +139,14 @@ static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
     if (anchor->kind == NODE_ATTENTION) {
         int64_t channels = anchor->shape.extents[anchor->axis]->value;
         int64_t scores =
-            shape_elements(&anchor->shape) / channels * index_value(anchor->inner.extents[0]);
+            shape_elements(&anchor->shape) / channels * index_example(anchor->inner.extents[0]);
         launch->operations =
             2 * (uint64_t)scores * (uint64_t)(anchor->inner.extents[1]->value + channels);
     }
     for (size_t i = 0; i < group->loaded.count; i++)
-        launch->bytes += (uint64_t)stored_bytes(fusion, group->loaded.items[i]);
+        launch->bytes += (uint64_t)stored_bytes(fusion, group->loaded.items[i]).value;
     for (size_t i = 0; i < group->stored.count; i++)
-        launch->bytes += (uint64_t)stored_bytes(fusion, group->stored.items[i]);
+        launch->bytes += (uint64_t)stored_bytes(fusion, group->stored.items[i]).value;
 }
 
 static Launch generate(ExprPool *pool, const Target *target, const Kernel *kernel)
@@ -195,7 +206,7 @@ void make_launches(const Fusion *fusion, Plan *plan)
         launch.layers = group->layers;
         launch.boundary = group->boundary;
         count_work(fusion, group, &launch);
-        if (launch.code.workspace_bytes)
+        if (launch.code.workspace_bytes.value)
             launch.workspace =
                 add_buffer(&launches, (PlanBuffer){BUFFER_SCRATCH, .layer = anchor->layer,
                                                    .bytes = launch.code.workspace_bytes,

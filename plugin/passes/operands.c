@@ -39,7 +39,7 @@ static bool is_constant(Graph *graph, Expr operand)
     expr_collect(graph->pool, operand, OP_READ, &reads);
     for (size_t i = 0; i < reads.count; i++)
         if (!graph_node_read(graph, reads.items[i])->is_constant) return false;
-    return true;
+    return !operand->changes;
 }
 
 static Expr position_among(ExprPool *pool, const Axes *axes)
@@ -73,7 +73,7 @@ static void pack_right(Graph *graph, const Target *target, Node *node)
     Shape shape = {4, {axes_extent(pool, &roles.batch)}};
     packed_extents(pool, packing, columns, depth, shape.extents + 1);
     for (Expr *extent = shape.extents + 1; extent < shape.extents + shape.rank; extent++)
-        *extent = graph_extent(graph, index_value(*extent), (*extent)->has_parameter);
+        *extent = graph_derived_extent(graph, *extent);
 
     Expr at[4], column, position;
     graph_axes(graph, &shape, at);

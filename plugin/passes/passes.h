@@ -38,7 +38,7 @@ typedef struct {
     const char *boundary;
 
     // From write_formulas. The kernel's expressions still hold reads of stored nodes, and its
-    // stores, one for each of `stored`, have no address.
+    // stores, one for each of `stored`, have no address; a scatter's has its checked index there.
     Kernel kernel;
     NodeList stored, loaded;
     LayerList layers;
@@ -99,7 +99,7 @@ const uint64_t *constant_keys(Graph *graph);
 
 // Gives stored nodes their buffers, and groups their code.
 void make_launches(const Fusion *fusion, Plan *plan);
-clf_status plan_memory(Arena *arena, const Target *target, Plan *plan, clf_error *error);
-void chain_kernels(Arena *arena, const Target *target, Plan *plan);
+clf_status plan_memory(Symbols *symbols, const Target *target, Plan *plan, clf_error *error);
+void chain_kernels(Symbols *symbols, const Target *target, Plan *plan);
 
 #endif

@@ -1,10 +1,12 @@
-// What the compiler makes of a workload: buffers and launches.
+// What the compiler makes of a workload: buffers and launches, whose sizes are formulas in the
+// host's symbols.
 #ifndef CLFUSE_PLUGIN_PASSES_PLAN_H
 #define CLFUSE_PLUGIN_PASSES_PLAN_H
 
 #include "base/numbers.h"
 #include "opencl/kernel/code.h"
 #include "opencl/tune/problem.h"
+#include "symbols/shapes.h"
 
 #include <clfuse/backend.h>
 
@@ -19,12 +21,13 @@ typedef enum {
 typedef struct {
     BufferKind kind;
     uint32_t position;
-    uint32_t layer; // the one to name if it does not fit
-    int64_t bytes, offset;
+    uint32_t layer;     // the one to name if it does not fit
+    Size bytes, offset; // a constant or prepared buffer's never change
     const void *data;
     // Of a constant or prepared buffer: within a backend, equal keys mean equal bytes. 0 is no key.
     uint64_t key;
-    bool used_by_runs; // else it is needed only while preparing
+    bool used_by_runs;  // else it is needed only while preparing
+    uint32_t continues; // of an output: 1 + the input whose elements it must start a run with, or 0
 } PlanBuffer;
 
 typedef ARRAY(uint32_t) LayerList; // ascending
@@ -48,24 +51,19 @@ typedef struct {
     // Run once, in order. They touch only constant and prepared buffers, and need no workspace or
     // counters. One whose results the backend already holds can be skipped.
     LaunchList preparing;
-    LaunchList kernels;            // a run, in order; it may be empty
-    LaunchList launches;           // the same, with some joined into chains, which have only code
-    ARRAY(int64_t) scratch_blocks; // their sizes
-    int64_t scratch_bytes, peak_live_bytes;
+    LaunchList kernels;         // a run, in order; it may be empty
+    LaunchList launches;        // the same, with some joined into chains, which have only code
+    ARRAY(Size) scratch_blocks; // their sizes
+    Size counter_count;         // of those that all launches share
+    int64_t scratch_bytes, peak_live_bytes; // in the example
+    // The plan serves the values for which this table can be evaluated.
+    const Symbols *symbols;
+    const SizedShape *shapes; // of the subgraph's tensors
 } Plan;
 
 static inline bool plan_has_chains(const Plan *plan)
 {
     return plan->launches.count < plan->kernels.count;
-}
-
-// Of the counters that all launches share.
-static inline int64_t plan_counter_bytes(const Plan *plan)
-{
-    int64_t count = 0;
-    for (size_t i = 0; i < plan->launches.count; i++)
-        count = max_of(count, plan->launches.items[i].code.counter_count);
-    return count * (int64_t)sizeof(int32_t);
 }
 
 #endif

@@ -49,7 +49,7 @@ static clf_status run_passes(void *context, clf_error *error)
     ExprPool *pool = ARENA_NEW(planning->arena, ExprPool, 1);
     *pool = expr_pool(planning->arena);
     Graph graph = graph_start(pool);
-    lower_graph(&graph, target, planning->graph);
+    const SizedShape *shapes = lower_graph(&graph, target, planning->graph);
     graph_sort(&graph);
 
     refine_means(&graph);
@@ -61,8 +61,10 @@ static clf_status run_passes(void *context, clf_error *error)
     graph_verify(&graph);
 
     TRY(make_kernels(&graph, target, plan, error));
-    TRY(plan_memory(planning->arena, target, plan, error));
-    chain_kernels(planning->arena, target, plan);
+    TRY(plan_memory(&pool->symbols, target, plan, error));
+    chain_kernels(&pool->symbols, target, plan);
+    plan->symbols = &pool->symbols;
+    plan->shapes = shapes;
     return CLF_OK;
 }
 

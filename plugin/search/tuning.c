@@ -16,6 +16,20 @@ static clf_status run_search(Search *search, clf_error *error)
     return run_once(search->execution, error);
 }
 
+// Trials are planned for the graph's example, and overwrite the outputs to see that they are
+// stored.
+static clf_status check_repeatable(const clf_execution *execution, clf_error *error)
+{
+    if (execution->is_resized)
+        return FAIL(error, CLF_UNSUPPORTED, "tuning needs an execution that was never resized");
+    for (size_t i = 0; i < execution->port_count; i++)
+        if (port_is_aliased(&execution->ports[i]))
+            return FAIL(error, CLF_UNSUPPORTED,
+                        "tuning would destroy the state in '%.200s': bind it to memory of its own",
+                        execution->ports[i].tensor->name);
+    return CLF_OK;
+}
+
 clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_summary *out_summary,
                           clf_error *error)
 {
@@ -25,7 +39,8 @@ clf_status execution_tune(clf_execution *execution, double seconds, clf_tuning_s
     if (!(seconds >= 0 && seconds <= UINT32_MAX))
         return FAIL(error, CLF_INVALID_ARGUMENT, "cannot tune for %g seconds", seconds);
     Search search = {.execution = execution, .seconds = seconds, .summary.size = out_summary->size};
-    TRY(execution_check_bound(execution, error));
+    TRY(execution_make_ready(execution, error));
+    TRY(check_repeatable(execution, error));
     search.backend = execution->workload->backend;
     search.summary.file = search.backend->options.tuning_file;
     if (!search.backend->results)

@@ -1,88 +1,21 @@
-// At batch 1 a GPU waits for the host, so all that can be done ahead is: creating an execution sets
-// every kernel argument but the ports', binding sets those, and a run only launches.
+// At batch 1 a GPU waits for the host, so all that can be done ahead is. Creating an execution
+// makes the kernel objects, resizing evaluates the plan's formulas, binding sets the arguments that
+// have changed, and a run only launches.
 #include "plugin/workload/execution.h"
 
 #include <stdlib.h>
 
-static bool is_port(const clf_layer *layer)
+// A subgraph's Input layers come first, and its layer i writes tensor i.
+static const Port *updated_input(const clf_execution *execution, uint32_t tensor)
 {
-    return layer->type == CLF_LAYER_INPUT || layer->type == CLF_LAYER_OUTPUT;
+    const clf_layer *writer = execution->workload->subgraph->graph->layers[tensor];
+    bool updates_input =
+        writer->type == CLF_LAYER_UPDATE && writer->inputs[0] < execution->input_count;
+    return updates_input ? &execution->ports[writer->inputs[0]] : NULL;
 }
 
-// A subgraph's Input layers come before its Output layers.
-static void describe_ports(clf_execution *execution, Block *staging)
+static Port *port_of(const clf_execution *execution, const PlanBuffer *buffer)
 {
-    const clf_workload *workload = execution->workload;
-    const clf_graph *graph = workload->subgraph->graph;
-    for (uint32_t i = 0; i < graph->layer_count; i++) {
-        const clf_layer *layer = graph->layers[i];
-        if (!is_port(layer)) continue;
-        bool is_output = layer->type == CLF_LAYER_OUTPUT;
-        const clf_tensor *tensor = graph->tensors[is_output ? layer->inputs[0] : layer->outputs[0]];
-        int64_t element_bytes = (int64_t)clf_data_type_size(tensor->info.type);
-        execution->input_count += !is_output;
-        execution->ports[execution->port_count++] =
-            (Port){.tensor = tensor,
-                   .is_output = is_output,
-                   .alignment = target_is_cpu(&workload->target) ? element_bytes : BUFFER_ALIGNMENT,
-                   .staging = staging++};
-    }
-}
-
-static void allocate_lists(clf_execution *execution)
-{
-    const clf_workload *workload = execution->workload;
-    size_t launch_count = workload->plan->launches.count,
-           scratch_count = workload->plan->scratch_blocks.count, port_count = 0;
-    for (uint32_t i = 0; i < workload->subgraph->graph->layer_count; i++)
-        port_count += is_port(workload->subgraph->graph->layers[i]);
-    execution->dispatches = ARENA_NEW(&execution->arena, Dispatch, launch_count);
-    execution->ports = ARENA_NEW(&execution->arena, Port, port_count);
-    execution->handles = ARENA_NEW(&execution->arena, clf_tensor_handle *, port_count);
-    execution->blocks = ARENA_NEW(&execution->arena, Block, scratch_count + port_count);
-    execution->dispatch_count = launch_count;
-    execution->block_count = scratch_count + port_count;
-    describe_ports(execution, execution->blocks + scratch_count);
-}
-
-// The plan's buffers, but for the ports.
-static clf_status place_buffers(clf_execution *execution, Place *places, clf_error *error)
-{
-    const clf_workload *workload = execution->workload;
-    const Plan *plan = workload->plan;
-    for (size_t i = 0; i < plan->scratch_blocks.count; i++)
-        TRY(block_create(&execution->blocks[i], &workload->backend->device,
-                         plan->scratch_blocks.items[i], workload->backend->options.guard, error));
-    for (size_t i = 0; i < plan->buffers.count; i++) {
-        const PlanBuffer *buffer = &plan->buffers.items[i];
-        if (is_weight(buffer)) places[i].memory = workload->weights.of_buffer[i]->memory;
-        if (buffer->kind != BUFFER_SCRATCH) continue;
-        places[i] = execution->blocks[buffer->position].place;
-        places[i].offset += buffer->offset;
-    }
-    return CLF_OK;
-}
-
-// The counters and the fault flag, which all launches share.
-static clf_status provide_shared(clf_execution *execution, clf_error *error)
-{
-    Operands *operands = &execution->operands;
-    const LaunchList *launches = &execution->workload->plan->launches;
-    clf_queue *queue = execution->queue;
-    int64_t counter_bytes = plan_counter_bytes(execution->workload->plan);
-    for (size_t i = 0; i < launches->count; i++)
-        execution->takes_fault_flag |= code_takes(&launches->items[i].code, ARGUMENT_FAULT);
-    if (execution->takes_fault_flag) TRY(queue_fault_flag(queue, &operands->fault, error));
-    if (!counter_bytes) return CLF_OK;
-    TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, counter_bytes, &operands->counters,
-                      error));
-    return stream_fill(&queue->stream, (Place){operands->counters}, 0, counter_bytes, error);
-}
-
-Port *execution_port(const clf_execution *execution, const Argument *argument)
-{
-    if (argument->kind != ARGUMENT_BUFFER) return NULL;
-    const PlanBuffer *buffer = &execution->workload->plan->buffers.items[argument->buffer];
     switch (buffer->kind) {
     case BUFFER_INPUT: return &execution->ports[buffer->position];
     case BUFFER_OUTPUT: return &execution->ports[execution->input_count + buffer->position];
@@ -90,21 +23,118 @@ Port *execution_port(const clf_execution *execution, const Argument *argument)
     }
 }
 
-static void connect_ports(clf_execution *execution, const Code *code, Dispatch *dispatch)
+static bool is_port(const clf_layer *layer)
 {
-    PortUse use = {dispatch, 0};
-    for (size_t i = 0; i < code->arguments.count; i++) {
-        Port *port = execution_port(execution, &code->arguments.items[i]);
-        if (port) ARRAY_PUSH(&execution->arena, &port->uses, use);
-        use.parameter += argument_parameters(&code->arguments.items[i]);
+    return layer->type == CLF_LAYER_INPUT || layer->type == CLF_LAYER_OUTPUT;
+}
+
+static void describe_ports(clf_execution *execution)
+{
+    const clf_workload *workload = execution->workload;
+    const clf_graph *graph = workload->subgraph->graph;
+    size_t count = 0;
+    for (uint32_t i = 0; i < graph->layer_count; i++) count += is_port(graph->layers[i]);
+    execution->ports = ARENA_NEW(&execution->arena, Port, count);
+    execution->handles = ARENA_NEW(&execution->arena, clf_tensor_handle *, count);
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        if (!is_port(layer)) continue;
+        bool is_output = layer->type == CLF_LAYER_OUTPUT;
+        uint32_t tensor = is_output ? layer->inputs[0] : layer->outputs[0];
+        int64_t element_bytes = (int64_t)clf_data_type_size(graph->tensors[tensor]->info.type);
+        execution->input_count += !is_output;
+        execution->ports[execution->port_count++] =
+            (Port){.tensor = graph->tensors[tensor],
+                   .shape = &workload->plan->shapes[tensor],
+                   .is_output = is_output,
+                   .alignment = target_is_cpu(&workload->target) ? element_bytes : BUFFER_ALIGNMENT,
+                   .updated = is_output ? updated_input(execution, tensor) : NULL};
     }
+    for (size_t i = 0; i < workload->plan->buffers.count; i++) {
+        const PlanBuffer *buffer = &workload->plan->buffers.items[i];
+        Port *port = port_of(execution, buffer);
+        if (!port) continue;
+        port->is_used = true;
+        port->is_in_place = buffer->continues;
+        if (buffer->continues) port->updated = &execution->ports[buffer->continues - 1];
+    }
+}
+
+static const int64_t *present_sizes(const clf_execution *execution)
+{
+    return execution->is_resized ? execution->sizes : NULL;
+}
+
+// For the present sizes.
+static clf_status reserve_memory(clf_execution *execution, clf_error *error)
+{
+    const Plan *plan = execution->workload->plan;
+    clf_queue *queue = execution->queue;
+    const int64_t *sizes = present_sizes(execution);
+    for (size_t i = 0; i < plan->scratch_blocks.count; i++)
+        execution->scratch.bytes[i] = size_at(plan->scratch_blocks.items[i], sizes);
+    TRY(scratch_reserve(&queue->scratch, queue->backend, &execution->scratch, error));
+
+    Block *counters = &execution->counters;
+    int64_t bytes = size_at(plan->counter_count, sizes) * (int64_t)sizeof(cl_int);
+    if (bytes <= counters->capacity) return CLF_OK;
+    bytes += execution->is_resized ? bytes : 0;
+    block_release(counters);
+    TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, bytes, &counters->place.memory,
+                      error));
+    TRY(stream_fill(&queue->stream, counters->place, 0, bytes, error));
+    *counters = (Block){counters->place, bytes, memory_serial()};
+    return CLF_OK;
+}
+
+static void place_buffers(clf_execution *execution)
+{
+    const clf_workload *workload = execution->workload;
+    for (size_t i = 0; i < workload->plan->buffers.count; i++) {
+        const PlanBuffer *buffer = &workload->plan->buffers.items[i];
+        const Port *port = port_of(execution, buffer);
+        Place *place = &execution->places[i];
+        if (port) {
+            *place = port_place(port);
+            execution->serials[i] = port_serial(port);
+        } else if (buffer->kind == BUFFER_SCRATCH) {
+            const Block *block = &execution->queue->scratch.blocks[buffer->position];
+            *place = block->place;
+            place->offset += size_at(buffer->offset, present_sizes(execution));
+            execution->serials[i] = block->serial;
+        } else if (is_weight(buffer)) {
+            place->memory = workload->weights.of_buffer[i]->memory;
+        }
+    }
+}
+
+static Operands operands_of(const clf_execution *execution, const Launch *launch)
+{
+    return (Operands){.buffers = execution->places,
+                      .workspace = launch->workspace,
+                      .counters = execution->counters.place.memory,
+                      .fault = execution->fault_flag,
+                      .serials = execution->serials,
+                      .counters_serial = execution->counters.serial,
+                      .sizes = present_sizes(execution)};
+}
+
+static clf_status set_arguments(clf_execution *execution, clf_error *error)
+{
+    place_buffers(execution);
+    for (size_t i = 0; i < execution->dispatch_count; i++) {
+        const Launch *launch = &execution->workload->plan->launches.items[i];
+        Operands operands = operands_of(execution, launch);
+        TRY(dispatch_update(&execution->dispatches[i], &launch->code, &operands, error));
+    }
+    execution->scratch_moves = execution->queue->scratch.moves;
+    return CLF_OK;
 }
 
 clf_status execution_dispatch(const clf_execution *execution, const Launch *launch,
                               cl_program program, Dispatch *out_dispatch, clf_error *error)
 {
-    Operands operands = execution->operands;
-    if (launch->code.workspace_bytes) operands.workspace = operands.buffers[launch->workspace];
+    Operands operands = operands_of(execution, launch);
     TRY(dispatch_create(out_dispatch, program, &launch->code, &operands, error));
     return queue_name_origins(execution->queue, execution->workload->subgraph, &launch->code,
                               out_dispatch, error);
@@ -114,16 +144,25 @@ static clf_status set_up(void *context, clf_error *error)
 {
     clf_execution *execution = context;
     const clf_workload *workload = execution->workload;
-    Place *places = ARENA_NEW(&execution->arena, Place, workload->plan->buffers.count);
-    execution->operands.buffers = places;
-    allocate_lists(execution);
-    TRY(place_buffers(execution, places, error));
-    TRY(provide_shared(execution, error));
+    const Plan *plan = workload->plan;
+    Arena *arena = &execution->arena;
+    execution->sizes = ARENA_NEW(arena, int64_t, symbols_count(plan->symbols));
+    execution->spare_sizes = ARENA_NEW(arena, int64_t, symbols_count(plan->symbols));
+    execution->places = ARENA_NEW(arena, Place, plan->buffers.count);
+    execution->serials = ARENA_NEW(arena, uint64_t, plan->buffers.count);
+    execution->scratch =
+        (ScratchUser){.bytes = ARENA_NEW(arena, int64_t, plan->scratch_blocks.count),
+                      .count = plan->scratch_blocks.count};
+    execution->dispatches = ARENA_NEW(arena, Dispatch, plan->launches.count);
+    execution->dispatch_count = plan->launches.count;
+    describe_ports(execution);
+    TRY(reserve_memory(execution, error));
     for (size_t i = 0; i < execution->dispatch_count; i++) {
-        const Launch *launch = &workload->plan->launches.items[i];
-        Dispatch *dispatch = &execution->dispatches[i];
-        TRY(execution_dispatch(execution, launch, workload->built[i].program, dispatch, error));
-        connect_ports(execution, &launch->code, dispatch);
+        const Launch *launch = &plan->launches.items[i];
+        if (code_takes(&launch->code, ARGUMENT_FAULT))
+            TRY(queue_fault_flag(execution->queue, &execution->fault_flag, error));
+        TRY(execution_dispatch(execution, launch, workload->built[i].program,
+                               &execution->dispatches[i], error));
     }
     return CLF_OK;
 }
@@ -158,14 +197,28 @@ void execution_destroy(clf_execution *execution)
     stream_finish(&execution->queue->stream, NULL); // the stream keeps a failure for the host
     for (size_t i = 0; i < execution->dispatch_count; i++)
         dispatch_release(&execution->dispatches[i]);
-    for (size_t i = 0; i < execution->block_count; i++)
-        memory_release(execution->blocks[i].place.memory);
-    memory_release(execution->operands.counters);
+    for (size_t i = 0; i < execution->port_count; i++) block_release(&execution->ports[i].staging);
+    scratch_leave(&execution->queue->scratch, execution->queue->backend, &execution->scratch);
+    block_release(&execution->counters);
     arena_release(&execution->arena);
     free(execution);
 }
 
-static clf_status bind_side(const clf_backend *backend, const char *side, Port *ports,
+clf_status execution_resize(clf_execution *execution, const int64_t *values, uint32_t count,
+                            clf_error *error)
+{
+    REQUIRE(execution, error);
+    TRY(fork_check(error));
+    int64_t *sizes = execution->spare_sizes;
+    TRY(workload_evaluate(execution->workload, values, count, sizes, error));
+    execution->spare_sizes = execution->sizes;
+    execution->sizes = sizes;
+    execution->is_resized = true;
+    execution->bound = false;
+    return reserve_memory(execution, error);
+}
+
+static clf_status bind_side(const clf_execution *execution, const char *side, Port *ports,
                             size_t port_count, clf_tensor_handle *const *handles, size_t count,
                             clf_error *error)
 {
@@ -173,8 +226,9 @@ static clf_status bind_side(const clf_backend *backend, const char *side, Port *
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload takes %zu %s handles, not %zu",
                     port_count, side, count);
     for (size_t i = 0; i < count; i++)
-        TRY_IN(port_bind(&ports[i], backend, handles ? handles[i] : NULL, error), error,
-               "%s %zu ('%s')", side, i, ports[i].tensor->name);
+        TRY_IN(port_bind(&ports[i], execution->queue->backend, handles ? handles[i] : NULL,
+                         present_sizes(execution), error),
+               error, "%s %zu ('%s')", side, i, ports[i].tensor->name);
     return CLF_OK;
 }
 
@@ -184,15 +238,16 @@ clf_status execution_bind(clf_execution *execution, clf_tensor_handle *const *in
 {
     REQUIRE(execution, error);
     TRY(fork_check(error));
-    const clf_backend *backend = execution->queue->backend;
     size_t split = execution->input_count;
     execution->bound = false;
-    TRY(bind_side(backend, "input", execution->ports, split, inputs, input_count, error));
-    TRY(bind_side(backend, "output", execution->ports + split, execution->port_count - split,
+    TRY(bind_side(execution, "input", execution->ports, split, inputs, input_count, error));
+    TRY(bind_side(execution, "output", execution->ports + split, execution->port_count - split,
                   outputs, output_count, error));
     TRY(ports_check_overlap(execution->ports, execution->port_count, error));
     for (size_t i = 0; i < execution->port_count; i++)
         execution->handles[i] = i < split ? inputs[i] : outputs[i - split];
+    TRY(reserve_memory(execution, error)); // in case a resize has failed to
+    TRY(set_arguments(execution, error));
     execution->bound = true;
     return CLF_OK;
 }
@@ -201,7 +256,7 @@ static clf_status launch_all(clf_execution *execution, const Dispatch *dispatche
                              LaunchTime *times, clf_error *error)
 {
     Stream *stream = &execution->queue->stream;
-    execution->queue->fault_possible |= execution->takes_fault_flag;
+    execution->queue->fault_possible |= execution->fault_flag != NULL;
     if (times) return stream_time(stream, dispatches, count, times, error);
     if (execution->has_run) return stream_launch(stream, dispatches, count, error);
     TRY(stream_launch_watched(stream, dispatches, count, error));
@@ -209,17 +264,34 @@ static clf_status launch_all(clf_execution *execution, const Dispatch *dispatche
     return CLF_OK;
 }
 
+typedef clf_status GuardStep(const Block *block, int64_t bytes, size_t number, Stream *stream,
+                             clf_error *error);
+
+static clf_status guard_blocks(clf_execution *execution, GuardStep *step, clf_error *error)
+{
+    clf_queue *queue = execution->queue;
+    if (!queue->backend->options.guard) return CLF_OK;
+    size_t number = 0;
+    for (; number < execution->scratch.count; number++)
+        TRY(step(&queue->scratch.blocks[number], execution->scratch.bytes[number], number,
+                 &queue->stream, error));
+    for (Port *port = execution->ports; port < execution->ports + execution->port_count; port++)
+        if (port->staged)
+            TRY(step(&port->staging, port->location.bytes, number++, &queue->stream, error));
+    return CLF_OK;
+}
+
 static clf_status run(clf_execution *execution, const Dispatch *dispatches, size_t count,
                       LaunchTime *times, clf_error *error)
 {
     Stream *stream = &execution->queue->stream;
-    bool guard = execution->queue->backend->options.guard;
-    size_t split = execution->input_count;
-    if (guard) TRY(blocks_poison(execution->blocks, execution->block_count, stream, error));
-    TRY(ports_transfer(execution->ports, split, stream, error));
+    TRY(guard_blocks(execution, block_poison, error));
+    for (size_t i = 0; i < execution->port_count; i++)
+        TRY(port_fill(&execution->ports[i], stream, error));
     TRY(launch_all(execution, dispatches, count, times, error));
-    TRY(ports_transfer(execution->ports + split, execution->port_count - split, stream, error));
-    if (guard) TRY(blocks_check(execution->blocks, execution->block_count, stream, error));
+    for (size_t i = execution->input_count; i < execution->port_count; i++)
+        TRY(port_deliver(&execution->ports[i], stream, error));
+    TRY(guard_blocks(execution, block_check, error));
     return stream_flush(stream, error);
 }
 
@@ -231,25 +303,26 @@ clf_status execution_run(clf_execution *execution, const Dispatch *dispatches, s
     return queue_note(execution->queue, status, &reason, error);
 }
 
-clf_status execution_check_bound(const clf_execution *execution, clf_error *error)
+clf_status execution_make_ready(clf_execution *execution, clf_error *error)
 {
     REQUIRE(execution, error);
     TRY(fork_check(error));
     if (!execution->bound) return FAIL(error, CLF_INVALID_ARGUMENT, "the execution is not bound");
-    return CLF_OK;
+    if (execution->scratch_moves == execution->queue->scratch.moves) return CLF_OK;
+    return set_arguments(execution, error);
 }
 
 clf_status execution_enqueue(clf_execution *execution, clf_error *error)
 {
-    TRY(execution_check_bound(execution, error));
+    TRY(execution_make_ready(execution, error));
     return execution_run(execution, execution->dispatches, execution->dispatch_count, NULL, error);
 }
 
 clf_status execution_spoil_scratch(clf_execution *execution, clf_error *error)
 {
-    const Plan *plan = execution->workload->plan;
-    for (size_t i = 0; i < plan->scratch_blocks.count; i++)
-        TRY(stream_fill(&execution->queue->stream, execution->blocks[i].place, UINT32_MAX,
-                        plan->scratch_blocks.items[i] / 4 * 4, error));
+    clf_queue *queue = execution->queue;
+    for (size_t i = 0; i < execution->scratch.count; i++)
+        TRY(stream_fill(&queue->stream, queue->scratch.blocks[i].place, UINT32_MAX,
+                        execution->scratch.bytes[i] / 4 * 4, error));
     return CLF_OK;
 }

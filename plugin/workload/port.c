@@ -1,14 +1,19 @@
 #include "plugin/workload/port.h"
 
-#include <string.h>
-
-// No handle has this serial number.
-#define SERIAL_OF_STAGING UINT64_MAX
-
-static bool have_one_shape(const clf_tensor_info *a, const clf_tensor_info *b)
+static bool has_shape(const clf_tensor_info *info, const SizedShape *shape, const int64_t *sizes)
 {
-    return a->type == b->type && a->rank == b->rank &&
-           !memcmp(a->shape, b->shape, a->rank * sizeof *a->shape);
+    if (info->rank != shape->rank) return false;
+    for (uint32_t axis = 0; axis < info->rank; axis++)
+        if (info->shape[axis] != size_at(shape->extents[axis], sizes)) return false;
+    return true;
+}
+
+bool port_is_aliased(const Port *port)
+{
+    if (!port->updated) return false;
+    const Location *own = &port->location, *other = &port->updated->location;
+    return own->host == other->host && own->place.memory == other->place.memory &&
+           own->place.offset == other->place.offset;
 }
 
 static bool must_stage(const Port *port, const clf_backend *backend, const MemoryTraits *traits)
@@ -16,35 +21,32 @@ static bool must_stage(const Port *port, const clf_backend *backend, const Memor
     uintptr_t address = traits->host_address + (uintptr_t)port->location.place.offset;
     // A kernel may read what an earlier one wrote to an output.
     bool restricted = traits->write_only || (port->is_output && traits->read_only);
-    return port->location.host || address % (uintptr_t)port->alignment || restricted ||
-           backend->options.guard;
+    bool overwrites_input = port_is_aliased(port) && !port->is_in_place;
+    return overwrites_input || port->location.host || address % (uintptr_t)port->alignment ||
+           restricted || backend->options.guard;
 }
 
 Place port_place(const Port *port)
 {
-    return port->staged ? port->staging->place : port->location.place;
+    return port->staged ? port->staging.place : port->location.place;
+}
+
+uint64_t port_serial(const Port *port)
+{
+    return port->staged ? port->staging.serial : port->serial;
 }
 
 clf_status port_bind(Port *port, const clf_backend *backend, const clf_tensor_handle *handle,
-                     clf_error *error)
+                     const int64_t *sizes, clf_error *error)
 {
     TRY(handle_locate(handle, backend, &port->location, error));
-    if (!have_one_shape(&handle->info, &port->tensor->info))
+    if (handle->info.type != port->tensor->info.type ||
+        !has_shape(&handle->info, port->shape, sizes))
         return FAIL(error, CLF_INVALID_ARGUMENT, "the handle's type or shape is not the tensor's");
-    port->staged = port->uses.count && must_stage(port, backend, &handle->traits);
-    uint64_t serial = port->staged ? SERIAL_OF_STAGING : handle->serial;
-    if (serial == port->serial) return CLF_OK;
-
-    if (port->staged && !port->staging->place.memory)
-        TRY(block_create(port->staging, &backend->device, port->location.bytes,
-                         backend->options.guard, error));
-    port->serial = 0;
-    for (size_t i = 0; i < port->uses.count; i++) {
-        const PortUse *use = &port->uses.items[i];
-        TRY(dispatch_set_place(use->dispatch, use->parameter, port_place(port), error));
-    }
-    port->serial = serial;
-    return CLF_OK;
+    port->serial = handle->serial;
+    port->staged = port->is_used && must_stage(port, backend, &handle->traits);
+    if (!port->staged) return CLF_OK;
+    return block_reserve(&port->staging, backend, port->location.bytes, error);
 }
 
 static bool overlap(const Location *a, const Location *b)
@@ -60,27 +62,28 @@ clf_status ports_check_overlap(const Port *ports, size_t count, clf_error *error
 {
     for (const Port *output = ports; output < ports + count; output++)
         for (const Port *other = ports; output->is_output && other < output; other++)
-            if (overlap(&output->location, &other->location))
+            if (overlap(&output->location, &other->location) &&
+                !(other == output->updated && port_is_aliased(output)))
                 return FAIL(error, CLF_INVALID_ARGUMENT,
                             "the handle of output '%.200s' overlaps that of '%.200s'",
                             output->tensor->name, other->tensor->name);
     return CLF_OK;
 }
 
-static clf_status transfer(const Port *port, Stream *stream, clf_error *error)
+clf_status port_fill(const Port *port, Stream *stream, clf_error *error)
 {
-    Place staging = port->staging->place;
-    const Location *bound = &port->location;
-    if (port->is_output)
-        return bound->host ? stream_read(stream, staging, bound->host, bound->bytes, error)
-                           : stream_copy(stream, bound->place, staging, bound->bytes, error);
-    return bound->host ? stream_write(stream, staging, bound->host, bound->bytes, error)
-                       : stream_copy(stream, staging, bound->place, bound->bytes, error);
+    bool is_missing = port->is_in_place ? port->staged || !port_is_aliased(port)
+                                        : port->staged && !port->is_output;
+    if (!is_missing) return CLF_OK;
+    const Location *from = port->is_in_place ? &port->updated->location : &port->location;
+    return from->host ? stream_write(stream, port_place(port), from->host, from->bytes, error)
+                      : stream_copy(stream, port_place(port), from->place, from->bytes, error);
 }
 
-clf_status ports_transfer(const Port *ports, size_t count, Stream *stream, clf_error *error)
+clf_status port_deliver(const Port *port, Stream *stream, clf_error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (ports[i].staged) TRY(transfer(&ports[i], stream, error));
-    return CLF_OK;
+    if (!port->staged || !port->is_output) return CLF_OK;
+    const Location *to = &port->location;
+    return to->host ? stream_read(stream, port->staging.place, to->host, to->bytes, error)
+                    : stream_copy(stream, to->place, port->staging.place, to->bytes, error);
 }

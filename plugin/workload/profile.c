@@ -26,28 +26,12 @@ static clf_status build_alone(Profile *profile, clf_error *error)
     return status;
 }
 
-static clf_status set_ports(const clf_execution *execution, const Code *code, Dispatch *dispatch,
-                            clf_error *error)
-{
-    cl_uint parameter = 0;
-    for (size_t i = 0; i < code->arguments.count; i++) {
-        const Port *port = execution_port(execution, &code->arguments.items[i]);
-        if (port) TRY(dispatch_set_place(dispatch, parameter, port_place(port), error));
-        parameter += argument_parameters(&code->arguments.items[i]);
-    }
-    return CLF_OK;
-}
-
 static clf_status unchain(Profile *profile, clf_error *error)
 {
     TRY(build_alone(profile, error));
-    for (size_t i = 0; i < profile->kernels->count; i++) {
-        const Launch *kernel = &profile->kernels->items[i];
-        Dispatch *dispatch = &profile->dispatches[i];
-        TRY(execution_dispatch(profile->execution, kernel, profile->built[i].program, dispatch,
-                               error));
-        TRY(set_ports(profile->execution, &kernel->code, dispatch, error));
-    }
+    for (size_t i = 0; i < profile->kernels->count; i++)
+        TRY(execution_dispatch(profile->execution, &profile->kernels->items[i],
+                               profile->built[i].program, &profile->dispatches[i], error));
     return CLF_OK;
 }
 
@@ -72,7 +56,7 @@ static clf_status time_kernels(void *context, clf_error *error)
 clf_status execution_profile(clf_execution *execution, clf_kernel_time *times, uint32_t time_count,
                              clf_error *error)
 {
-    TRY(execution_check_bound(execution, error));
+    TRY(execution_make_ready(execution, error));
     Profile profile = {execution, &execution->workload->plan->kernels, times};
     if (time_count != profile.kernels->count || (time_count && !times))
         return FAIL(error, CLF_INVALID_ARGUMENT, "the workload has %zu kernels to time, not %u",

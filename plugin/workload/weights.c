@@ -12,7 +12,8 @@ static void want(Weights *weights, uint32_t index, bool *missing)
 {
     const PlanBuffer *buffer = &weights->plan->buffers.items[index];
     if (weights->of_buffer[index] || missing[index]) return;
-    weights->of_buffer[index] = weight_find(&weights->backend->weights, buffer->key, buffer->bytes);
+    weights->of_buffer[index] =
+        weight_find(&weights->backend->weights, buffer->key, buffer->bytes.value);
     missing[index] = !weights->of_buffer[index];
 }
 
@@ -62,10 +63,10 @@ static clf_status materialize(Weights *weights, clf_queue *queue, uint32_t index
     const PlanBuffer *buffer = &weights->plan->buffers.items[index];
     Weight **weight = &weights->of_buffer[index];
     if (*weight) return CLF_OK;
-    TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes, weight, error));
+    TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes.value, weight, error));
     if (buffer->kind != BUFFER_CONSTANT) return CLF_OK;
-    return stream_write(&queue->stream, (Place){(*weight)->memory}, buffer->data, buffer->bytes,
-                        error);
+    return stream_write(&queue->stream, (Place){(*weight)->memory}, buffer->data,
+                        buffer->bytes.value, error);
 }
 
 // A recipe with several results may find one of them shared already. Other threads may be reading

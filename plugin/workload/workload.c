@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "opencl/target/schedules.h"
+#include "plugin/backend/block.h"
 #include "plugin/passes/planner.h"
-#include "plugin/workload/block.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ int64_t plan_weight_bytes(const Plan *plan)
 {
     int64_t total = 0;
     for (size_t i = 0; i < plan->buffers.count; i++)
-        if (is_weight(&plan->buffers.items[i])) total += plan->buffers.items[i].bytes;
+        if (is_weight(&plan->buffers.items[i])) total += plan->buffers.items[i].bytes.value;
     return total;
 }
 
@@ -23,12 +23,12 @@ static clf_status check_fit(const clf_workload *workload, const Plan *plan, clf_
     const clf_graph *graph = workload->subgraph->graph;
     for (size_t i = 0; i < plan->buffers.count; i++) {
         const PlanBuffer *buffer = &plan->buffers.items[i];
-        if ((uint64_t)buffer->bytes <= hardware->max_allocation_bytes) continue;
+        if ((uint64_t)buffer->bytes.value <= hardware->max_allocation_bytes) continue;
         return FAIL(error, CLF_UNSUPPORTED,
                     "layer '%.200s' needs a buffer of %" PRId64 " bytes, which does not fit: %s "
                     "allocates at most %" PRIu64 " at once",
                     buffer->layer < graph->layer_count ? graph->layers[buffer->layer]->name : "",
-                    buffer->bytes, hardware->name, (uint64_t)hardware->max_allocation_bytes);
+                    buffer->bytes.value, hardware->name, (uint64_t)hardware->max_allocation_bytes);
     }
     int64_t total = plan_weight_bytes(plan) + plan->scratch_bytes;
     if ((uint64_t)total <= hardware->memory_bytes) return CLF_OK;
@@ -99,8 +99,7 @@ static clf_status check_group_sizes(const clf_workload *workload, const Code *co
 {
     clf_status status = CLF_OK;
     for (size_t i = 0; i < workload->built_count; i++) {
-        const size_t *local = codes[i]->local_size;
-        size_t wanted = local[0] * local[1] * local[2], limit = workload->built[i].max_group_size;
+        size_t wanted = (size_t)codes[i]->group_size, limit = workload->built[i].max_group_size;
         if (wanted <= limit) continue;
         status = FAIL(error, CLF_UNSUPPORTED,
                       "the driver allows kernel %s work-groups of %zu, not the %zu planned",
@@ -181,6 +180,33 @@ clf_status workload_prepare(clf_workload *workload, clf_error *error)
     if (status) return FAIL(error, status, "%s", reason.message);
     workload->prepared = true;
     return CLF_OK;
+}
+
+clf_status workload_evaluate(const clf_workload *workload, const int64_t *values, uint32_t count,
+                             int64_t *out_sizes, clf_error *reason)
+{
+    const Symbols *symbols = workload->plan->symbols;
+    if (symbols->given_count > (values ? count : 0))
+        return FAIL(reason, CLF_INVALID_ARGUMENT, "symbol %zu has no value",
+                    symbols->given_count - 1);
+    if (symbols_evaluate(symbols, values, count, out_sizes)) return CLF_OK;
+    return FAIL(reason, CLF_UNSUPPORTED, "the workload was not planned for these extents");
+}
+
+clf_status workload_can_resize(const clf_workload *workload, const int64_t *values, uint32_t count,
+                               clf_error *reason)
+{
+    enum { ON_STACK = 4096 }; // Hosts ask at every run, and most plans have far fewer symbols.
+    REQUIRE(workload, reason);
+    if (!workload->prepared)
+        return FAIL(reason, CLF_INVALID_ARGUMENT, "the workload is not prepared");
+    int64_t few[ON_STACK];
+    size_t size_count = symbols_count(workload->plan->symbols);
+    int64_t *sizes = size_count <= ON_STACK ? few : calloc(size_count, sizeof *sizes);
+    if (!sizes) return FAIL_OUT_OF_MEMORY(reason);
+    clf_status status = workload_evaluate(workload, values, count, sizes, reason);
+    if (sizes != few) free(sizes);
+    return status;
 }
 
 clf_status workload_create_trial(const clf_workload *original, const Target *target,

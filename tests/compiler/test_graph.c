@@ -10,7 +10,8 @@ static Node *start_with_matrix(void)
 {
     pool = expr_pool(&arena);
     graph = graph_start(&pool);
-    return graph_input(&graph, &(clf_tensor_info){CLF_TYPE_FLOAT32, 2, .shape = {2, 3}}, 0);
+    return graph_input(&graph, CLF_TYPE_FLOAT32,
+                       &(Shape){2, {expr_index(&pool, 2), expr_index(&pool, 3)}}, 0);
 }
 
 START_TEST(views_print_as_reads)

@@ -88,7 +88,7 @@ static Sampled verified(const Trial *trial, Sampled a)
 static Sampled uniform(Expr a)
 {
     Sampled sampled = {a};
-    for (int point = 0; point < POINTS; point++) sampled.values[point] = index_value(a);
+    for (int point = 0; point < POINTS; point++) sampled.values[point] = index_example(a);
     return sampled;
 }
 
@@ -187,8 +187,9 @@ static void draw_variables(Trial *trial)
     static const int64_t extents[] = {2, 2, 3, 4, 4, 6, 7, 8, 12, 16, 17, 32, 40};
     for (uint32_t id = 0; id < VARIABLES; id++) {
         int64_t count = RANDOM_ITEM(&trial->random, extents);
-        Expr extent = random_one_in(&trial->random, 3) ? expr_index_parameter(trial->pool, count)
-                                                       : expr_index(trial->pool, count);
+        Expr extent = random_one_in(&trial->random, 3)
+                          ? expr_index_parameter(trial->pool, size_fixed(count), count)
+                          : expr_index(trial->pool, count);
         Sampled *variable = &trial->variables[id];
         variable->expr = expr_variable(trial->pool, id, extent);
         // The corners come first: bounds are wrong there, if anywhere.
@@ -239,8 +240,8 @@ START_TEST(a_position_survives_being_split_and_joined)
     Expr extents[3], axes[3], coordinates[3];
     for (int axis = 0; axis < 3; axis++) {
         int64_t extent = 5 + 7 * axis;
-        extents[axis] =
-            _i >> axis & 1 ? expr_index_parameter(&pool, extent) : expr_index(&pool, extent);
+        extents[axis] = _i >> axis & 1 ? expr_index_parameter(&pool, size_fixed(extent), extent)
+                                       : expr_index(&pool, extent);
         axes[axis] = expr_variable(&pool, (uint32_t)axis, extents[axis]);
     }
     index_unflatten(&pool, index_flatten(&pool, axes, extents, 3), extents, 3, coordinates);

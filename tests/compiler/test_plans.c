@@ -351,10 +351,10 @@ START_TEST(large_kernels_change_direction_but_not_their_source)
     const Plan *plan = plan_for(&small_gpu);
     for (size_t i = 0; i < 4; i++) {
         const Code *code = &plan->launches.items[i].code;
-        int64_t last = (int64_t)(code->global_size[0] / code->local_size[0]) - 1;
+        int64_t last = code->groups.value - 1;
         ck_assert_str_eq(code->name, plan->launches.items[0].code.name);
         ck_assert_uint_eq(code->arguments.count, 3 + is_large);
-        if (is_large) ck_assert_int_eq(code->arguments.items[0].value, i % 2 ? last : 0);
+        if (is_large) ck_assert_int_eq(code->arguments.items[0].value.value, i % 2 ? last : 0);
     }
     network_release(&network);
 }

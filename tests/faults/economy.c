@@ -42,7 +42,7 @@ START_TEST(binding_sets_only_what_changed)
     EXPECT_CALLS(job_bind(&job, &why), "");
     rig.api->tensors->destroy(job.handles[1]);
     job.handles[1] = NULL;
-    EXPECT_CALLS(job_bind(&job, &why), "clCreateBuffer clSetKernelArg clSetKernelArg ");
+    EXPECT_CALLS(job_bind(&job, &why), "clCreateBuffer clSetKernelArg ");
 
     // One host pointer after another goes through the same staging memory.
     for (int i = 0; i < 2; i++) {
@@ -50,8 +50,7 @@ START_TEST(binding_sets_only_what_changed)
         EXPECT_CALLS(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &sample.actual->info,
                                 sample.actual->data, &job.handles[1], &why),
                      "");
-        EXPECT_CALLS(job_bind(&job, &why),
-                     i ? "" : "clCreateBuffer clSetKernelArg clSetKernelArg ");
+        EXPECT_CALLS(job_bind(&job, &why), i ? "" : "clCreateBuffer clSetKernelArg ");
     }
     EXPECT_CALLS(rig.api->enqueue(job.execution, &why),
                  "clEnqueueNDRangeKernel clEnqueueReadBuffer clFlush ");

@@ -22,7 +22,7 @@ const char *chain_take(Chain *chain, Argument argument)
     return name;
 }
 
-const char *chain_take_int(Chain *chain, int64_t value)
+const char *chain_take_int(Chain *chain, Size value)
 {
     return chain_take(chain, (Argument){ARGUMENT_INT, .value = value});
 }

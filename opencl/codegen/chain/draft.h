@@ -9,6 +9,7 @@
 // A form fills the body, and the code's sizes and needs.
 typedef struct {
     Arena *arena;
+    Symbols *symbols;
     const Target *target;
     Code code;
     Text parameters, body;
@@ -17,12 +18,12 @@ typedef struct {
 // The name of a new parameter, or of the buffer, counters or fault flag if the chain already takes
 // it. A buffer's offset has that name and "_offset".
 const char *chain_take(Chain *chain, Argument argument);
-const char *chain_take_int(Chain *chain, int64_t value);
+const char *chain_take_int(Chain *chain, Size value);
 
 bool ticket_chain_pays(const Target *target, const Code *const *codes, int count);
 void write_ticket_chain(Chain *chain, const Link *links, int count);
 
-bool team_chain_fits(const Target *target, const Code *const *codes, int count);
+bool team_chain_fits(Symbols *symbols, const Target *target, const Code *const *codes, int count);
 void write_team_chain(Chain *chain, const Link *links, int count);
 
 #endif

@@ -10,7 +10,7 @@ enum { MAX_GPU_LINKS = 9, MAX_LINKS = 24 };
 // too, so those in one allocation should be given as offsets from one of them.
 typedef struct {
     uint32_t buffer;
-    int64_t offset;
+    Size offset;
     int64_t constant_bytes; // if no launch writes it; these are prefetched while the link waits
 } LinkBuffer;
 

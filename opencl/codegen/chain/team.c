@@ -37,10 +37,10 @@ static int64_t argument_bytes(const Code *const *codes, int count)
     return bytes;
 }
 
-bool team_chain_fits(const Target *target, const Code *const *codes, int count)
+bool team_chain_fits(Symbols *symbols, const Target *target, const Code *const *codes, int count)
 {
     for (int i = 0; i < count; i++)
-        if (codes[i]->global_size[0] > MOST_GROUPS) return false;
+        if (size_less(symbols, size_fixed(MOST_GROUPS), codes[i]->groups)) return false;
     return target->threads_can_yield && count <= MAX_LINKS &&
            argument_bytes(codes, count) <= target->max_argument_bytes;
 }
@@ -48,7 +48,7 @@ bool team_chain_fits(const Target *target, const Code *const *codes, int count)
 static void write_link(Chain *chain, const Code *link)
 {
     text_print(&chain->body, "    for (int group; (group = team_take(&team, %s)) >= 0;)\n",
-               chain_take_int(chain, (int64_t)link->global_size[0]));
+               chain_take_int(chain, link->groups));
     text_print(&chain->body, "        link_%s(", link->name);
     for (size_t i = 0; i < link->arguments.count; i++) {
         const char *name = chain_take(chain, link->arguments.items[i]);
@@ -63,8 +63,8 @@ static void write_link(Chain *chain, const Code *link)
 void write_team_chain(Chain *chain, const Link *links, int count)
 {
     int members = chain->target->compute_units;
-    chain->code.global_size[0] = (size_t)members;
-    chain->code.counter_count = (int64_t)(1 + members) * TEAM_LINE;
+    chain->code.groups = size_fixed(members);
+    chain->code.counter_count = size_fixed((int64_t)(1 + members) * TEAM_LINE);
     chain->code.libraries |= LIBRARY_TEAM;
     text_print(&chain->body, "    Team team = team_join(%s, get_group_id(0), get_num_groups(0));\n",
                chain_take(chain, (Argument){ARGUMENT_COUNTERS}));

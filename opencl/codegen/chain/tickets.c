@@ -22,12 +22,10 @@ enum {
 // the assembler, since asking for more made no chain faster.
 static Code greatest_needs(const Code *const *codes, int count)
 {
-    Code chain = {.global_size = {0, 1, 1}, .local_size = {0, 1, 1}};
+    Code chain = {0};
     for (int i = 0; i < count; i++) {
         const Code *code = codes[i];
-        chain.local_size[0] =
-            (size_t)max_of((int64_t)chain.local_size[0], (int64_t)code->local_size[0]);
-        chain.counter_count = max_of(chain.counter_count, code->counter_count);
+        chain.group_size = (int)max_of(chain.group_size, code->group_size);
         chain.link.local_bytes = max_of(chain.link.local_bytes, code->link.local_bytes);
         chain.link.local_alignment =
             (int)max_of(chain.link.local_alignment, code->link.local_alignment);
@@ -39,11 +37,10 @@ static Code greatest_needs(const Code *const *codes, int count)
 
 // A link may use fewer work-items than the chain has. NVIDIA's barriers do not wait for whole warps
 // that have returned. OpenCL's do, so in the twin such a link must have none.
-static bool can_leave_items_idle(const Target *target, const Code *link, size_t chain_size)
+static bool can_leave_items_idle(const Target *target, const Code *link, int chain_size)
 {
-    if (!target->has.emulation)
-        return link->local_size[0] % (size_t)target->family->subgroup_size == 0;
-    return link->local_size[0] == chain_size || !link->link.local_bytes;
+    if (!target->has.emulation) return link->group_size % target->family->subgroup_size == 0;
+    return link->group_size == chain_size || !link->link.local_bytes;
 }
 
 // All links get the largest one's share of a compute unit.
@@ -52,7 +49,7 @@ bool ticket_chain_pays(const Target *target, const Code *const *codes, int count
     Code chain = greatest_needs(codes, count);
     size_t arguments = 0;
     for (int i = 0; i < count; i++) {
-        if (!can_leave_items_idle(target, codes[i], chain.local_size[0])) return false;
+        if (!can_leave_items_idle(target, codes[i], chain.group_size)) return false;
         arguments += codes[i]->arguments.count;
     }
     int64_t resident = resident_groups(target, &chain, USUAL_REGISTERS);
@@ -68,7 +65,7 @@ typedef struct {
 } TicketRange;
 
 // The link's work-groups, of which this one is `group`, share out the fetching of its weights.
-static void prefetch_weights(Chain *chain, const TicketRange *span, const char *group, size_t items)
+static void prefetch_weights(Chain *chain, const TicketRange *span, const char *group, int items)
 {
     const Link *link = span->link;
     for (size_t i = 0; i < link->code->arguments.count; i++) {
@@ -76,9 +73,9 @@ static void prefetch_weights(Chain *chain, const TicketRange *span, const char *
         if (!place.constant_bytes || place.constant_bytes > MAX_PREFETCH_BYTES) continue;
         const char *name = chain_take(chain, (Argument){ARGUMENT_BUFFER, place.buffer});
         text_print(&chain->body,
-                   "        prefetch_share(%s + %s_offset, %s, %s - %s, %s - %s, %zu);\n", name,
-                   name, chain_take_int(chain, place.constant_bytes), group, span->first, span->end,
-                   span->first, items);
+                   "        prefetch_share(%s + %s_offset, %s, %s - %s, %s - %s, %d);\n", name,
+                   name, chain_take_int(chain, size_fixed(place.constant_bytes)), group,
+                   span->first, span->end, span->first, items);
     }
 }
 
@@ -90,7 +87,7 @@ static int64_t first_wave(const Chain *chain)
     const Code *code = &chain->code;
     return chain->target->compute_units *
            min_of(chain->target->local_bytes / (code->link.local_bytes + reserved),
-                  chain->target->family->items / (int64_t)code->local_size[0]);
+                  chain->target->family->items / code->group_size);
 }
 
 // Declares `group`, from a ticket. The hardware spreads consecutive ids evenly over the compute
@@ -101,7 +98,7 @@ static void draw_ticket(Chain *chain, const TicketRange *spans, int count)
 {
     Text *body = &chain->body;
     text_print(body, "    int id = get_group_id(0), seen = 0;\n    if (id < %s) {\n", spans->end);
-    prefetch_weights(chain, spans, "id", chain->code.local_size[0]);
+    prefetch_weights(chain, spans, "id", chain->code.group_size);
     text_print(body, "    } else if (id < %" PRId64 ") {\n        await_tickets(tickets, ",
                first_wave(chain));
     for (int i = 1; i < count - 1; i++)
@@ -141,20 +138,20 @@ static void write_links(Chain *chain, const TicketRange *spans, int count)
     const char *total = spans[count - 1].end;
     for (int i = 0; i < count; i++) {
         const TicketRange *span = &spans[i];
-        size_t size = span->link->code->local_size[0];
-        bool has_idle = size < chain->code.local_size[0];
+        int size = span->link->code->group_size;
+        bool has_idle = size < chain->code.group_size;
         text_print(body, "%sif (group < %s) {\n", i ? " else " : "    ", span->end);
         if (has_idle && !is_twin)
-            text_print(body, "        if (get_local_id(0) >= %zu) return;\n", size);
+            text_print(body, "        if (get_local_id(0) >= %d) return;\n", size);
         if (i) {
             prefetch_weights(chain, span, "group", size);
-            text_print(body, "        await_links(done, seen, %s, %s, %zu);\n", span[-1].first,
+            text_print(body, "        await_links(done, seen, %s, %s, %d);\n", span[-1].first,
                        span->first, size);
         }
-        if (has_idle && is_twin) text_print(body, "        if (get_local_id(0) < %zu)\n    ", size);
+        if (has_idle && is_twin) text_print(body, "        if (get_local_id(0) < %d)\n    ", size);
         text_print(body, "        link_%s(%spool, group - %s);\n", span->link->code->name,
                    call_arguments(chain, span->link), span->first);
-        if (!is_twin) text_print(body, "        count_done(done, %s, %zu);\n", total, size);
+        if (!is_twin) text_print(body, "        count_done(done, %s, %d);\n", total, size);
         text_add(body, "    }");
     }
     if (is_twin) text_print(body, "\n    count_done(done, %s);", total);
@@ -171,19 +168,20 @@ void write_ticket_chain(Chain *chain, const Link *links, int count)
     code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
     code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
     text_add(&chain->body, kernel_opening(chain->arena, chain->target, code));
+    for (int i = 0; i < count; i++)
+        code->counter_count =
+            size_maximum(chain->symbols, code->counter_count, codes[i]->counter_count);
     const char *counters = chain_take(chain, (Argument){ARGUMENT_COUNTERS});
     text_print(&chain->body, "    global int *done = %s + %s, *tickets = done + %d;\n", counters,
                chain_take_int(chain, code->counter_count), COUNTERS_IN_LINE);
-    code->counter_count += COUNTERS_IN_LINE + 1;
+    code->counter_count = size_offset(chain->symbols, code->counter_count, COUNTERS_IN_LINE + 1);
 
     TicketRange spans[MAX_GPU_LINKS] = {0};
-    int64_t groups = 0;
     for (int i = 0; i < count; i++) {
-        groups += (int64_t)(codes[i]->global_size[0] / codes[i]->local_size[0]);
-        spans[i] =
-            (TicketRange){&links[i], i ? spans[i - 1].end : "0", chain_take_int(chain, groups)};
+        code->groups = size_add(chain->symbols, code->groups, codes[i]->groups);
+        spans[i] = (TicketRange){&links[i], i ? spans[i - 1].end : "0",
+                                 chain_take_int(chain, code->groups)};
     }
-    code->global_size[0] = (size_t)groups * code->local_size[0];
     draw_ticket(chain, spans, count);
     write_links(chain, spans, count);
 }

@@ -228,8 +228,7 @@ static void write_arrival(const Contraction *c)
 {
     Writer *writer = c->writer;
     const char *tile = emit_scalar(writer, c->tile);
-    writer->code->counter_count = index_value(c->tiles);
-    writer_argument(writer, "global int *", "counters", (Argument){ARGUMENT_COUNTERS});
+    writer_use_counters(writer, c->tiles);
     writer_array(writer, "local", "is_last", CLF_TYPE_INT32, 1, sizeof(int));
     write_line(writer, "barrier(CLK_GLOBAL_MEM_FENCE);");
     write_open(writer, "if (item == 0)");
@@ -256,9 +255,9 @@ static void add_shares(const Contraction *c, Fragments *fragments)
     Expr lane = fragments->lane, always = expr_bool(pool, true),
          split = expr_index(pool, tiling->split);
     Fragment *list = fragments->list.items;
-    uint32_t partials =
-        writer_workspace(writer, c->kernel->types.sum,
-                         index_value(c->tiles) * tiling->split * tiling->rows * tiling->columns);
+    uint32_t partials = writer_workspace(
+        writer, c->kernel->types.sum,
+        index_scale(pool, c->tiles, (int64_t)tiling->split * tiling->rows * tiling->columns));
     for (size_t i = 0; i < fragments->list.count; i++) {
         Expr address = partial_address(c, fragments, c->share, i);
         emit_store(writer, (Store){partials, c->kernel->types.sum, always, address, list[i].value},

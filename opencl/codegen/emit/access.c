@@ -233,10 +233,11 @@ void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr 
 
 static Store store_at(ExprPool *pool, Store store, const Point *point)
 {
-    store.mask = expr_and(pool, expr_substitute(pool, store.mask, &point->bindings), point->mask);
-    store.address = expr_substitute(pool, store.address, &point->bindings);
-    store.value = expr_substitute(pool, store.value, &point->bindings);
-    store.value = expr_restrict(pool, point->mask, store.value);
+    Expr *parts[] = {&store.mask, &store.address, &store.value}; // An update's all hold loads.
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        *parts[i] =
+            expr_restrict(pool, point->mask, expr_substitute(pool, *parts[i], &point->bindings));
+    store.mask = expr_and(pool, store.mask, point->mask);
     return store;
 }
 
@@ -262,6 +263,7 @@ static void emit_batches(Writer *writer, const Store *stores, size_t store_count
 static Expr common_mask(ExprPool *pool, const Store *store, const Point *points, size_t count,
                         Expr lane)
 {
+    if (store->mask->has_data) return NULL; // which is there to be read only under a point's mask
     Expr mask = expr_substitute(pool, store->mask, &points[0].bindings);
     for (size_t i = 1; i < count; i++)
         if (expr_substitute(pool, store->mask, &points[i].bindings) != mask) return NULL;

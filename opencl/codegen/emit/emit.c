@@ -40,10 +40,9 @@ static const char *literal(Writer *writer, Expr a)
 static const char *new_argument(Writer *writer, Expr a)
 {
     const char *type = a->type == TYPE_FLOAT ? "float" : index_type_name(a);
-    Argument value = {ARGUMENT_FLOAT, .value = a->value};
-    if (a->type == TYPE_INDEX)
-        value =
-            (Argument){index_is_long(a) ? ARGUMENT_LONG : ARGUMENT_INT, .value = index_value(a)};
+    Argument value = {index_is_long(a) ? ARGUMENT_LONG : ARGUMENT_INT,
+                      .value = index_size(writer->pool, a)};
+    if (a->type == TYPE_FLOAT) value.kind = ARGUMENT_FLOAT;
     const char *name = writer_format(writer, "size%zu", writer->parameters.count);
     writer_argument(writer, type, name, value);
     return name;
@@ -90,9 +89,10 @@ static const char *origin_argument(Writer *writer, uint32_t origin)
 {
     const Argument *known = writer->code->arguments.items;
     size_t count = writer->code->arguments.count, at = 0;
-    while (at < count && (known[at].kind != ARGUMENT_ORIGIN || known[at].value != origin)) at++;
+    while (at < count && (known[at].kind != ARGUMENT_ORIGIN || known[at].value.value != origin))
+        at++;
     const char *name = writer_format(writer, "origin%zu", at);
-    writer_argument(writer, "int", name, (Argument){ARGUMENT_ORIGIN, .value = origin});
+    writer_argument(writer, "int", name, (Argument){ARGUMENT_ORIGIN, .value = size_fixed(origin)});
     return name;
 }
 

@@ -58,7 +58,7 @@ int64_t resident_groups(const Target *target, const Code *code, int registers)
 {
     return min_of(target->local_bytes /
                       (code->link.local_bytes + target->family->reserved_local_bytes),
-                  target->family->registers / registers / (int64_t)code->local_size[0]);
+                  target->family->registers / registers / code->group_size);
 }
 
 // No more than the launch has for each compute unit, so that the others' registers are not held
@@ -163,12 +163,12 @@ void write_function(Writer *writer, const char *skeleton)
         joined(writer, text_string(&writer->declarations), text_string(&writer->body));
 
     const char *opening = kernel_opening(writer->pool->arena, writer->target, code);
-    uint64_t hash =
-        hash_string(body, hash_string(opening, hash_string(parameters, code->local_size[0])));
+    uint64_t hash = hash_string(
+        body, hash_string(opening, hash_string(parameters, (uint64_t)code->group_size)));
     code->name = writer_format(writer, "%s_%016" PRIx64, skeleton, hash);
     const char *head =
-        writer_format(writer, "kernel __attribute__((reqd_work_group_size(%zu, 1, 1)))\nvoid %s",
-                      code->local_size[0], code->name);
+        writer_format(writer, "kernel __attribute__((reqd_work_group_size(%d, 1, 1)))\nvoid %s",
+                      code->group_size, code->name);
     if (target_is_cpu(writer->target))
         write_for_cpu(writer, head, parameters, body);
     else

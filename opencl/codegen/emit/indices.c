@@ -17,17 +17,18 @@ bool is_host_computable(Expr a)
 // The multiplier with which library/math.cl divides a signed number of this many bits:
 // 2^(bits - 1 + shift) / divisor rounded up, where 2^shift is the least power of two that is not
 // below the divisor. It is found by long division, since the numerator has up to 126 bits.
-static uint64_t division_multiplier(int64_t divisor, int bits)
+static bool division_multiplier(int64_t divisor, int64_t bits, int64_t *out_multiplier)
 {
     uint64_t by = (uint64_t)max_of(divisor, 1), quotient = 0, rest = 0;
-    if (by >> (bits - 1)) return 0; // above any dividend
     int shift = by == 1 ? 0 : 64 - __builtin_clzll(by - 1);
     for (int digit = 0; digit < bits - 1 + shift; digit++) { // of the numerator less 1: all ones
         rest = 2 * rest + 1;
         quotient = 2 * quotient + (rest >= by);
         if (rest >= by) rest -= by;
     }
-    return quotient + 1;
+    bool is_above_any_dividend = by >> (bits - 1);
+    *out_multiplier = is_above_any_dividend ? 0 : (int64_t)(quotient + 1);
+    return true;
 }
 
 // No kernel divides by a variable, which is slow, and which PoCL miscompiles. LLVM takes such a
@@ -41,7 +42,8 @@ static const char *multiplied_quotient(Writer *writer, Expr dividend, Expr divis
     const char *type = index_type_name(dividend), *by = emit_scalar(writer, divisor);
     const char *multiplier = writer_format(writer, "%s_%s_multiplier", by, type);
     bool is_long = index_is_long(dividend);
-    int64_t value = (int64_t)division_multiplier(index_value(divisor), is_long ? 64 : 32);
+    Size value = size_apply(&writer->pool->symbols, division_multiplier,
+                            index_size(writer->pool, divisor), size_fixed(is_long ? 64 : 32));
     writer_argument(writer, type, multiplier,
                     (Argument){is_long ? ARGUMENT_LONG : ARGUMENT_INT, .value = value});
     writer->code->libraries |= LIBRARY_MATH;

@@ -68,8 +68,8 @@ int ragged_width(Writer *writer, Expr variable, Expr mask, Expr address, int wid
 
 void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item)
 {
-    writer->code->local_size[0] = (size_t)group_size;
-    writer->code->global_size[0] = (size_t)(index_value(groups) * group_size);
+    writer->code->group_size = group_size;
+    writer->code->groups = index_size(writer->pool, groups);
     writer->code->link.typical_groups = index_typical(groups);
     *out_group = write_place(writer, "group", groups, "group_id");
     *out_item =

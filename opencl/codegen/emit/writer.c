@@ -16,7 +16,7 @@ typedef struct {
 
 Writer writer_start(ExprPool *pool, const Target *target, Code *code)
 {
-    *code = (Code){.global_size = {1, 1, 1}, .local_size = {1, 1, 1}};
+    *code = (Code){.groups = size_fixed(1), .group_size = 1};
     return (Writer){pool,
                     target,
                     code,
@@ -88,7 +88,7 @@ void writer_finish(Writer *writer)
     write_close_to(writer, 0);
     write_loop_check(writer);
     const Code *code = writer->code;
-    INVARIANT(writer->pool->arena, code->local_size[0] <= (size_t)writer->target->max_group_size);
+    INVARIANT(writer->pool->arena, code->group_size <= writer->target->max_group_size);
     INVARIANT(writer->pool->arena, code->link.local_bytes <= writer->target->local_bytes);
     INVARIANT(writer->pool->arena, !code->link.local_bytes || writer->target->has.local_memory);
 }
@@ -193,9 +193,10 @@ uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_d
     return add_buffer(writer, (WriterBuffer){id, storage, name, space, -1})->id;
 }
 
-uint32_t writer_workspace(Writer *writer, clf_data_type storage, int64_t elements)
+uint32_t writer_workspace(Writer *writer, clf_data_type storage, Expr elements)
 {
-    writer->code->workspace_bytes = elements * element_size(storage);
+    writer->code->workspace_bytes =
+        index_size(writer->pool, index_scale(writer->pool, elements, element_size(storage)));
     int argument = add_argument(writer, (Parameter){.name = "workspace"},
                                 (Argument){ARGUMENT_WORKSPACE, .written = true});
     uint32_t id = FIRST_OWN_BUFFER + (uint32_t)writer->buffers.count;
@@ -209,6 +210,12 @@ void writer_argument(Writer *writer, const char *type, const char *name, Argumen
     for (size_t i = 0; i < writer->parameters.count; i++)
         if (!strcmp(writer->parameters.items[i].name, name)) return;
     add_argument(writer, (Parameter){type, name}, argument);
+}
+
+void writer_use_counters(Writer *writer, Expr count)
+{
+    writer->code->counter_count = index_size(writer->pool, count);
+    writer_argument(writer, "global int *", "counters", (Argument){ARGUMENT_COUNTERS});
 }
 
 void writer_use_fault(Writer *writer)

@@ -81,7 +81,9 @@ const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type sto
 void writer_pin_loads(Writer *writer, Expr load);
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment);
-uint32_t writer_workspace(Writer *writer, clf_data_type storage, int64_t elements);
+uint32_t writer_workspace(Writer *writer, clf_data_type storage, Expr elements);
+// The argument `counters`: so many ints, which start as zeros and must be left so.
+void writer_use_counters(Writer *writer, Expr count);
 // The argument `fault`, and the functions that take it.
 void writer_use_fault(Writer *writer);
 // Adds an argument that is no buffer, unless one of this name is there.
