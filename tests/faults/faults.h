@@ -24,6 +24,7 @@ TCase *strictness_tests(void);
 TCase *driver_tests(void);
 TCase *small_device_tests(void);
 TCase *economy_tests(void);
+TCase *resizing_tests(void);
 TCase *tuning_tests(void);
 TCase *vendor_tests(void);
 
