@@ -29,14 +29,14 @@ static clf_status read_input(const NodeRun *run, size_t index, RunInput *input, 
 }
 
 static clf_status allocate_output(void *context, size_t output, const clf_tensor_info *info,
-                                  void **out_data, clf_error *error)
+                                  RunOutput *out_output, clf_error *error)
 {
     const NodeRun *run = context;
     const Ort *ort = run->node->ort;
     OrtValue *value;
     TRY_ORT(ort, error,
             KernelContext_GetOutput(run->kernel, output, info->shape, info->rank, &value));
-    return from_ort(ort, ort->api->GetTensorMutableData(value, out_data), error);
+    return from_ort(ort, ort->api->GetTensorMutableData(value, &out_output->data), error);
 }
 
 static clf_status find_plan(const NodeRun *run, RunInput *inputs, Executable **out_executable,

@@ -1,10 +1,13 @@
-// Chooses and allocates the memory of each edge: a tensor that enters or leaves a workload.
+// Chooses the memory of each edge: a tensor that enters or leaves a workload. It is a worker's, and
+// is laid out again whenever the worker takes up the graph.
 //
-//   between workloads of one backend     a handle in that backend's managed pool
-//   a graph's input or output, on one    a handle from its preferred factory, resident between runs
-//   seen by several backends             a buffer of the host's. A backend that computes in host
-//                                        memory imports it; any other gets a mappable handle and
-//                                        one copy a run.
+//   a graph's input or output, on one    the caller's own memory if that is lent, or else a span of
+//   backend                              the backend's heap
+//   between workloads of one backend     a span that is free again after its last reader
+//   seen by several backends             host memory. A backend that computes there uses it in
+//                                        place; any other gets a span and one copy a run.
+//
+// A plugin of ABI 1.0 has no views, so each of its edges has an allocation of its own.
 #ifndef CLFUSE_ADAPTERS_SESSION_EDGES_H
 #define CLFUSE_ADAPTERS_SESSION_EDGES_H
 
@@ -15,33 +18,39 @@ typedef struct {
     const Backend *backend;
     uint32_t first_step, last_step; // that use it
     clf_tensor_handle *handle;
+    Span span;
     const char *factory; // the factory's id, or "pool"
     bool copied;         // to or from the edge's host buffer
 } Endpoint;
 
-typedef struct {
-    ARRAY(Endpoint) endpoints; // the writer's comes first
+typedef struct Edge {
+    const clf_tensor *tensor;
+    ARRAY(Endpoint) endpoints; // the writer's comes first; there are none if no workload uses it
     bool is_input, is_output;
+    const struct Edge *updated; // the input whose memory this output may take, or NULL
+
+    clf_tensor_info info; // at the present values of the symbols
     size_t bytes;
-    void *host_buffer;     // NULL unless the edge has several endpoints
-    const void *host_data; // a constant's elements, or those last uploaded to an input
-    bool is_staged;        // it crosses through the executor's pinned memory, at this offset
-    size_t staging_offset;
+    TensorPlace given; // where the caller has it, or a constant's elements
+    bool is_lent;      // its one endpoint lies there
+    char *host_buffer; // NULL unless the edge has several endpoints
 } Edge;
 
 typedef struct {
     const Placement *placement;
-    Edge *by_tensor; // a tensor that no workload uses has no endpoints
-    clf_tensor_pool *pools[CLF_MAX_OWNERS];
-    uint64_t pool_bytes;
-    Arena *arena;
+    Edge **by_tensor; // NULL for a tensor that is no edge
+    ARRAY(Edge *) all;
+    uint64_t pool_bytes; // the most that is alive at once between workloads of one backend
 } Edges;
 
-// It runs inside arena_run. The placement and the arena outlive the edges, which must be released
-// after a failure too.
-clf_status edges_create(const Placement *placement, Arena *arena, Edges *edges, clf_error *error);
+// It runs inside arena_run. The placement and the arena outlive the edges.
+void edges_find(const Placement *placement, Arena *arena, Edges *out_edges);
 // Accepts zeroed Edges.
 void edges_release(Edges *edges);
+
+clf_status edges_resize(Edges *edges, const int64_t *values, clf_error *error);
+// Points every endpoint's handle at its memory. Whatever the worker's heaps held is lost.
+clf_status edges_lay_out(Edges *edges, Worker *worker, clf_error *error);
 
 // NULL if no workload of the backend uses the edge.
 Endpoint *edge_endpoint(const Edge *edge, const Backend *backend);

@@ -7,11 +7,20 @@ clf_status executable_create(const Session *session, const clf_graph *graph,
     return place_graph(session, graph, PLACE_AND_PREPARE, &out_executable->placement, error);
 }
 
+// Its worker may be running another executable.
+static void retire(Executor *executor)
+{
+    Worker *worker = executor->worker;
+    worker_claim(worker);
+    executor_destroy(executor);
+    worker_return(worker);
+}
+
 void executable_release(Executable *executable)
 {
-    for (Executor *executor; (executor = executable->idle_executors);) {
-        executable->idle_executors = executor->next;
-        executor_destroy(executor);
+    for (Executor *executor; (executor = executable->executors);) {
+        executable->executors = executor->next;
+        retire(executor);
     }
     placement_release(&executable->placement);
 }
@@ -31,55 +40,69 @@ bool executable_serves(const Executable *executable, const int64_t *values, uint
     return true;
 }
 
+// It also retires an executor whose worker has failed.
+static clf_status find_executor(Executable *executable, Worker *worker, Executor **out_executor,
+                                clf_error *error)
+{
+    Executor *found = NULL, *failed = NULL;
+    pthread_mutex_lock(&executable->lock);
+    for (Executor **link = &executable->executors, *executor; (executor = *link);) {
+        if (executor->worker == worker) found = executor;
+        if (!failed && executor->worker->has_failed)
+            *link = (failed = executor)->next;
+        else
+            link = &executor->next;
+    }
+    pthread_mutex_unlock(&executable->lock);
+    if (failed) retire(failed);
+    if (!found) {
+        TRY(executor_create(&executable->placement, worker, &found, error));
+        pthread_mutex_lock(&executable->lock);
+        found->next = executable->executors;
+        executable->executors = found;
+        pthread_mutex_unlock(&executable->lock);
+    }
+    *out_executor = found;
+    return CLF_OK;
+}
+
+static clf_status take_up(Executable *executable, Worker *worker, const int64_t *values,
+                          uint32_t count, Executor **out_executor, clf_error *error)
+{
+    TRY(find_executor(executable, worker, out_executor, error));
+    return executor_resize(*out_executor, values, count, error);
+}
+
 clf_status executable_borrow(Executable *executable, const int64_t *values, uint32_t count,
                              Executor **out_executor, clf_error *error)
 {
-    const Placement *placement = &executable->placement;
-    if (count && !placement_values_agree(placement, values, placement->example.items))
-        return FAIL(error, CLF_UNSUPPORTED, "an executor keeps its graph's own shapes");
-    pthread_mutex_lock(&executable->lock);
-    *out_executor = executable->idle_executors;
-    if (*out_executor) executable->idle_executors = (*out_executor)->next;
-    pthread_mutex_unlock(&executable->lock);
-    return *out_executor ? CLF_OK : executor_create(&executable->placement, out_executor, error);
+    Worker *worker;
+    Executor *executor;
+    TRY(worker_borrow(executable->placement.session->workers, &worker, error));
+    clf_status status = take_up(executable, worker, values, count, &executor, error);
+    if (status == CLF_OK) status = executor_bind(executor, error);
+    if (status == CLF_OK)
+        *out_executor = executor;
+    else
+        worker_return(worker);
+    return status;
 }
 
-void executable_return(Executable *executable, Executor *executor)
+void executable_return(Executor *executor)
 {
-    if (executor->has_failed) {
-        executor_destroy(executor);
-        return;
-    }
-    pthread_mutex_lock(&executable->lock);
-    executor->next = executable->idle_executors;
-    executable->idle_executors = executor;
-    pthread_mutex_unlock(&executable->lock);
-}
-
-static clf_status start_run(Executor *executor, const RunInput *inputs, OutputAllocator allocate,
-                            void *context, clf_error *error)
-{
-    const Placement *placement = executor->placement;
-    for (size_t i = 0; i < placement->inputs.count; i++)
-        TRY(executor_upload(executor, i, inputs[i].data, error));
-    TRY(executor_enqueue(executor, NULL, NULL, error));
-    for (size_t i = 0; i < placement->outputs.count; i++) {
-        const clf_tensor *tensor = placement->graph->tensors[placement->outputs.items[i]];
-        void *data;
-        TRY(allocate(context, i, &tensor->info, &data, error));
-        TRY(executor_download(executor, i, data, error));
-    }
-    return CLF_OK;
+    if (executor) worker_return(executor->worker);
 }
 
 clf_status executable_run(Executable *executable, const int64_t *values, uint32_t count,
                           const RunInput *inputs, OutputAllocator allocate, void *context,
                           clf_error *error)
 {
+    Worker *worker;
     Executor *executor;
-    TRY(executable_borrow(executable, values, count, &executor, error));
-    clf_status status =
-        executor_wait(executor, start_run(executor, inputs, allocate, context, error), error);
-    executable_return(executable, executor);
+    TRY(worker_borrow(executable->placement.session->workers, &worker, error));
+    clf_status status = take_up(executable, worker, values, count, &executor, error);
+    if (status == CLF_OK) status = executor_start(executor, inputs, allocate, context, error);
+    status = worker_wait(worker, status, error);
+    worker_return(worker);
     return status;
 }

@@ -1,40 +1,39 @@
 // An executable is a graph that is placed and prepared. Any number of threads may run it: each run
-// borrows an executor, so threads share nothing but the workloads.
+// borrows one of the session's workers, on which the executable keeps an executor.
 #ifndef CLFUSE_ADAPTERS_SESSION_EXECUTABLE_H
 #define CLFUSE_ADAPTERS_SESSION_EXECUTABLE_H
 
 #include "adapters/session/executor.h"
-#include "adapters/session/lowered.h"
 
 #include <pthread.h>
 
 typedef struct {
     Placement placement;
-    pthread_mutex_t lock;
-    Executor *idle_executors;
+    pthread_mutex_t lock; // guards the list
+    Executor *executors;
 } Executable;
 
 // The session and the graph outlive it, and it must not move. After a failure its placement still
 // has the refusals, and it must still be released.
 clf_status executable_create(const Session *session, const clf_graph *graph,
                              Executable *out_executable, clf_error *error);
-// Every executor must have been returned. Accepts a zeroed Executable.
+// It waits for the workers that have run it, so the thread must have no executor of the session on
+// loan. Accepts a zeroed Executable.
 void executable_release(Executable *executable);
 
 // Here and below, symbol i of the graph has the value values[i], and a count of 0 stands for the
 // graph's own example. It builds nothing, and any thread may ask.
 bool executable_serves(const Executable *executable, const int64_t *values, uint32_t count);
 
-// The executable serves the values. It makes an executor only if all are on loan. Wait for an
-// executor before returning it.
+// The executable serves the values. The executor is bound to its worker's memory. Wait for it
+// before returning it.
 clf_status executable_borrow(Executable *executable, const int64_t *values, uint32_t count,
                              Executor **out_executor, clf_error *error);
-void executable_return(Executable *executable, Executor *executor);
+// Accepts NULL.
+void executable_return(Executor *executor);
 
-// Gives the memory for one of the graph's outputs. It is called while the device works.
-typedef clf_status (*OutputAllocator)(void *context, size_t output, const clf_tensor_info *info,
-                                      void **out_data, clf_error *error);
-// A whole run, from host memory to host memory. On one backend it waits for the device once.
+// A whole run: see executor_start. On one backend it waits for the device once, and allocates
+// nothing unless the worker's memory must grow.
 clf_status executable_run(Executable *executable, const int64_t *values, uint32_t count,
                           const RunInput *inputs, OutputAllocator allocate, void *context,
                           clf_error *error);

@@ -5,83 +5,57 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STAGING_ALIGNMENT = 256 };
-
-static clf_queue **queue_of(Executor *executor, const Backend *backend)
+static Edge *input_edge(const Executor *executor, size_t input)
 {
-    return &executor->queues[backend - executor->placement->session->backends];
+    return executor->edges.by_tensor[executor->placement->inputs.items[input]];
 }
 
-static clf_status blame(const Executor *executor, const Backend *backend, clf_status status,
-                        clf_error *error)
+static Edge *output_edge(const Executor *executor, size_t output)
 {
-    return session_blame(executor->placement->session, backend, status, error);
+    return executor->edges.by_tensor[executor->placement->outputs.items[output]];
 }
 
-static clf_tensor_handle **handles_of(Executor *executor, const Backend *backend,
-                                      const uint32_t *tensors, uint32_t count)
+const clf_tensor_info *executor_output_info(const Executor *executor, size_t output)
 {
-    clf_tensor_handle **handles = ARENA_NEW(&executor->arena, clf_tensor_handle *, count);
-    for (uint32_t i = 0; i < count; i++)
-        handles[i] = edge_endpoint(&executor->edges.by_tensor[tensors[i]], backend)->handle;
-    return handles;
+    return &output_edge(executor, output)->info;
 }
 
-static clf_status create_execution(Executor *executor, const Step *step,
-                                   clf_execution **out_execution, clf_error *error)
+static clf_status create_execution(Worker *worker, const Step *step, clf_execution **out_execution,
+                                   clf_error *error)
 {
-    const Backend *backend = step->backend;
-    clf_queue **queue = queue_of(executor, backend);
-    if (!*queue) TRY(backend->api->create_queue(backend->object, queue, error));
-    TRY(backend->api->create_execution(step->workload, *queue, out_execution, error));
-    return backend->api->bind(
-        *out_execution, handles_of(executor, backend, step->inputs, step->input_count),
-        step->input_count, handles_of(executor, backend, step->outputs, step->output_count),
-        step->output_count, error);
-}
-
-// One block serves all edges, since pinning memory is slow.
-static clf_status create_staging(Executor *executor, clf_error *error)
-{
-    const Session *session = executor->placement->session;
-    const Backend *backend = session->backends;
-    const clf_tensor_factory *pinned = backend_factory(backend, CLF_MEMORY_MAPPABLE);
-    int64_t bytes = 0;
-    for (uint32_t i = 0; pinned && i < executor->placement->graph->tensor_count; i++) {
-        Edge *edge = &executor->edges.by_tensor[i];
-        edge->is_staged = (edge->is_input || edge->is_output) && !edge->host_buffer &&
-                          edge_endpoint(edge, backend) && edge->bytes &&
-                          edge->bytes <= session->staging_limit;
-        edge->staging_offset = (size_t)bytes;
-        if (edge->is_staged) bytes += round_up((int64_t)edge->bytes, STAGING_ALIGNMENT);
-    }
-    if (!bytes) return CLF_OK;
-    const clf_tensor_info info = {.type = CLF_TYPE_UINT8, .rank = 1, .shape = {bytes}};
-    TRY(pinned->create(backend->object, &info, NULL, &executor->staging, error));
-    return backend->api->tensors->map(executor->queues[0], executor->staging,
-                                      CLF_MAP_READ | CLF_MAP_WRITE, &executor->staging_data, error);
+    WorkerQueue *queue;
+    TRY(worker_queue(worker, step->backend, &queue, error));
+    return step->backend->api->create_execution(step->workload, queue->queue, out_execution, error);
 }
 
 static clf_status set_up(void *context, clf_error *error)
 {
     Executor *executor = context;
     const Placement *placement = executor->placement;
-    TRY(edges_create(placement, &executor->arena, &executor->edges, error));
-    executor->deliveries = ARENA_NEW(&executor->arena, void *, placement->outputs.count);
-    executor->executions = ARENA_NEW(&executor->arena, clf_execution *, placement->steps.count);
+    Arena *arena = &executor->arena;
+    edges_find(placement, arena, &executor->edges);
+    executor->handles = ARENA_NEW(arena, clf_tensor_handle *, executor->edges.all.count);
+    executor->outputs = ARENA_NEW(arena, RunOutput, placement->outputs.count);
+    executor->values =
+        arena_copy(arena, placement->example.items, placement->example.count, sizeof(int64_t));
+    executor->has_values = true;
+    executor->executions = ARENA_NEW(arena, clf_execution *, placement->steps.count);
     for (size_t i = 0; i < placement->steps.count; i++) {
         const Step *step = &placement->steps.items[i];
-        clf_status status = create_execution(executor, step, &executor->executions[i], error);
-        TRY(blame(executor, step->backend, status, error));
+        clf_status status =
+            create_execution(executor->worker, step, &executor->executions[i], error);
+        TRY(worker_blame(executor->worker, step->backend, status, error));
     }
-    return blame(executor, placement->session->backends, create_staging(executor, error), error);
+    return CLF_OK;
 }
 
-clf_status executor_create(const Placement *placement, Executor **out_executor, clf_error *error)
+clf_status executor_create(const Placement *placement, Worker *worker, Executor **out_executor,
+                           clf_error *error)
 {
-    Executor *executor = calloc(1, sizeof *executor);
+    Executor *executor = malloc(sizeof *executor);
     if (!executor) return FAIL_OUT_OF_MEMORY(error);
-    executor->placement = placement;
+    *executor = (Executor){.placement = placement, .worker = worker};
+    worker_hold(worker);
     clf_status status = arena_run(&executor->arena, set_up, executor, error);
     if (status == CLF_OK)
         *out_executor = executor;
@@ -92,93 +66,129 @@ clf_status executor_create(const Placement *placement, Executor **out_executor, 
 
 void executor_destroy(Executor *executor)
 {
-    if (!executor) return;
     const Placement *placement = executor->placement;
-    const Backend *backends = placement->session->backends;
-    if (executor->staging_data)
-        backends->api->tensors->unmap(executor->queues[0], executor->staging, NULL);
     for (size_t i = 0; executor->executions && i < placement->steps.count; i++)
         placement->steps.items[i].backend->api->destroy_execution(executor->executions[i]);
-    for (uint32_t i = 0; i < placement->session->backend_count; i++)
-        backends[i].api->destroy_queue(executor->queues[i]);
-    backends->api->tensors->destroy(executor->staging);
     edges_release(&executor->edges);
+    worker_let_go(executor->worker);
     arena_release(&executor->arena);
     free(executor);
 }
 
-// Queues are not ordered among themselves, so work passes from one to the next through a wait. With
-// NULL it passes to the host.
-static clf_status turn_to(Executor *executor, const Backend *next, clf_error *error)
+clf_status executor_resize(Executor *executor, const int64_t *values, uint32_t count,
+                           clf_error *error)
 {
-    const Backend *busy = executor->busy;
-    executor->busy = next;
-    if (!busy || busy == next) return CLF_OK;
-    clf_status status = busy->api->finish(*queue_of(executor, busy), error);
-    executor->has_failed |= status != CLF_OK && status != CLF_OUT_OF_RANGE;
-    return blame(executor, busy, status, error);
+    const Placement *placement = executor->placement;
+    uint32_t needed = (uint32_t)placement->example.count;
+    if (!count) values = placement->example.items;
+    if (count && count < needed)
+        return FAIL(error, CLF_INVALID_ARGUMENT, "symbol %u has no value", needed - 1);
+    if (executor->has_values && placement_values_agree(placement, values, executor->values))
+        return CLF_OK;
+    executor->has_values = false;
+    for (size_t i = 0; i < placement->steps.count; i++) {
+        const Backend *backend = placement->steps.items[i].backend;
+        clf_status status =
+            backend_can_resize(backend)
+                ? backend->api->resize(executor->executions[i], values, needed, error)
+                : FAIL(error, CLF_UNSUPPORTED, "it runs only fixed shapes");
+        TRY(worker_blame(executor->worker, backend, status, error));
+    }
+    TRY(edges_resize(&executor->edges, values, error));
+    memcpy(executor->values, values, needed * sizeof *values);
+    executor->has_values = true;
+    return CLF_OK;
 }
 
-static clf_status copy_in(Executor *executor, const Endpoint *to, const void *data,
-                          clf_error *error)
+static clf_status bind_step(Executor *executor, size_t index, clf_error *error)
 {
-    TRY(turn_to(executor, to->backend, error));
-    clf_queue *queue = *queue_of(executor, to->backend);
-    return blame(executor, to->backend,
-                 to->backend->api->tensors->copy_in(queue, to->handle, data, error), error);
+    const Step *step = &executor->placement->steps.items[index];
+    clf_tensor_handle **inputs = executor->handles, **outputs = inputs + step->input_count;
+    Edge *const *edges = executor->edges.by_tensor;
+    for (uint32_t i = 0; i < step->input_count; i++)
+        inputs[i] = edge_endpoint(edges[step->inputs[i]], step->backend)->handle;
+    for (uint32_t i = 0; i < step->output_count; i++)
+        outputs[i] = edge_endpoint(edges[step->outputs[i]], step->backend)->handle;
+    clf_status status = step->backend->api->bind(
+        executor->executions[index], inputs, step->input_count, outputs, step->output_count, error);
+    return worker_blame(executor->worker, step->backend, status, error);
 }
 
-static clf_status copy_out(Executor *executor, const Endpoint *from, void *data, clf_error *error)
+static clf_status bind_steps(Executor *executor, clf_error *error)
 {
-    TRY(turn_to(executor, from->backend, error));
-    clf_queue *queue = *queue_of(executor, from->backend);
-    return blame(executor, from->backend,
-                 from->backend->api->tensors->copy_out(queue, from->handle, data, error), error);
+    TRY(edges_lay_out(&executor->edges, executor->worker, error));
+    for (size_t i = 0; i < executor->placement->steps.count; i++)
+        TRY(bind_step(executor, i, error));
+    return CLF_OK;
 }
 
-static void *staging_of(const Executor *executor, const Edge *edge)
+static void take_back_loans(Executor *executor)
 {
-    return (char *)executor->staging_data + edge->staging_offset;
+    for (size_t i = 0; i < executor->edges.all.count; i++)
+        executor->edges.all.items[i]->is_lent = false;
+}
+
+clf_status executor_bind(Executor *executor, clf_error *error)
+{
+    take_back_loans(executor);
+    return bind_steps(executor, error);
+}
+
+static clf_status copy(Executor *executor, const Edge *edge, const Endpoint *through,
+                       TensorPlace to, TensorPlace from, clf_error *error)
+{
+    const Backend *backend = through ? through->backend : executor->placement->session->backends;
+    return worker_copy(executor->worker, backend, to, from, edge->bytes, error);
+}
+
+static clf_status copy_in(Executor *executor, const Edge *edge, const Endpoint *to,
+                          TensorPlace from, clf_error *error)
+{
+    return copy(executor, edge, to, (TensorPlace){to->handle}, from, error);
+}
+
+static clf_status send_input(Executor *executor, const Edge *edge, clf_error *error)
+{
+    if (edge->is_lent) return CLF_OK;
+    TensorPlace shared = {.host = edge->host_buffer};
+    if (shared.host) TRY(copy(executor, edge, NULL, shared, edge->given, error));
+    if (shared.host) TRY(worker_turn_to(executor->worker, NULL, error));
+    for (size_t i = 0; i < edge->endpoints.count; i++) {
+        const Endpoint *endpoint = &edge->endpoints.items[i];
+        if (!shared.host || endpoint->copied)
+            TRY(copy_in(executor, edge, endpoint, shared.host ? shared : edge->given, error));
+    }
+    return CLF_OK;
 }
 
 clf_status executor_upload(Executor *executor, size_t input, const void *data, clf_error *error)
 {
-    Edge *edge = &executor->edges.by_tensor[executor->placement->inputs.items[input]];
-    edge->host_data = data;
-    if (edge->is_staged) data = memcpy(staging_of(executor, edge), data, edge->bytes);
-    if (edge->host_buffer) TRY(turn_to(executor, NULL, error));
-    if (edge->host_buffer && edge->bytes) memcpy(edge->host_buffer, data, edge->bytes);
-    for (size_t i = 0; i < edge->endpoints.count; i++)
-        if (!edge->host_buffer || edge->endpoints.items[i].copied)
-            TRY(copy_in(executor, &edge->endpoints.items[i], data, error));
-    return CLF_OK;
+    Edge *edge = input_edge(executor, input);
+    edge->given = (TensorPlace){.host = (char *)data};
+    return send_input(executor, edge, error);
+}
+
+static clf_status fetch_output(Executor *executor, const Edge *edge, TensorPlace to,
+                               clf_error *error)
+{
+    if (edge->is_lent || edge->is_input || !edge->endpoints.count)
+        return copy(executor, edge, NULL, to, edge->given, error);
+    const Endpoint *writer = edge->endpoints.items;
+    if (!edge->host_buffer)
+        return copy(executor, edge, writer, to, (TensorPlace){writer->handle}, error);
+    TRY(worker_turn_to(executor->worker, NULL, error));
+    return copy(executor, edge, NULL, to, (TensorPlace){.host = edge->host_buffer}, error);
 }
 
 clf_status executor_download(Executor *executor, size_t output, void *data, clf_error *error)
 {
-    const Edge *edge = &executor->edges.by_tensor[executor->placement->outputs.items[output]];
-    if (edge->endpoints.count == 1 && !edge->is_input) {
-        if (!edge->is_staged) return copy_out(executor, edge->endpoints.items, data, error);
-        executor->deliveries[output] = data;
-        return copy_out(executor, edge->endpoints.items, staging_of(executor, edge), error);
-    }
-    if (edge->host_buffer) TRY(turn_to(executor, NULL, error));
-    if (edge->bytes)
-        memcpy(data, edge->host_buffer ? edge->host_buffer : edge->host_data, edge->bytes);
-    return CLF_OK;
+    return fetch_output(executor, output_edge(executor, output), (TensorPlace){.host = data},
+                        error);
 }
 
 clf_status executor_wait(Executor *executor, clf_status started, clf_error *error)
 {
-    clf_status finished = turn_to(executor, NULL, started == CLF_OK ? error : NULL);
-    clf_status status = started == CLF_OK ? finished : started;
-    for (size_t i = 0; i < executor->placement->outputs.count; i++) {
-        const Edge *edge = &executor->edges.by_tensor[executor->placement->outputs.items[i]];
-        if (executor->deliveries[i] && status == CLF_OK)
-            memcpy(executor->deliveries[i], staging_of(executor, edge), edge->bytes);
-        executor->deliveries[i] = NULL;
-    }
-    return status;
+    return worker_wait(executor->worker, started, error);
 }
 
 // Copies in the results of other backends that this step is its backend's first to read.
@@ -186,10 +196,10 @@ static clf_status receive_inputs(Executor *executor, size_t index, clf_error *er
 {
     const Step *step = &executor->placement->steps.items[index];
     for (uint32_t i = 0; i < step->input_count; i++) {
-        const Edge *edge = &executor->edges.by_tensor[step->inputs[i]];
+        const Edge *edge = executor->edges.by_tensor[step->inputs[i]];
         const Endpoint *endpoint = edge_endpoint(edge, step->backend);
         if (endpoint->copied && endpoint->first_step == index && !edge->is_input)
-            TRY(copy_in(executor, endpoint, edge->host_buffer, error));
+            TRY(copy_in(executor, edge, endpoint, (TensorPlace){.host = edge->host_buffer}, error));
     }
     return CLF_OK;
 }
@@ -197,9 +207,11 @@ static clf_status receive_inputs(Executor *executor, size_t index, clf_error *er
 static clf_status send_outputs(Executor *executor, const Step *step, clf_error *error)
 {
     for (uint32_t i = 0; i < step->output_count; i++) {
-        const Edge *edge = &executor->edges.by_tensor[step->outputs[i]];
+        const Edge *edge = executor->edges.by_tensor[step->outputs[i]];
         const Endpoint *endpoint = edge_endpoint(edge, step->backend);
-        if (endpoint->copied) TRY(copy_out(executor, endpoint, edge->host_buffer, error));
+        if (endpoint->copied)
+            TRY(copy(executor, edge, endpoint, (TensorPlace){.host = edge->host_buffer},
+                     (TensorPlace){endpoint->handle}, error));
     }
     return CLF_OK;
 }
@@ -209,12 +221,104 @@ clf_status executor_enqueue(Executor *executor, StepLauncher launch, void *conte
 {
     for (size_t i = 0; i < executor->placement->steps.count; i++) {
         const Step *step = &executor->placement->steps.items[i];
-        TRY(turn_to(executor, step->backend, error));
+        TRY(worker_turn_to(executor->worker, step->backend, error));
         TRY(receive_inputs(executor, i, error));
         clf_status status = launch ? launch(context, i, executor->executions[i], error)
                                    : step->backend->api->enqueue(executor->executions[i], error);
-        TRY(blame(executor, step->backend, status, error));
+        TRY(worker_blame(executor->worker, step->backend, status, error));
         TRY(send_outputs(executor, step, error));
     }
     return CLF_OK;
+}
+
+static TensorPlace place_of(const void *data, DeviceTensor device)
+{
+    return device.buffer ? (TensorPlace){device.buffer, device.offset}
+                         : (TensorPlace){.host = (char *)data};
+}
+
+static TensorPlace mirror_of(DeviceTensor device)
+{
+    return (TensorPlace){.host = device.mirror, .is_pinned = true};
+}
+
+static bool can_use(const Executor *executor, const Edge *edge, TensorPlace place)
+{
+    if (edge->endpoints.count != 1) return false;
+    const Backend *backend = edge->endpoints.items->backend;
+    if (!backend_has_views(backend)) return false;
+    if (place.buffer) return backend == executor->placement->session->backends;
+    return backend_uses_host_memory(backend) && !executor->worker->pool->staging_limit &&
+           (uintptr_t)place.host % clf_data_type_size(edge->info.type) == 0;
+}
+
+static uintptr_t start_of(TensorPlace place) { return (uintptr_t)place.host + place.offset; }
+
+// Whether kernels that write the output there would spoil an input.
+static bool spoils_input(const Executor *executor, const Edge *output, TensorPlace place)
+{
+    uintptr_t start = start_of(place);
+    for (size_t i = 0; i < executor->placement->inputs.count; i++) {
+        const Edge *input = input_edge(executor, i);
+        uintptr_t other = start_of(input->given);
+        if (input->given.buffer == place.buffer && start < other + input->bytes &&
+            other < start + output->bytes && (input != output->updated || start != other))
+            return true;
+    }
+    return false;
+}
+
+static clf_status borrow_memory(Executor *executor, const RunInput *inputs,
+                                OutputAllocator allocate, void *context, clf_error *error)
+{
+    take_back_loans(executor);
+    for (size_t i = 0; i < executor->placement->inputs.count; i++) {
+        Edge *edge = input_edge(executor, i);
+        edge->given = place_of(inputs[i].data, inputs[i].device);
+        edge->is_lent = can_use(executor, edge, edge->given);
+    }
+    for (size_t i = 0; i < executor->placement->outputs.count; i++) {
+        Edge *edge = output_edge(executor, i);
+        RunOutput *output = &executor->outputs[i];
+        *output = (RunOutput){0};
+        TRY(allocate(context, i, &edge->info, output, error));
+        TensorPlace place = place_of(output->data, output->device);
+        if (edge->is_input || edge->is_lent || !can_use(executor, edge, place) ||
+            spoils_input(executor, edge, place))
+            continue;
+        edge->given = place;
+        edge->is_lent = true;
+    }
+    return CLF_OK;
+}
+
+static clf_status deliver_outputs(Executor *executor, bool are_inputs, clf_error *error)
+{
+    for (size_t i = 0; i < executor->placement->outputs.count; i++) {
+        const Edge *edge = output_edge(executor, i);
+        if (edge->is_input != are_inputs) continue;
+        RunOutput output = executor->outputs[i];
+        TensorPlace place = place_of(output.data, output.device);
+        TRY(fetch_output(executor, edge, place, error));
+        if (output.device.mirror)
+            TRY(copy(executor, edge, NULL, mirror_of(output.device), place, error));
+    }
+    return CLF_OK;
+}
+
+clf_status executor_start(Executor *executor, const RunInput *inputs, OutputAllocator allocate,
+                          void *context, clf_error *error)
+{
+    TRY(borrow_memory(executor, inputs, allocate, context, error));
+    TRY(bind_steps(executor, error));
+    for (size_t i = 0; i < executor->placement->inputs.count; i++) {
+        const Edge *edge = input_edge(executor, i);
+        if (inputs[i].device.mirror)
+            TRY(copy(executor, edge, NULL, edge->given, mirror_of(inputs[i].device), error));
+        TRY(send_input(executor, edge, error));
+    }
+    TRY(executor_enqueue(executor, NULL, NULL, error));
+    // Inputs that are outputs too go first, before another output overwrites them.
+    TRY(deliver_outputs(executor, true, error));
+    return deliver_outputs(executor, false, error);
 }

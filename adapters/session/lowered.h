@@ -3,6 +3,7 @@
 #ifndef CLFUSE_ADAPTERS_SESSION_LOWERED_H
 #define CLFUSE_ADAPTERS_SESSION_LOWERED_H
 
+#include "adapters/session/memory/place.h"
 #include "base/arena.h"
 
 #include <clfuse/builder.h>
@@ -15,6 +16,7 @@ typedef struct {
     // same in every run that says so.
     bool is_constant;
     bool decides_shapes; // lowering reads its elements, so other elements need another graph
+    DeviceTensor device; // if set, a run reads this. Only lowering then needs `data`.
 } RunInput;
 
 typedef struct {

@@ -5,9 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-// A driver stages pageable memory itself, at a cost for each copy. For large tensors it overlaps
-// that with the transfer, which one memcpy beforehand cannot.
-enum { DEFAULT_STAGING_LIMIT = 2 << 20, DEFAULT_PLAN_LIMIT = 16 };
+enum { DEFAULT_PLAN_LIMIT = 16 };
 #define UNSET SIZE_MAX
 
 clf_status session_add_backend(Session *session, const clf_plugin *plugin,
@@ -16,13 +14,18 @@ clf_status session_add_backend(Session *session, const clf_plugin *plugin,
     if (session->backend_count == CLF_MAX_OWNERS)
         return FAIL(error, CLF_UNSUPPORTED, "%s: at most %d backends can be open", plugin->id,
                     CLF_MAX_OWNERS);
-    Backend backend = {.api = plugin->api};
-    TRY(session_blame(session, &backend,
-                      backend.api->create_backend(config, &backend.object, error), error));
-    const clf_devices_extension *devices = backend.api->get_extension(CLF_EXTENSION_DEVICES);
-    if (devices) backend.device = devices->of_backend(backend.object);
+    Backend backend;
+    TRY(session_blame(session, &backend, backend_open(plugin->api, config, &backend, error),
+                      error));
+    if (!session->workers) {
+        if (!(session->workers = malloc(sizeof *session->workers))) {
+            backend.api->destroy_backend(backend.object);
+            return FAIL_OUT_OF_MEMORY(error);
+        }
+        *session->workers = worker_pool_start(session->backends);
+        session->workers->names_backends = !session->host_falls_back;
+    }
     session->backends[session->backend_count++] = backend;
-    session->process = getpid();
     if (!session->plan_limit) session->plan_limit = DEFAULT_PLAN_LIMIT;
     return CLF_OK;
 }
@@ -43,14 +46,15 @@ static clf_status parse_limit(clf_option option, long least, size_t *out_limit, 
 clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_config config,
                         clf_error *error)
 {
-    *session = (Session){.staging_limit = UNSET, .host_falls_back = true};
+    *session = (Session){.host_falls_back = true};
+    size_t staging_limit = UNSET;
     clf_option *passed = calloc(config.option_count + 1, sizeof *passed);
     clf_status status = passed ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
     uint32_t passed_count = 0;
     for (uint32_t i = 0; status == CLF_OK && i < config.option_count; i++) {
         clf_option option = config.options[i];
         if (!strcmp(option.key, "staging_limit"))
-            status = parse_limit(option, 0, &session->staging_limit, error);
+            status = parse_limit(option, 0, &staging_limit, error);
         else if (!strcmp(option.key, "plan_limit"))
             status = parse_limit(option, 1, &session->plan_limit, error);
         else
@@ -60,14 +64,18 @@ clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_
     config.option_count = passed_count;
     if (status == CLF_OK) status = session_add_backend(session, plugin, &config, error);
     free(passed);
-    if (session->staging_limit == UNSET)
-        session->staging_limit =
-            backend_uses_host_memory(session->backends) ? 0 : DEFAULT_STAGING_LIMIT;
-    return status;
+    TRY(status);
+    if (staging_limit == UNSET)
+        staging_limit = backend_uses_host_memory(session->backends) ? 0 : DEFAULT_STAGING_LIMIT;
+    session->workers->staging_limit = staging_limit;
+    return CLF_OK;
 }
 
 void session_close(Session *session)
 {
+    if (session->workers) worker_pool_release(session->workers);
+    free(session->workers);
+    session->workers = NULL;
     while (session->backend_count) {
         const Backend *backend = &session->backends[--session->backend_count];
         backend->api->destroy_backend(backend->object);
@@ -76,7 +84,7 @@ void session_close(Session *session)
 
 clf_status session_check_process(const Session *session, clf_error *error)
 {
-    if (session->process == getpid()) return CLF_OK;
+    if (session->workers->process == getpid()) return CLF_OK;
     // It is the caller's mistake. After any other status a host may drop the session to try the
     // CPU, and then wait forever for threads that the child does not have.
     return FAIL(error, CLF_INVALID_ARGUMENT,
@@ -89,28 +97,4 @@ clf_status session_blame(const Session *session, const Backend *backend, clf_sta
 {
     if (status != CLF_OK && !session->host_falls_back) error_prefix(error, "%s", backend->api->id);
     return status;
-}
-
-const char *backend_device_name(const Backend *backend)
-{
-    return backend->device ? backend->device->name : backend->api->id;
-}
-
-bool backend_can_resize(const Backend *backend)
-{
-    const clf_backend_api *api = backend->api;
-    return api->size >= offsetof(clf_backend_api, resize) + sizeof api->resize && api->resize;
-}
-
-bool backend_uses_host_memory(const Backend *backend)
-{
-    return !backend->device || backend->device->kind == CLF_DEVICE_CPU;
-}
-
-const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory)
-{
-    const clf_tensor_api *tensors = backend->api->tensors;
-    for (uint32_t i = 0; i < tensors->factory_count; i++)
-        if (tensors->factories[i]->memory == memory) return tensors->factories[i];
-    return NULL;
 }

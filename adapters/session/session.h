@@ -3,31 +3,19 @@
 #ifndef CLFUSE_ADAPTERS_SESSION_SESSION_H
 #define CLFUSE_ADAPTERS_SESSION_SESSION_H
 
-#include "base/error.h"
+#include "adapters/session/memory/worker.h"
 
-#include <clfuse/extensions.h>
-#include <clfuse/grouping.h>
 #include <clfuse/registry.h>
 
-#include <stdbool.h>
-#include <sys/types.h>
-
-typedef struct {
-    const clf_backend_api *api;
-    clf_backend *object;
-    const clf_device_info *device; // NULL if the plugin names no devices
-} Backend;
-
-// Zeroed, it is empty.
+// Zeroed, it is empty. It must not move while a backend is open.
 typedef struct {
     Backend backends[CLF_MAX_OWNERS];
     uint32_t backend_count;
-    size_t plan_limit;    // of each plan cache; at least 1 if there is one
-    size_t staging_limit; // inputs and outputs of up to so many bytes cross through pinned memory
+    size_t plan_limit; // of each plan cache; at least 1 if there is one
     // The host has a fallback of its own. There is then one backend, and its failures keep their
     // status and message.
     bool host_falls_back;
-    pid_t process; // that opened it
+    WorkerPool *workers; // while a backend is open
 } Session;
 
 // For a host that has its own fallback: opens the one backend. The options plan_limit and
@@ -46,13 +34,5 @@ clf_status session_check_process(const Session *session, clf_error *error);
 // Returns a call's status. After a failure it names the backend, unless the host falls back.
 clf_status session_blame(const Session *session, const Backend *backend, clf_status status,
                          clf_error *error);
-
-// The device's name or, without one, the backend's id.
-const char *backend_device_name(const Backend *backend);
-// False for a plugin of ABI 1.0.
-bool backend_can_resize(const Backend *backend);
-bool backend_uses_host_memory(const Backend *backend);
-// The backend's factory for a kind of memory, or NULL.
-const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory);
 
 #endif

@@ -78,6 +78,16 @@ static clf_status import(clf_backend *backend, const clf_tensor_info *info, void
     return CLF_OK;
 }
 
+static void point_into(clf_tensor_handle *handle, const clf_tensor_info *info,
+                       const clf_tensor_handle *parent, size_t offset)
+{
+    handle->info = *info;
+    handle->memory = parent->memory;
+    handle->pool = parent->pool;
+    handle->item = parent->item;
+    handle->offset = parent->offset + offset;
+}
+
 static clf_status create_sub_tensor(clf_tensor_handle *parent, const clf_tensor_info *info,
                                     int64_t first_element, clf_tensor_handle **out_handle,
                                     clf_error *error)
@@ -92,12 +102,52 @@ static clf_status create_sub_tensor(clf_tensor_handle *parent, const clf_tensor_
                       "%" PRId64 " elements from %" PRId64 " on do not fit in a parent of %" PRId64,
                       count, first_element, available);
     TRY(new_handle(parent->backend, info, out_handle, error));
-    clf_tensor_handle *view = *out_handle;
-    view->memory = parent->memory;
-    view->pool = parent->pool;
-    view->item = parent->item;
-    view->offset = parent->offset + (size_t)first_element * clf_data_type_size(info->type);
+    point_into(*out_handle, info, parent, (size_t)first_element * clf_data_type_size(info->type));
     return CLF_OK;
+}
+
+static clf_status check_view(const clf_tensor_handle *view, const clf_tensor_info *info,
+                             clf_error *error)
+{
+    REQUIRE(view, error);
+    if (!view->is_view) return MISUSE(error, "the handle is not a view");
+    if (view->mapped) return MISUSE(error, "the handle is mapped");
+    return clf_check_tensor_info(info, error);
+}
+
+// All backends share the host's memory, so the parent may be any one's.
+static clf_status set_view(clf_tensor_handle *view, const clf_tensor_info *info,
+                           clf_tensor_handle *parent, uint64_t byte_offset, clf_error *error)
+{
+    TRY(check_view(view, info, error));
+    REQUIRE(parent, error);
+    uint64_t bytes = clf_tensor_bytes(info), room = clf_tensor_bytes(&parent->info);
+    if (byte_offset > room || bytes > room - byte_offset)
+        return MISUSE(error,
+                      "%" PRIu64 " bytes from %" PRIu64 " on do not fit in a parent of %" PRIu64,
+                      bytes, byte_offset, room);
+    if (byte_offset % clf_data_type_size(info->type))
+        return MISUSE(error, "the offset is no multiple of an element's size");
+    point_into(view, info, parent, byte_offset);
+    return CLF_OK;
+}
+
+static clf_status set_host_view(clf_tensor_handle *view, const clf_tensor_info *info, void *data,
+                                clf_error *error)
+{
+    TRY(check_view(view, info, error));
+    if (clf_tensor_bytes(info)) REQUIRE(data, error);
+    // Any address suits an empty one.
+    point_into(view, info, &(clf_tensor_handle){.memory = data ? data : (char *)view}, 0);
+    return CLF_OK;
+}
+
+static clf_status create_view(clf_backend *backend, clf_tensor_handle **out_view, clf_error *error)
+{
+    static const clf_tensor_info empty = {CLF_TYPE_UINT8, 1};
+    TRY(new_handle(backend, &empty, out_view, error));
+    (*out_view)->is_view = true;
+    return set_host_view(*out_view, &empty, NULL, error);
 }
 
 static clf_status unmapped_data(const clf_queue *queue, const clf_tensor_handle *handle,
@@ -132,6 +182,20 @@ static clf_status copy_out(clf_queue *queue, clf_tensor_handle *handle, void *da
     char *memory;
     TRY(unmapped_data(queue, handle, &memory, error));
     return copy_tensor(data, memory, &handle->info, error);
+}
+
+static clf_status copy(clf_queue *queue, clf_tensor_handle *to, clf_tensor_handle *from,
+                       clf_error *error)
+{
+    char *target, *source;
+    TRY(unmapped_data(queue, to, &target, error));
+    TRY(unmapped_data(queue, from, &source, error));
+    size_t bytes = clf_tensor_bytes(&to->info);
+    if (bytes != clf_tensor_bytes(&from->info)) return MISUSE(error, "the handles differ in size");
+    if ((uintptr_t)target < (uintptr_t)source + bytes &&
+        (uintptr_t)source < (uintptr_t)target + bytes)
+        return MISUSE(error, "the handles overlap");
+    return copy_tensor(target, source, &to->info, error);
 }
 
 static clf_status map(clf_queue *queue, clf_tensor_handle *handle, uint32_t access, void **out_data,
@@ -225,4 +289,8 @@ const clf_tensor_api reference_tensor_api = {
     .create_managed = create_managed,
     .commit_pool = commit_pool,
     .destroy_pool = destroy_pool,
+    .create_view = create_view,
+    .set_view = set_view,
+    .set_host_view = set_host_view,
+    .copy = copy,
 };

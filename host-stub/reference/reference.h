@@ -43,7 +43,7 @@ struct clf_tensor_handle {
     char *memory;
     const clf_tensor_pool *pool;
     size_t item, offset;
-    bool owns_memory, mapped;
+    bool owns_memory, is_view, mapped;
 };
 
 // handles.c

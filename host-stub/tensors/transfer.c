@@ -20,8 +20,7 @@ clf_status read_outputs(Executor *executor, Arena *arena, HostTensor **out_outpu
     HostTensor *outputs = *out_outputs = ARENA_NEW(arena, HostTensor, placement->outputs.count);
     if (!outputs) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < placement->outputs.count; i++) {
-        const clf_tensor *tensor = placement->graph->tensors[placement->outputs.items[i]];
-        TRY(tensor_create(arena, &tensor->info, &outputs[i], error));
+        TRY(tensor_create(arena, executor_output_info(executor, i), &outputs[i], error));
         TRY(executor_wait(executor, executor_download(executor, i, outputs[i].data, error), error));
     }
     return CLF_OK;
@@ -30,14 +29,14 @@ clf_status read_outputs(Executor *executor, Arena *arena, HostTensor **out_outpu
 clf_status run_graph_once(const Session *session, const clf_graph *graph, const HostTensor *inputs,
                           Arena *arena, HostTensor **out_outputs, clf_error *error)
 {
-    Placement placement;
+    Executable executable;
     Executor *executor = NULL;
-    clf_status status = place_graph(session, graph, PLACE_AND_PREPARE, &placement, error);
-    if (status == CLF_OK) status = executor_create(&placement, &executor, error);
+    clf_status status = executable_create(session, graph, &executable, error);
+    if (status == CLF_OK) status = executable_borrow(&executable, NULL, 0, &executor, error);
     if (status == CLF_OK) status = write_inputs(executor, inputs, error);
     if (status == CLF_OK) status = run_and_wait(executor, error);
     if (status == CLF_OK) status = read_outputs(executor, arena, out_outputs, error);
-    executor_destroy(executor);
-    placement_release(&placement);
+    executable_return(executor);
+    executable_release(&executable);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef CLFUSE_HOST_TENSORS_TRANSFER_H
 #define CLFUSE_HOST_TENSORS_TRANSFER_H
 
-#include "adapters/session/executor.h"
+#include "adapters/session/executable.h"
 #include "host-stub/tensors/tensor.h"
 
 clf_status write_inputs(Executor *executor, const HostTensor *inputs, clf_error *error);

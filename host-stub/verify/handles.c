@@ -1,4 +1,4 @@
-// Conformance of tensor handles: factories, copies, maps, sub-tensors and pools.
+// Conformance of tensor handles: factories, copies, maps, sub-tensors, views and pools.
 #include "base/numbers.h"
 #include "host-stub/verify/rig.h"
 
@@ -113,6 +113,95 @@ static void pool_keeps_live_handles_apart(Rig *rig)
     expect_refusal(rig, status, CLF_INVALID_ARGUMENT, "a handle for a committed pool");
 }
 
+static clf_tensor_handle *make_view(Rig *rig, clf_backend *backend)
+{
+    if (!backend_has_views(rig->session->backends)) SKIP(rig, "views came with ABI 1.1");
+    Held *held = hold(rig);
+    CALL(rig, rig->api->tensors, create_view, backend, &held->handle);
+    return held->handle;
+}
+
+static clf_tensor_handle *make_bytes(Rig *rig, clf_backend *backend, int64_t count)
+{
+    const clf_tensor_info info = {CLF_TYPE_UINT8, 1, .shape = {count}};
+    Held *held = hold(rig);
+    CALL(rig, rig->api->tensors->factories[0], create, backend, &info, NULL, &held->handle);
+    return held->handle;
+}
+
+// A copy that is enqueued must stay where it was when the view moves on.
+static void view_moves(Rig *rig)
+{
+    const clf_tensor_api *tensors = rig->api->tensors;
+    clf_tensor_handle *view = make_view(rig, rig->backend);
+    clf_tensor_handle *parent = make_bytes(rig, rig->backend, sizeof(float[COUNT]));
+    const clf_tensor_info head = float_vector(PART_COUNT), tail = float_vector(COUNT - PART_COUNT);
+    const float *whole = pattern(rig, COUNT, 1);
+    CALL(rig, tensors, set_view, view, &tail, parent, sizeof(float[PART_COUNT]));
+    CALL(rig, tensors, copy_in, rig->queue, view, whole + PART_COUNT);
+    CALL(rig, tensors, set_view, view, &head, parent, 0);
+    write_floats(rig, view, whole);
+    expect_floats(rig, read_floats(rig, parent, COUNT), whole, COUNT, "the parent");
+
+    float *host = pattern(rig, PART_COUNT, 2);
+    CALL(rig, tensors, set_host_view, view, &head, host);
+    write_floats(rig, view, whole);
+    expect_floats(rig, host, whole, PART_COUNT, "the host's memory");
+}
+
+static void view_stays_inside(Rig *rig)
+{
+    static const uint64_t OFFSETS[] = {2, sizeof(float[COUNT - PART_COUNT + 1]), UINT64_MAX - 3};
+    const clf_tensor_api *tensors = rig->api->tensors;
+    clf_tensor_handle *view = make_view(rig, rig->backend);
+    clf_tensor_handle *parent = make_handle(rig, rig->backend, COUNT);
+    clf_tensor_info info = float_vector(PART_COUNT);
+    for (size_t i = 0; i < COUNT_OF(OFFSETS); i++)
+        expect_refusal(rig, tensors->set_view(view, &info, parent, OFFSETS[i], &rig->error),
+                       CLF_INVALID_ARGUMENT, "a view that is misaligned, or outside its parent");
+    expect_refusal(rig, tensors->set_view(parent, &info, parent, 0, &rig->error),
+                   CLF_INVALID_ARGUMENT, "setting a handle that is no view");
+}
+
+static void peers_share_memory(Rig *rig)
+{
+    if (!backend_has_views(rig->session->backends)) SKIP(rig, "views came with ABI 1.1");
+    clf_backend_config config = *rig->config;
+    config.peers = &rig->backend;
+    config.peer_count = 1;
+    Held *peer = hold(rig);
+    CALL(rig, rig->api, create_backend, &config, &peer->backend);
+    clf_tensor_handle *parent = make_bytes(rig, peer->backend, sizeof(float[COUNT]));
+    clf_tensor_handle *writer = make_view(rig, rig->backend),
+                      *reader = make_view(rig, rig->backend);
+    const clf_tensor_info whole = float_vector(COUNT), part = float_vector(PART_COUNT);
+    CALL(rig, rig->api->tensors, set_view, writer, &whole, parent, 0);
+    CALL(rig, rig->api->tensors, set_view, reader, &part, parent, sizeof(float[PART_START]));
+    const float *values = pattern(rig, COUNT, 1);
+    write_floats(rig, writer, values);
+    expect_floats(rig, read_floats(rig, reader, PART_COUNT), values + PART_START, PART_COUNT,
+                  "a peer's memory");
+}
+
+static void handles_are_copied(Rig *rig)
+{
+    const clf_tensor_api *tensors = rig->api->tensors;
+    clf_tensor_handle *view = make_view(rig, rig->backend);
+    clf_tensor_handle *whole = make_handle(rig, rig->backend, COUNT),
+                      *part = make_handle(rig, rig->backend, PART_COUNT);
+    const clf_tensor_info info = float_vector(PART_COUNT);
+    const float *values = pattern(rig, COUNT, 1);
+    CALL(rig, tensors, copy_in, rig->queue, whole, values);
+    CALL(rig, tensors, set_view, view, &info, whole, sizeof(float[PART_START]));
+    CALL(rig, tensors, copy, rig->queue, part, view);
+    expect_floats(rig, read_floats(rig, part, PART_COUNT), values + PART_START, PART_COUNT,
+                  "the copy");
+    expect_refusal(rig, tensors->copy(rig->queue, whole, part, &rig->error), CLF_INVALID_ARGUMENT,
+                   "a copy between different sizes");
+    expect_refusal(rig, tensors->copy(rig->queue, view, view, &rig->error), CLF_INVALID_ARGUMENT,
+                   "a copy onto itself");
+}
+
 static const Case CASES[] = {
     {"handles: the first factory allocates", first_factory_allocates},
     {"handles: device memory is copied and mapped", memory_holds_data,
@@ -125,6 +214,10 @@ static const Case CASES[] = {
     {"handles: a sub-tensor is a view of its parent", sub_tensor_is_a_view},
     {"handles: a sub-tensor outside its parent is refused", sub_tensor_stays_inside},
     {"handles: a pool keeps live handles apart", pool_keeps_live_handles_apart},
+    {"handles: a view moves between places and types", view_moves},
+    {"handles: a view outside its parent is refused", view_stays_inside},
+    {"handles: a view may lie in a peer's memory", peers_share_memory},
+    {"handles: one is copied to another", handles_are_copied},
 };
 
 Case handle_case(size_t index) { return index < COUNT_OF(CASES) ? CASES[index] : (Case){0}; }

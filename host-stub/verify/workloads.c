@@ -291,9 +291,9 @@ typedef struct {
     pthread_t thread;
     clf_status status;
     clf_error error;
-} Worker;
+} RunningThread;
 
-static clf_status work(Worker *worker, clf_error *error)
+static clf_status work(RunningThread *worker, clf_error *error)
 {
     const clf_backend_api *api = worker->api;
     TRY(api->bind(worker->execution, &worker->x, 1, &worker->y, 1, error));
@@ -308,7 +308,7 @@ static clf_status work(Worker *worker, clf_error *error)
 
 static void *start_worker(void *context)
 {
-    Worker *worker = context;
+    RunningThread *worker = context;
     worker->status = work(worker, &worker->error);
     return NULL;
 }
@@ -316,7 +316,7 @@ static void *start_worker(void *context)
 static void threads_share_a_workload(Rig *rig)
 {
     clf_workload *workload = only_workload(rig, rig->backend, relu_graph(rig));
-    Worker *workers = ARENA_NEW(&rig->arena, Worker, THREAD_COUNT);
+    RunningThread *workers = ARENA_NEW(&rig->arena, RunningThread, THREAD_COUNT);
     for (int i = 0; i < THREAD_COUNT; i++) {
         Held *held = hold(rig);
         CALL(rig, rig->api, create_queue, rig->backend, &held->queue);

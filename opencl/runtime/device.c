@@ -4,13 +4,20 @@
 
 #include <inttypes.h>
 
-clf_status device_open(Device *device, Arena *arena, const char *choice, clf_error *error)
+clf_status device_open(Device *device, Arena *arena, const char *choice, const Device *const *peers,
+                       size_t peer_count, clf_error *error)
 {
     HardwareList list;
     const Hardware *hardware;
     TRY(hardware_list(arena, &device->log, &list, error));
     TRY(hardware_choose(&list, choice, &hardware, error));
     device->hardware = *hardware;
+    for (size_t i = 0; i < peer_count; i++) {
+        if (peers[i]->hardware.id != hardware->id) continue;
+        TRY(DRIVER(error, clRetainContext, peers[i]->context));
+        device->context = peers[i]->context;
+        return CLF_OK;
+    }
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                           (cl_context_properties)hardware->platform, 0};
     cl_int code;

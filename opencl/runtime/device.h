@@ -13,8 +13,10 @@ typedef struct {
     cl_context context;
 } Device;
 
-// `choice` is as for hardware_choose. The device's strings live in the arena.
-clf_status device_open(Device *device, Arena *arena, const char *choice, clf_error *error);
+// `choice` is as for hardware_choose. The device's strings live in the arena. It shares the context
+// of the first peer that is the same hardware.
+clf_status device_open(Device *device, Arena *arena, const char *choice, const Device *const *peers,
+                       size_t peer_count, clf_error *error);
 // Shares the caller's context.
 clf_status device_adopt(Device *device, Arena *arena, cl_context context, cl_device_id id,
                         clf_error *error);

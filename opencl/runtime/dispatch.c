@@ -18,11 +18,12 @@ clf_status dispatch_set_origin(Dispatch *dispatch, cl_uint parameter, cl_int fau
     return SET(dispatch, parameter, fault, error);
 }
 
+// An offset from no buffer is an address in host memory.
 static Setting buffer_setting(const Operands *operands, uint32_t buffer)
 {
     Place place = operands->buffers[buffer];
-    return (Setting){place.memory, place.memory, operands->serials ? operands->serials[buffer] : 0,
-                     place.offset};
+    return (Setting){place.memory || place.offset, place.memory,
+                     operands->serials ? operands->serials[buffer] : 0, place.offset};
 }
 
 static Setting wanted_setting(const Argument *argument, const Operands *operands)

@@ -63,12 +63,8 @@ static void drop_untrusted_cache(Options *options, const Log *log)
     if (!options->tuning_file_given) options->tuning_file = NULL;
 }
 
-static clf_status configure(clf_backend *backend, const clf_backend_config *given, clf_error *error)
+static clf_status configure(clf_backend *backend, clf_backend_config config, clf_error *error)
 {
-    clf_backend_config config = {0};
-    if (given && given->size < sizeof given->size)
-        return FAIL(error, CLF_INVALID_ARGUMENT, "the config's size is not set");
-    if (given) memcpy(&config, given, (size_t)min_of(given->size, sizeof config));
     Options *options = &backend->options;
     TRY(options_read(&backend->arena, config.options, config.option_count, options, error));
     backend->device.log = (Log){config.user, config.log, config.progress, options->verbose};
@@ -115,12 +111,29 @@ static clf_status set_target(clf_backend *backend, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status start(clf_backend *backend, const clf_backend_config *config, cl_context context,
+static clf_status open_device(clf_backend *backend, clf_backend_config config, clf_error *error)
+{
+    if (config.peer_count) REQUIRE(config.peers, error);
+    const Device **peers = ARENA_NEW(&backend->arena, const Device *, config.peer_count);
+    if (!peers) return FAIL_OUT_OF_MEMORY(error);
+    for (size_t i = 0; i < config.peer_count; i++) {
+        REQUIRE(config.peers[i], error);
+        peers[i] = &config.peers[i]->device;
+    }
+    return device_open(&backend->device, &backend->arena, backend->options.device, peers,
+                       config.peer_count, error);
+}
+
+static clf_status start(clf_backend *backend, const clf_backend_config *given, cl_context context,
                         cl_device_id id, clf_error *error)
 {
+    clf_backend_config config = {0};
+    if (given && given->size < sizeof given->size)
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the config's size is not set");
+    if (given) memcpy(&config, given, (size_t)min_of(given->size, sizeof config));
     TRY(configure(backend, config, error));
     TRY(context ? device_adopt(&backend->device, &backend->arena, context, id, error)
-                : device_open(&backend->device, &backend->arena, backend->options.device, error));
+                : open_device(backend, config, error));
     backend->info = device_info(&backend->device.hardware);
     TRY(read_tuning_file(backend, error));
     return set_target(backend, error);

@@ -26,7 +26,6 @@ struct clf_backend {
     Target target;
     TuningResults *results; // NULL without a tuning file
     WeightStore weights;
-    atomic_uint_least64_t handles_made;
     // Workloads are prepared one at a time, so that two that are alike build and pack only once.
     pthread_mutex_t preparing;
     Programs programs; // under that lock

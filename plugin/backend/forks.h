@@ -1,6 +1,6 @@
 // A driver does not survive a fork: the child has its locks and queues, but none of its threads, so
 // the first wait would never end. Every function of the ABI that reaches the driver or takes a lock
-// asks here first. This is the plugin's only state outside its backends.
+// asks here first. This, and a count of handles, is the plugin's only state outside its backends.
 #ifndef CLFUSE_PLUGIN_BACKEND_FORKS_H
 #define CLFUSE_PLUGIN_BACKEND_FORKS_H
 

@@ -1,6 +1,7 @@
 #include "plugin/tensors/handle.h"
 
 #include "base/numbers.h"
+#include "plugin/backend/block.h"
 #include "plugin/backend/queue.h"
 #include "plugin/tensors/pool.h"
 
@@ -9,6 +10,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { FLUSHED_COPY_BYTES = 1 << 20 };
 
 static int64_t bytes_of(const clf_tensor_handle *handle)
 {
@@ -27,8 +30,7 @@ static clf_status handle_create(clf_backend *backend, const clf_tensor_info *inf
     TRY(clf_check_tensor_info(info, error));
     clf_tensor_handle *handle = malloc(sizeof *handle);
     if (!handle) return FAIL_OUT_OF_MEMORY(error);
-    *handle =
-        (clf_tensor_handle){.backend = backend, .info = *info, .serial = ++backend->handles_made};
+    *handle = (clf_tensor_handle){.backend = backend, .info = *info, .serial = memory_serial()};
     *out_handle = handle;
     return CLF_OK;
 }
@@ -73,7 +75,28 @@ static clf_status create_mappable(clf_backend *backend, const clf_tensor_info *i
     return create_allocated(backend, info, source, MEMORY_PINNED, out_handle, error);
 }
 
-// This calls no driver, so a host may import fresh pointers for every run: executions stage them.
+static void point_at_host(clf_tensor_handle *handle, const clf_tensor_info *info, void *data)
+{
+    *handle = (clf_tensor_handle){handle->backend, *info,
+                                  .host = data ? data : (char *)handle, // any suits an empty one
+                                  .is_view = handle->is_view};
+}
+
+// The two may be one handle.
+static void point_into(clf_tensor_handle *handle, const clf_tensor_info *info,
+                       const clf_tensor_handle *parent, int64_t offset)
+{
+    clf_tensor_handle part = *parent;
+    part.backend = handle->backend;
+    part.info = *info;
+    part.offset += offset;
+    part.owns_memory = false;
+    part.is_view = handle->is_view;
+    part.mapping = NULL;
+    *handle = part;
+}
+
+// This calls no driver, so a host may import fresh pointers for every run.
 static clf_status import_host_pointer(clf_backend *backend, const clf_tensor_info *info,
                                       void *source, clf_tensor_handle **out_handle,
                                       clf_error *error)
@@ -81,7 +104,7 @@ static clf_status import_host_pointer(clf_backend *backend, const clf_tensor_inf
     TRY(handle_create(backend, info, out_handle, error));
     if (!source && bytes_of(*out_handle))
         return settle(FAIL(error, CLF_INVALID_ARGUMENT, "source is NULL"), out_handle);
-    (*out_handle)->host = source ? source : (char *)*out_handle; // any address suits an empty one
+    point_at_host(*out_handle, info, source);
     return CLF_OK;
 }
 
@@ -118,13 +141,53 @@ static clf_status create_sub_tensor(clf_tensor_handle *parent, const clf_tensor_
     TRY(handle_create(parent->backend, info, out_handle, error));
     clf_status status = check_within(&parent->info, info, first_element, error);
     if (status) return settle(status, out_handle);
-    clf_tensor_handle *handle = *out_handle;
-    handle->memory = parent->memory;
-    handle->host = parent->host;
-    handle->pool = parent->pool;
-    handle->pool_item = parent->pool_item;
-    handle->traits = parent->traits;
-    handle->offset = parent->offset + first_element * (int64_t)clf_data_type_size(info->type);
+    point_into(*out_handle, info, parent, first_element * (int64_t)clf_data_type_size(info->type));
+    return CLF_OK;
+}
+
+static clf_status create_view(clf_backend *backend, clf_tensor_handle **out_view, clf_error *error)
+{
+    static const clf_tensor_info empty = {CLF_TYPE_UINT8, 1};
+    TRY(import_host_pointer(backend, &empty, NULL, out_view, error));
+    (*out_view)->is_view = true;
+    return CLF_OK;
+}
+
+static clf_status check_view(const clf_tensor_handle *view, const clf_tensor_info *info,
+                             clf_error *error)
+{
+    REQUIRE(view, error);
+    REQUIRE(info, error);
+    if (!view->is_view) return FAIL(error, CLF_INVALID_ARGUMENT, "the handle is not a view");
+    if (view->mapping) return FAIL(error, CLF_INVALID_ARGUMENT, "the handle is mapped");
+    return clf_check_tensor_info(info, error);
+}
+
+static clf_status set_view(clf_tensor_handle *view, const clf_tensor_info *info,
+                           clf_tensor_handle *parent, uint64_t byte_offset, clf_error *error)
+{
+    TRY(check_view(view, info, error));
+    REQUIRE(parent, error);
+    if (parent->backend->device.context != view->backend->device.context)
+        return FAIL(error, CLF_INVALID_ARGUMENT,
+                    "the parent's backend does not share this one's memory");
+    uint64_t bytes = clf_tensor_bytes(info), room = (uint64_t)bytes_of(parent);
+    if (byte_offset > room || bytes > room - byte_offset)
+        return FAIL(error, CLF_INVALID_ARGUMENT,
+                    "%" PRIu64 " bytes from %" PRIu64 " on lie outside a parent of %" PRIu64, bytes,
+                    byte_offset, room);
+    if (byte_offset % clf_data_type_size(info->type))
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the offset is no multiple of an element's size");
+    point_into(view, info, parent, (int64_t)byte_offset);
+    return CLF_OK;
+}
+
+static clf_status set_host_view(clf_tensor_handle *view, const clf_tensor_info *info, void *data,
+                                clf_error *error)
+{
+    TRY(check_view(view, info, error));
+    if (clf_tensor_bytes(info)) REQUIRE(data, error);
+    point_at_host(view, info, data);
     return CLF_OK;
 }
 
@@ -133,7 +196,7 @@ static clf_status locate(const clf_tensor_handle *handle, const clf_backend *bac
 {
     if (handle->backend != backend)
         return FAIL(error, CLF_INVALID_ARGUMENT, "the handle is another backend's");
-    Place place = {handle->memory};
+    Place place = {handle->memory, (int64_t)(intptr_t)handle->host};
     if (handle->pool) TRY(pool_place(handle->pool, handle->pool_item, &place, error));
     place.offset += handle->offset;
     *out_location =
@@ -163,8 +226,28 @@ static clf_status copy_on_host(Stream *stream, void *to, const void *from, int64
                                clf_error *error)
 {
     TRY(stream_finish(stream, error));
-    if (bytes) memmove(to, from, (size_t)bytes);
+    memmove(to, from, (size_t)bytes);
     return CLF_OK;
+}
+
+static clf_status start_copy(Stream *stream, Location to, Location from, clf_error *error)
+{
+    if (to.host && from.host) return copy_on_host(stream, to.host, from.host, to.bytes, error);
+    if (to.host)
+        TRY(stream_read(stream, from.place, to.host, to.bytes, error));
+    else if (from.host)
+        TRY(stream_write(stream, to.place, from.host, to.bytes, error));
+    else
+        TRY(stream_copy(stream, to.place, from.place, to.bytes, error));
+    // A host that copies in pieces prepares the next while this one crosses.
+    return to.bytes < FLUSHED_COPY_BYTES ? CLF_OK : stream_flush(stream, error);
+}
+
+static clf_status enqueue_copy(clf_queue *queue, Location to, Location from, clf_error *error)
+{
+    if (!to.bytes) return CLF_OK;
+    clf_error reason;
+    return queue_note(queue, start_copy(&queue->stream, to, from, &reason), &reason, error);
 }
 
 static clf_status copy_in(clf_queue *queue, clf_tensor_handle *handle, const void *data,
@@ -172,10 +255,7 @@ static clf_status copy_in(clf_queue *queue, clf_tensor_handle *handle, const voi
 {
     Location to;
     TRY(locate_copy(queue, handle, data, &to, error));
-    clf_error reason;
-    clf_status status = to.host ? copy_on_host(&queue->stream, to.host, data, to.bytes, &reason)
-                                : stream_write(&queue->stream, to.place, data, to.bytes, &reason);
-    return queue_note(queue, status, &reason, error);
+    return enqueue_copy(queue, to, (Location){.host = (char *)data, .bytes = to.bytes}, error);
 }
 
 static clf_status copy_out(clf_queue *queue, clf_tensor_handle *handle, void *data,
@@ -183,11 +263,28 @@ static clf_status copy_out(clf_queue *queue, clf_tensor_handle *handle, void *da
 {
     Location from;
     TRY(locate_copy(queue, handle, data, &from, error));
-    clf_error reason;
-    clf_status status = from.host
-                            ? copy_on_host(&queue->stream, data, from.host, from.bytes, &reason)
-                            : stream_read(&queue->stream, from.place, data, from.bytes, &reason);
-    return queue_note(queue, status, &reason, error);
+    return enqueue_copy(queue, (Location){.host = data, .bytes = from.bytes}, from, error);
+}
+
+bool locations_overlap(const Location *a, const Location *b)
+{
+    return a->place.memory == b->place.memory && a->bytes && b->bytes &&
+           a->place.offset < b->place.offset + b->bytes &&
+           b->place.offset < a->place.offset + a->bytes;
+}
+
+static clf_status copy(clf_queue *queue, clf_tensor_handle *to, clf_tensor_handle *from,
+                       clf_error *error)
+{
+    REQUIRE(queue, error);
+    Location target, source;
+    TRY(handle_locate(to, queue->backend, &target, error));
+    TRY(handle_locate(from, queue->backend, &source, error));
+    if (target.bytes != source.bytes)
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the handles differ in size");
+    if (locations_overlap(&target, &source))
+        return FAIL(error, CLF_INVALID_ARGUMENT, "the handles overlap");
+    return enqueue_copy(queue, target, source, error);
 }
 
 static clf_status map(clf_queue *queue, clf_tensor_handle *handle, uint32_t access, void **out_data,
@@ -257,4 +354,8 @@ const clf_tensor_api tensor_api = {
     .create_managed = create_managed,
     .commit_pool = pool_commit,
     .destroy_pool = pool_destroy,
+    .create_view = create_view,
+    .set_view = set_view,
+    .set_host_view = set_host_view,
+    .copy = copy,
 };

@@ -1,4 +1,4 @@
-// Tensor handles: their factories, sub-tensors and pools, and the host's access to them.
+// Tensor handles: their factories, sub-tensors, views and pools, and the host's access to them.
 #ifndef CLFUSE_PLUGIN_TENSORS_HANDLE_H
 #define CLFUSE_PLUGIN_TENSORS_HANDLE_H
 
@@ -7,7 +7,9 @@
 struct clf_tensor_handle {
     clf_backend *backend;
     clf_tensor_info info;
-    uint64_t serial; // unlike an address, it never stands for another handle later
+    // Stands for the allocation that it lies in and, unlike an address, never for another later.
+    // It is 0 in host memory.
+    uint64_t serial;
 
     // It lies `offset` bytes into one of these.
     cl_mem memory;
@@ -16,12 +18,13 @@ struct clf_tensor_handle {
     int64_t offset;
 
     size_t pool_item;
-    bool owns_memory;
+    bool owns_memory, is_view;
     MemoryTraits traits;
     void *mapping;
 };
 
-// Where a handle's elements are: in host memory if `host` is set, else at `place`.
+// Where a handle's elements are. If `host` is set they are in host memory, and `place` is no buffer
+// with the address as its offset: a kernel that runs on the host's threads can use that.
 typedef struct {
     Place place;
     char *host;
@@ -31,6 +34,8 @@ typedef struct {
 // Refuses a handle that is NULL, mapped, another backend's, or in a pool that is not committed.
 clf_status handle_locate(const clf_tensor_handle *handle, const clf_backend *backend,
                          Location *out_location, clf_error *error);
+
+bool locations_overlap(const Location *a, const Location *b);
 
 extern const clf_tensor_api tensor_api;
 

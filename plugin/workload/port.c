@@ -22,7 +22,9 @@ static bool must_stage(const Port *port, const clf_backend *backend, const Memor
     // A kernel may read what an earlier one wrote to an output.
     bool restricted = traits->write_only || (port->is_output && traits->read_only);
     bool overwrites_input = port_is_aliased(port) && !port->is_in_place;
-    return overwrites_input || port->location.host || address % (uintptr_t)port->alignment ||
+    bool is_out_of_reach =
+        port->location.host && !backend->device.hardware.quirks.runs_on_host_threads;
+    return overwrites_input || is_out_of_reach || address % (uintptr_t)port->alignment ||
            restricted || backend->options.guard;
 }
 
@@ -49,20 +51,12 @@ clf_status port_bind(Port *port, const clf_backend *backend, const clf_tensor_ha
     return block_reserve(&port->staging, backend, port->location.bytes, error);
 }
 
-static bool overlap(const Location *a, const Location *b)
-{
-    uintptr_t a_start = a->host ? (uintptr_t)a->host : (uintptr_t)a->place.offset,
-              b_start = b->host ? (uintptr_t)b->host : (uintptr_t)b->place.offset;
-    return a->place.memory == b->place.memory && a->bytes && b->bytes &&
-           a_start < b_start + (uintptr_t)b->bytes && b_start < a_start + (uintptr_t)a->bytes;
-}
-
 // Outputs come last.
 clf_status ports_check_overlap(const Port *ports, size_t count, clf_error *error)
 {
     for (const Port *output = ports; output < ports + count; output++)
         for (const Port *other = ports; output->is_output && other < output; other++)
-            if (overlap(&output->location, &other->location) &&
+            if (locations_overlap(&output->location, &other->location) &&
                 !(other == output->updated && port_is_aliased(output)))
                 return FAIL(error, CLF_INVALID_ARGUMENT,
                             "the handle of output '%.200s' overlaps that of '%.200s'",

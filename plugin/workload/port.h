@@ -1,7 +1,7 @@
 // A port is one input or output of an execution, with the handle that is bound to it.
 //
-// Kernels use a handle's memory directly if they can. Host memory, and memory that is misaligned or
-// restricted, is staged instead: copied to or from a block of the port's own around each run.
+// Kernels use a handle's memory directly if they can. Memory that is out of their reach, misaligned
+// or restricted, is staged instead: copied to or from a block of the port's own around each run.
 #ifndef CLFUSE_PLUGIN_WORKLOAD_PORT_H
 #define CLFUSE_PLUGIN_WORKLOAD_PORT_H
 

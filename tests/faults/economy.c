@@ -44,11 +44,13 @@ START_TEST(binding_sets_only_what_changed)
     job.handles[1] = NULL;
     EXPECT_CALLS(job_bind(&job, &why), "clCreateBuffer clSetKernelArg ");
 
-    // One host pointer after another goes through the same staging memory.
+    // One misaligned host pointer after another goes through the same staging memory.
+    char *bytes =
+        arena_allocate(&sample.network.arena, clf_tensor_bytes(&sample.actual->info) + 8, 1);
     for (int i = 0; i < 2; i++) {
         rig.api->tensors->destroy(job.handles[1]);
-        EXPECT_CALLS(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &sample.actual->info,
-                                sample.actual->data, &job.handles[1], &why),
+        EXPECT_CALLS(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &sample.actual->info, bytes + 1 + i,
+                                &job.handles[1], &why),
                      "");
         EXPECT_CALLS(job_bind(&job, &why), i ? "" : "clCreateBuffer clSetKernelArg ");
     }

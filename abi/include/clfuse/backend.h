@@ -38,6 +38,10 @@ typedef struct clf_backend_config {
     void (*log)(void *user, uint32_t level, const char *message);
     /* A long task's name, and how much of it is done. The last call has done == total. */
     void (*progress)(void *user, const char *task, uint32_t done, uint32_t total);
+    /* Since 1.1: open backends of this plugin. The new one shares memory with the first of them
+     * that has the same device, and with all that do so with that one. They need not outlive it. */
+    clf_backend *const *peers;
+    size_t peer_count;
 } clf_backend_config;
 
 /* Layers, and the workload that replaces them. Indices are the graph's, in ascending order. */

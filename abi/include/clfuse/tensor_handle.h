@@ -71,6 +71,24 @@ typedef struct clf_tensor_api {
                                  clf_tensor_handle **out_handle, clf_error *error);
     clf_status (*commit_pool)(clf_tensor_pool *pool, uint64_t *out_bytes, clf_error *error);
     void (*destroy_pool)(clf_tensor_pool *pool);
+
+    /* Since 1.1. A view is a handle that owns no memory, and can be set to other memory and shapes
+     * without allocating. It starts empty. Setting it does not affect work that is already
+     * enqueued, but an execution that it is bound to must be bound again. The memory need only
+     * outlive the view's uses. One thread at a time. */
+    clf_status (*create_view)(clf_backend *backend, clf_tensor_handle **out_view, clf_error *error);
+    /* Any type may lie in the parent's bytes, at a multiple of its size. The parent is a handle of
+     * the view's backend or of one that shares its memory: see `peers` in clf_backend_config. */
+    clf_status (*set_view)(clf_tensor_handle *view, const clf_tensor_info *info,
+                           clf_tensor_handle *parent, uint64_t byte_offset, clf_error *error);
+    /* The view then acts as an imported host pointer does. */
+    clf_status (*set_host_view)(clf_tensor_handle *view, const clf_tensor_info *info, void *data,
+                                clf_error *error);
+
+    /* Since 1.1. Copies in the queue's order, between handles that have equally many bytes and do
+     * not overlap. */
+    clf_status (*copy)(clf_queue *queue, clf_tensor_handle *to, clf_tensor_handle *from,
+                       clf_error *error);
 } clf_tensor_api;
 
 CLF_END_DECLARATIONS

@@ -15,7 +15,7 @@ typedef struct {
     Session session; // borrows the backend that is measured
     Arena arena;
     clf_builder *builder;
-    Placement placement;
+    Executable executable;
     Executor *executor;
 } CeilingTest;
 
@@ -41,8 +41,8 @@ static clf_status time_layer(CeilingTest *probe, clf_layer_type type, const clf_
     const clf_graph *graph;
     Timing timing;
     TRY(clf_builder_graph(builder, &graph, error));
-    TRY(place_graph(&probe->session, graph, PLACE_AND_PREPARE, &probe->placement, error));
-    TRY(executor_create(&probe->placement, &probe->executor, error));
+    TRY(executable_create(&probe->session, graph, &probe->executable, error));
+    TRY(executable_borrow(&probe->executable, NULL, 0, &probe->executor, error));
     TRY(write_inputs(probe->executor, &data, error));
     TRY(time_runs(probe->executor, BUDGET, &probe->arena, &timing, error));
     *out_ms = timing.fastest_ms;
@@ -53,9 +53,12 @@ static clf_status measure(const Backend *backend, clf_layer_type type, const clf
                           double *out_ms, clf_error *error)
 {
     CeilingTest probe = {.session = {{*backend}, 1}, .builder = clf_builder_create()};
+    WorkerPool workers = worker_pool_start(probe.session.backends);
+    probe.session.workers = &workers;
     clf_status status = time_layer(&probe, type, info, out_ms, error);
-    executor_destroy(probe.executor);
-    placement_release(&probe.placement);
+    executable_return(probe.executor);
+    executable_release(&probe.executable);
+    worker_pool_release(&workers);
     clf_builder_destroy(probe.builder);
     arena_release(&probe.arena);
     return status;

@@ -72,9 +72,9 @@ static clf_status profile_step(void *context, size_t step, clf_execution *execut
         TRY(rows->profiling->profile(execution, rows->times, rows->row_count, error));
     } else {
         TRY(backend->api->enqueue(execution, error));
-        TRY(backend->api->finish(
-            profile->job->run.executor->queues[backend - profile->placement->session->backends],
-            error));
+        WorkerQueue *queue;
+        TRY(worker_queue(profile->job->run.executor->worker, backend, &queue, error));
+        TRY(backend->api->finish(queue->queue, error));
         rows->times[0].duration_ns = (uint64_t)((now_ms() - start_ms) * 1e6);
     }
     for (uint32_t i = 0; i < rows->row_count; i++) {

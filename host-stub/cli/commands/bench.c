@@ -19,12 +19,12 @@ static void json_edges(Json *json, const Executor *executor)
     json_integer(json, "pool_bytes", (int64_t)executor->edges.pool_bytes);
     json_begin_array(json, "edges");
     for (uint32_t i = 0; i < graph->tensor_count; i++) {
-        const Edge *edge = &executor->edges.by_tensor[i];
-        for (size_t j = 0; j < edge->endpoints.count; j++) {
+        const Edge *edge = executor->edges.by_tensor[i];
+        for (size_t j = 0; edge && j < edge->endpoints.count; j++) {
             const Endpoint *endpoint = &edge->endpoints.items[j];
             json_begin_object(json, NULL);
             json_string(json, "tensor", graph->tensors[i]->name);
-            json_integer(json, "bytes", (int64_t)clf_tensor_bytes(&graph->tensors[i]->info));
+            json_integer(json, "bytes", (int64_t)edge->bytes);
             json_string(json, "backend", endpoint->backend->api->id);
             json_string(json, "factory", endpoint->factory);
             json_bool(json, "copied", endpoint->copied && !edge->is_input);

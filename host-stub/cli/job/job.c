@@ -16,7 +16,7 @@ enum { PLANS_KEPT = 4 };
 static void release_plan(Job *job)
 {
     Run *run = &job->run;
-    if (run->executor) executable_return(run->executable, run->executor);
+    executable_return(run->executor);
     if (run->executable) plan_cache_release(&job->plans, run->executable);
     run->executable = NULL;
     run->executor = NULL;

@@ -1,0 +1,39 @@
+#include "adapters/session/memory/backend.h"
+
+#define HAS_FUNCTION(table, function) \
+    ((table)->size > offsetof(__typeof__(*(table)), function) && (table)->function)
+
+clf_status backend_open(const clf_backend_api *api, const clf_backend_config *config,
+                        Backend *out_backend, clf_error *error)
+{
+    *out_backend = (Backend){.api = api};
+    TRY(api->create_backend(config, &out_backend->object, error));
+    const clf_devices_extension *devices = api->get_extension(CLF_EXTENSION_DEVICES);
+    if (devices) out_backend->device = devices->of_backend(out_backend->object);
+    return CLF_OK;
+}
+
+const char *backend_device_name(const Backend *backend)
+{
+    return backend->device ? backend->device->name : backend->api->id;
+}
+
+bool backend_uses_host_memory(const Backend *backend)
+{
+    return !backend->device || backend->device->kind == CLF_DEVICE_CPU;
+}
+
+const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory)
+{
+    const clf_tensor_api *tensors = backend->api->tensors;
+    for (uint32_t i = 0; i < tensors->factory_count; i++)
+        if (tensors->factories[i]->memory == memory) return tensors->factories[i];
+    return NULL;
+}
+
+bool backend_has_views(const Backend *backend) { return HAS_FUNCTION(backend->api->tensors, copy); }
+
+bool backend_can_resize(const Backend *backend)
+{
+    return backend_has_views(backend) && HAS_FUNCTION(backend->api, resize);
+}

@@ -1,0 +1,30 @@
+// An open backend, and what its plugin's tables say that it can do.
+#ifndef CLFUSE_ADAPTERS_SESSION_MEMORY_BACKEND_H
+#define CLFUSE_ADAPTERS_SESSION_MEMORY_BACKEND_H
+
+#include "base/error.h"
+
+#include <clfuse/extensions.h>
+
+#include <stdbool.h>
+
+typedef struct {
+    const clf_backend_api *api;
+    clf_backend *object;
+    const clf_device_info *device; // NULL if the plugin names no devices
+} Backend;
+
+clf_status backend_open(const clf_backend_api *api, const clf_backend_config *config,
+                        Backend *out_backend, clf_error *error);
+
+// The device's name or, without one, the backend's id.
+const char *backend_device_name(const Backend *backend);
+bool backend_uses_host_memory(const Backend *backend);
+// The backend's factory for a kind of memory, or NULL.
+const clf_tensor_factory *backend_factory(const Backend *backend, uint32_t memory);
+
+// Both are false for a plugin of ABI 1.0.
+bool backend_has_views(const Backend *backend);
+bool backend_can_resize(const Backend *backend);
+
+#endif
