@@ -6,17 +6,18 @@ base_library = static_library(
     'error.c',
     'half.c',
     'hash.c',
+    'mapping.c',
     'overlay.c',
     'table.c',
     'text.c',
     'timing.c',
   ),
   include_directories: project_includes,
-  dependencies: [math, xxhash_headers],
+  dependencies: [math, threads, xxhash_headers],
   gnu_symbol_visibility: 'hidden',
 )
 base = declare_dependency(
   link_with: base_library,
   include_directories: project_includes,
-  dependencies: math,
+  dependencies: [math, threads],
 )

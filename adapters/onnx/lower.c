@@ -71,7 +71,7 @@ static Value *add_constant(Lowering *lowering, const Slot *slot, const OnnxTenso
 {
     OpContext node = {.values = &lowering->values, .name = tensor->name};
     Value *value = add_model_constant(&node, tensor);
-    value->constant_id = lowering->model->first_constant_id + slot->index;
+    value->constant_id = tensor->id ? tensor->id : lowering->model->first_constant_id + slot->index;
     return value;
 }
 
@@ -230,6 +230,7 @@ static clf_status lower_model(void *context, clf_error *error)
     // Without its inputs nothing can be lowered, but what is refused at any shape can be listed.
     if (check_boundary_types(lowering->model->graph, NULL) != CLF_OK)
         return onnx_model_check(lowering->model, lowering->refusals.listener, error);
+    TRY(check_mappings(lowering->model->graph->files, error));
     lowering->slots = ARENA_NEW(lowering->values.arena, Value *, lowering->model->slot_count);
     TRY(add_inputs(lowering, error));
     TRY(lower_steps(lowering, error));

@@ -42,6 +42,7 @@ onnx_sources = files(
   'reader/file.c',
   'reader/functions.c',
   'reader/nodes.c',
+  'reader/outline.c',
   'reader/source.c',
   'reader/sparse.c',
   'steps.c',

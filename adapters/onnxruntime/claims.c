@@ -14,6 +14,7 @@ typedef struct {
     Arena arena;
     const Ort *ort;
     const Backend *backend;
+    Initializers *initializers;
     const OrtGraph *source;
     OrtEpGraphSupportInfo *support;
     GraphView view;
@@ -188,7 +189,7 @@ static clf_status submit_groups(Claims *claims, clf_error *error)
     }
     for (const Group *group = groups; group < groups + claims->group_count; group++) {
         if (!group->has_output) continue;
-        // A fused node copies its constants, but a replaced one reaches it only as an input.
+        // A fused node keeps its constants, but a replaced one reaches it only as an input.
         const OrtNodeFusionOptions options = {
             PROVIDER_API_VERSION, .drop_constant_initializers = !group->has_replaced_weight};
         OrtStatus *status = claims->ort->ep_api->EpGraphSupportInfo_AddNodesToFuse(
@@ -201,7 +202,8 @@ static clf_status submit_groups(Claims *claims, clf_error *error)
 static clf_status decide(void *context, clf_error *error)
 {
     Claims *claims = context;
-    TRY(read_graph(claims->ort, claims->source, &claims->arena, &claims->view, error));
+    TRY(read_graph(claims->ort, claims->initializers, claims->source, GRAPH_WHOLE, &claims->arena,
+                   &claims->view, error));
     if (!claims->view.graph.node_count) return CLF_OK;
     claims->end = (uint32_t)claims->view.graph.node_count + 1;
     claims->owners = ARENA_NEW(&claims->arena, uint32_t, claims->end + 1);
@@ -216,10 +218,14 @@ static clf_status decide(void *context, clf_error *error)
     return submit_groups(claims, error);
 }
 
-clf_status claim_nodes(const Ort *ort, const Backend *backend, const OrtGraph *graph,
-                       OrtEpGraphSupportInfo *support, clf_error *error)
+clf_status claim_nodes(const Ort *ort, const Backend *backend, Initializers *initializers,
+                       const OrtGraph *graph, OrtEpGraphSupportInfo *support, clf_error *error)
 {
-    Claims claims = {.ort = ort, .backend = backend, .source = graph, .support = support};
+    Claims claims = {.ort = ort,
+                     .backend = backend,
+                     .initializers = initializers,
+                     .source = graph,
+                     .support = support};
     clf_status status = arena_run(&claims.arena, decide, &claims, error);
     arena_release(&claims.arena);
     if (status != CLF_UNSUPPORTED) return status;

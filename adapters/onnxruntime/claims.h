@@ -2,11 +2,11 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_CLAIMS_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_CLAIMS_H
 
-#include "adapters/onnxruntime/ort.h"
+#include "adapters/onnxruntime/graph_reader.h"
 #include "adapters/session/session.h"
 
 // Claims as few groups as form no cycle, and logs why it leaves each other node.
-clf_status claim_nodes(const Ort *ort, const Backend *backend, const OrtGraph *graph,
-                       OrtEpGraphSupportInfo *support, clf_error *error);
+clf_status claim_nodes(const Ort *ort, const Backend *backend, Initializers *initializers,
+                       const OrtGraph *graph, OrtEpGraphSupportInfo *support, clf_error *error);
 
 #endif

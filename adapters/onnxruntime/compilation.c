@@ -1,7 +1,6 @@
 #include "adapters/onnxruntime/compilation.h"
 
 #include "adapters/onnxruntime/fused_node.h"
-#include "adapters/onnxruntime/graph_reader.h"
 
 static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
                               clf_error *error)
@@ -12,11 +11,40 @@ static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph 
 typedef struct {
     Arena scratch;
     FusedNode *node;
+    Initializers *initializers;
     const OrtGraph *graph;
     const OrtNode *source;
     GraphView view;
     OnnxNode signature;
 } Compilation;
+
+static clf_status keep_data(Compilation *compilation, OnnxTensor *tensor, clf_error *error)
+{
+    return constants_keep(compilation->node->constants, compilation->node->ort,
+                          view_place(&compilation->view, tensor->name), tensor, error);
+}
+
+static clf_status keep_constants(Compilation *compilation, clf_error *error)
+{
+    OnnxGraph *graph = &compilation->view.graph;
+    OnnxTensor *kept = arena_copy(&compilation->scratch, graph->constants.items,
+                                  graph->constants.count, sizeof *kept);
+    for (size_t i = 0; i < graph->constants.count; i++)
+        TRY(keep_data(compilation, &kept[i], error));
+    graph->constants.items = kept;
+    graph->files = compilation->node->constants->external;
+    return CLF_OK;
+}
+
+static clf_status keep_default(Compilation *compilation, OnnxTensor *value, clf_error *error)
+{
+    TRY(keep_data(compilation, value, error));
+    const OnnxGraph *copy;
+    TRY(onnx_graph_copy(&compilation->node->arena, &(OnnxGraph){.constants = {value, 1}}, &copy,
+                        error));
+    *value = copy->constants.items[0];
+    return CLF_OK;
+}
 
 // The inputs lose their declared shapes: ONNX Runtime holds runs to the model's own, and tolerates
 // wrong ones for values inside it.
@@ -40,7 +68,8 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
             return FAIL(error, CLF_UNSUPPORTED, "the fused node lacks the input \"%s\"", name);
         node->positions[i] = (size_t)(place - signature->inputs);
         node->weights[i] = view_weight(&compilation->view, name);
-        TRY(weight_keep(&node->weights[i], &node->arena, error));
+        if (node->weights[i].kind == WEIGHT_DEFAULT)
+            TRY(keep_default(compilation, &node->weights[i].value, error));
         open[i] = (OnnxTensor){name, inputs->items[i].type, ONNX_UNKNOWN_RANK};
     }
     inputs->items = open;
@@ -69,23 +98,42 @@ static clf_status create_model(void *context, clf_error *error)
     Arena *scratch = &compilation->scratch;
     TRY(ort_read_switch(node->ort, "session.disable_cpu_ep_fallback", &node->must_use_device,
                         error));
-    TRY(read_graph(node->ort, compilation->graph, scratch, &compilation->view, error));
+    TRY(read_graph(node->ort, compilation->initializers, compilation->graph, GRAPH_GROUP, scratch,
+                   &compilation->view, error));
     compilation->signature = read_signature(node->ort, compilation->source, scratch);
     TRY(connect_inputs(compilation, error));
     TRY(connect_outputs(compilation, error));
+    TRY(keep_constants(compilation, error));
     const OnnxGraph *copy;
     TRY(onnx_graph_copy(&node->arena, &compilation->view.graph, &copy, error));
     TRY(onnx_model_create(copy, &node->model, error));
     return onnx_model_check(node->model, (OnnxListener){0}, error);
 }
 
-clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
-                             const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error)
+// ONNX Runtime calls this once it has compiled all nodes. All state is the node's own.
+static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *context,
+                               void **out_state)
+{
+    (void)context;
+    constants_trim_heap(((FusedNode *)info)->constants);
+    *out_state = info;
+    return NULL;
+}
+
+static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
+
+clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeights *weights,
+                             const OrtGraph *graph, const OrtNode *node,
+                             OrtNodeComputeInfo **out_info, clf_error *error)
 {
     FusedNode *fused = malloc(sizeof *fused);
     if (!fused) return FAIL_OUT_OF_MEMORY(error);
-    *fused = (FusedNode){fused_node_callbacks(), ort, .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
-    Compilation compilation = {.node = fused, .graph = graph, .source = node};
+    *fused = (FusedNode){fused_node_callbacks(), ort, .constants = &weights->constants,
+                         .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
+    fused->info.CreateState = create_state;
+    fused->info.ReleaseState = release_state;
+    Compilation compilation = {
+        .node = fused, .initializers = &weights->initializers, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
     arena_release(&compilation.scratch);
     ModelSource source = {compilation.view.graph.inputs.count, lower_model, NULL, fused->model};

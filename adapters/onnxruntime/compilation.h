@@ -2,13 +2,20 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
 
-#include "adapters/onnxruntime/ort.h"
+#include "adapters/onnxruntime/graph_reader.h"
 #include "adapters/session/session.h"
 
+// What the fused nodes of one session have in common. Zeroed, it is empty.
+typedef struct {
+    Initializers initializers;
+    Constants constants;
+} SessionWeights;
+
 // `graph` holds the nodes that `node` replaces, and all that is needed of both is copied. Nothing
-// is built before the first run. `ort` and the session outlive the result.
-clf_status fused_node_create(const Ort *ort, const Session *session, const OrtGraph *graph,
-                             const OrtNode *node, OrtNodeComputeInfo **out_info, clf_error *error);
+// is built before the first run. `ort`, the session and its weights outlive the result.
+clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeights *weights,
+                             const OrtGraph *graph, const OrtNode *node,
+                             OrtNodeComputeInfo **out_info, clf_error *error);
 // Accepts NULL.
 void fused_node_destroy(OrtNodeComputeInfo *info);
 

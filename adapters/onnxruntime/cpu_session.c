@@ -133,6 +133,7 @@ static clf_status run_with(const CpuSession *cpu, OrtKernelContext *kernel, cons
 
 clf_status cpu_session_run(const CpuSession *session, OrtKernelContext *kernel, clf_error *error)
 {
+    TRY(check_mappings(session->graph->files, error));
     Arena arena = {0};
     size_t result_count = session->graph->outputs.count;
     const OrtValue **feeds = ARENA_NEW(&arena, const OrtValue *, feed_count(session->graph));

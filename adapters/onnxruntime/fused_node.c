@@ -94,18 +94,7 @@ static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContex
     return to_ort(node->ort, status, &error);
 }
 
-// All state is the node's own, but ONNX Runtime calls both of these.
-static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *context,
-                               void **out_state)
-{
-    (void)context;
-    *out_state = info;
-    return NULL;
-}
-
-static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
-
 OrtNodeComputeInfo fused_node_callbacks(void)
 {
-    return (OrtNodeComputeInfo){PROVIDER_API_VERSION, create_state, compute, release_state};
+    return (OrtNodeComputeInfo){PROVIDER_API_VERSION, .Compute = compute};
 }

@@ -3,6 +3,7 @@
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_FUSED_NODE_H
 
 #include "adapters/onnx/model.h"
+#include "adapters/onnxruntime/constants.h"
 #include "adapters/onnxruntime/cpu_session.h"
 #include "adapters/onnxruntime/weights.h"
 #include "adapters/session/plan_cache.h"
@@ -13,6 +14,7 @@ typedef struct {
     OrtNodeComputeInfo info; // first, so that a pointer to it is one to the whole
     const Ort *ort;
     Arena arena;
+    Constants *constants; // the session's
     OnnxModel *model;
     PlanCache plans;
     size_t *positions;    // of the model's inputs among the node's
@@ -24,7 +26,7 @@ typedef struct {
     atomic_bool has_warned;
 } FusedNode;
 
-// What ONNX Runtime calls to run a FusedNode.
+// What ONNX Runtime calls to run a FusedNode. Those for its state are left out.
 OrtNodeComputeInfo fused_node_callbacks(void);
 
 #endif

@@ -4,16 +4,15 @@
 typedef struct {
     const Ort *ort;
     Arena *arena;
+    Initializers *initializers;
     const OrtGraph *graph;
+    GraphKind kind;
     GraphView *view;
     ARRAY(OnnxTensor) inputs, constants, inner;
     // What ONNX Runtime made for the reader, kept here so that an escape leaks none of it.
     OrtValue *attribute_value;
     OrtGraph *twin;
-    OrtSessionOptions *probed_options;
-    OrtMemoryInfo *probe_memory;
-    OrtValue *probe;
-    uint8_t probe_data;
+    OrtExternalInitializerInfo *external;
 } GraphReader;
 
 static void require(const GraphReader *reader, OrtStatus *status)
@@ -44,6 +43,12 @@ InputWeight view_weight(const GraphView *view, const char *name)
 {
     const InputWeight *weight = table_get_named(&view->weights, name);
     return weight ? *weight : (InputWeight){WEIGHT_NONE};
+}
+
+ExternalPlace view_place(const GraphView *view, const char *name)
+{
+    const ExternalPlace *place = table_get_named(&view->places, name);
+    return place ? *place : (ExternalPlace){0};
 }
 
 static const char *name_of(const GraphReader *reader, const OrtValueInfo *value)
@@ -111,13 +116,30 @@ static void remember(GraphReader *reader, OnnxTensor tensor)
                     arena_copy(reader->arena, &tensor, 1, sizeof tensor));
 }
 
-static void make_probe(GraphReader *reader)
+static void require_memory(const GraphReader *reader, bool is_there)
 {
-    ASK(reader, CloneSessionOptions(reader->ort->options, &reader->probed_options));
-    ASK(reader, CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &reader->probe_memory));
-    ASK(reader,
-        CreateTensorWithDataAsOrtValue(reader->probe_memory, &reader->probe_data, 1, NULL, 0,
-                                       ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &reader->probe));
+    if (!is_there) arena_escape(reader->arena, CLF_OUT_OF_MEMORY, "out of host memory");
+}
+
+static void make_probe(const GraphReader *reader)
+{
+    Initializers *known = reader->initializers;
+    if (known->probe) return;
+    initializers_release(reader->ort, known);
+    known->replaced.arena = &known->arena;
+    ASK(reader, CloneSessionOptions(reader->ort->options, &known->probed_options));
+    ASK(reader, CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &known->probe_memory));
+    ASK(reader, CreateTensorWithDataAsOrtValue(known->probe_memory, &known->probe_data, 1, NULL, 0,
+                                               ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, &known->probe));
+}
+
+void initializers_release(const Ort *ort, Initializers *initializers)
+{
+    ort->api->ReleaseSessionOptions(initializers->probed_options);
+    ort->api->ReleaseValue(initializers->probe);
+    ort->api->ReleaseMemoryInfo(initializers->probe_memory);
+    arena_release(&initializers->arena);
+    *initializers = (Initializers){0};
 }
 
 // A value given to AddInitializer takes the model's place only after providers have compiled, and
@@ -125,9 +147,32 @@ static void make_probe(GraphReader *reader)
 // name may be asked once.
 static bool is_replaced(const GraphReader *reader, const char *name)
 {
-    OrtStatus *status =
-        reader->ort->api->AddInitializer(reader->probed_options, name, reader->probe);
-    return from_ort(reader->ort, status, NULL) != CLF_OK;
+    static const bool answers[] = {false, true};
+    Initializers *known = reader->initializers;
+    const bool *answer = table_get_named(&known->replaced, name);
+    if (answer) return *answer;
+    OrtStatus *status = reader->ort->api->AddInitializer(known->probed_options, name, known->probe);
+    answer = &answers[from_ort(reader->ort, status, NULL) != CLF_OK];
+    require_memory(reader, table_put_named(&known->replaced, name, answer));
+    return *answer;
+}
+
+// ONNX Runtime has just read the initializer, so it has found nothing wrong with this path.
+static void note_place(GraphReader *reader, const OrtValueInfo *value)
+{
+    const OrtApi *api = reader->ort->api;
+    ASK(reader, ValueInfo_GetExternalInitializerInfo(value, &reader->external));
+    if (!reader->external) return;
+    const char *model, *location = api->ExternalInitializerInfo_GetFilePath(reader->external);
+    ASK(reader, Graph_GetModelPath(reader->graph, &model));
+    const char *slash = location[0] == '/' ? NULL : strrchr(model, '/');
+    ExternalPlace *place = ARENA_NEW(reader->arena, ExternalPlace, 1);
+    place->path = arena_format(reader->arena, "%.*s%s", slash ? (int)(slash + 1 - model) : 0, model,
+                               location);
+    place->offset = (size_t)api->ExternalInitializerInfo_GetFileOffset(reader->external);
+    table_put_named(&reader->view->places, name_of(reader, value), place);
+    api->ReleaseExternalInitializerInfo(reader->external);
+    reader->external = NULL;
 }
 
 // Nodes are in topological order, so an input that is not known yet comes from outside the graph.
@@ -141,6 +186,7 @@ static void note_read(GraphReader *reader, const OrtValueInfo *value)
     ASK(reader, ValueInfo_IsOptionalGraphInput(value, &has_default));
     if ((is_constant || has_default) && !is_replaced(reader, name))
         ASK(reader, ValueInfo_GetInitializerValue(value, &contents));
+    if (contents && reader->kind == GRAPH_GROUP) note_place(reader, value);
     if (is_constant && contents) {
         OnnxTensor constant = read_constant(reader, name, contents);
         ARRAY_PUSH(reader->arena, &reader->constants, constant);
@@ -154,6 +200,9 @@ static void note_read(GraphReader *reader, const OrtValueInfo *value)
     if (!is_constant && !contents) return;
     InputWeight weight = {is_constant ? WEIGHT_REPLACED : WEIGHT_DEFAULT};
     if (contents) weight.value = read_constant(reader, name, contents);
+    if (reader->kind == GRAPH_GROUP)
+        weight.own_address =
+            table_get(&reader->initializers->own, &weight.value.data, sizeof weight.value.data);
     table_put_named(&reader->view->weights, name,
                     arena_copy(reader->arena, &weight, 1, sizeof weight));
 }
@@ -288,6 +337,8 @@ static OnnxTensors read_outputs(GraphReader *reader)
 static void find_own_addresses(GraphReader *reader)
 {
     const GraphView *view = reader->view;
+    Table *own = &reader->initializers->own;
+    *own = (Table){.arena = &reader->initializers->arena};
     if (!view->weights.count || !view->graph.node_count) return;
     ASK(reader,
         Graph_GetGraphView(reader->graph, view->nodes, view->graph.node_count, &reader->twin));
@@ -295,11 +346,12 @@ static void find_own_addresses(GraphReader *reader)
     LIST(reader, Graph, Initializers, reader->twin, values);
     for (size_t i = 0; i < values.count; i++) {
         const char *name = name_of(reader, values.items[i]);
-        InputWeight *weight = table_get_named(&view->weights, name);
+        const InputWeight *weight = table_get_named(&view->weights, name);
         const OrtValue *contents = NULL;
         if (weight) ASK(reader, ValueInfo_GetInitializerValue(values.items[i], &contents));
         if (contents && read_constant(reader, name, contents).data == weight->value.data)
-            weight->own_address = weight->value.data;
+            require_memory(reader, table_put(own, &weight->value.data, sizeof weight->value.data,
+                                             weight->value.data));
     }
 }
 
@@ -323,21 +375,19 @@ static clf_status fill_view(void *context, clf_error *error)
         .node_count = sources.count,
         .as_runtime = true,
     };
-    find_own_addresses(reader);
+    if (reader->kind == GRAPH_WHOLE) find_own_addresses(reader);
     return CLF_OK;
 }
 
-clf_status read_graph(const Ort *ort, const OrtGraph *graph, Arena *arena, GraphView *out_view,
-                      clf_error *error)
+clf_status read_graph(const Ort *ort, Initializers *initializers, const OrtGraph *graph,
+                      GraphKind kind, Arena *arena, GraphView *out_view, clf_error *error)
 {
-    *out_view = (GraphView){.values = {.arena = arena}, .weights = {.arena = arena}};
-    GraphReader reader = {.ort = ort, .arena = arena, .graph = graph, .view = out_view};
+    *out_view = (GraphView){.values = {arena}, .weights = {arena}, .places = {arena}};
+    GraphReader reader = {ort, arena, initializers, graph, kind, out_view};
     clf_status status = arena_run(arena, fill_view, &reader, error);
     ort->api->ReleaseValue(reader.attribute_value);
     ort->api->ReleaseGraph(reader.twin);
-    ort->api->ReleaseSessionOptions(reader.probed_options);
-    ort->api->ReleaseValue(reader.probe);
-    ort->api->ReleaseMemoryInfo(reader.probe_memory);
+    ort->api->ReleaseExternalInitializerInfo(reader.external);
     return status;
 }
 

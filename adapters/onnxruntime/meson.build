@@ -56,6 +56,7 @@ endif
 provider_sources = files(
   'claims.c',
   'compilation.c',
+  'constants.c',
   'cpu_session.c',
   'factory.c',
   'fused_node.c',

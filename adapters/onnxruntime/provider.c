@@ -8,6 +8,7 @@ typedef struct {
     OrtEp ep; // first, so that a pointer to it is one to the whole
     Ort ort;
     Session session;
+    SessionWeights weights;
 } Provider;
 
 static const char *get_name(const OrtEp *ep)
@@ -18,10 +19,10 @@ static const char *get_name(const OrtEp *ep)
 
 static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSupportInfo *support)
 {
-    const Provider *provider = (const Provider *)ep;
+    Provider *provider = (Provider *)ep;
     clf_error error;
-    clf_status status =
-        claim_nodes(&provider->ort, provider->session.backends, graph, support, &error);
+    clf_status status = claim_nodes(&provider->ort, provider->session.backends,
+                                    &provider->weights.initializers, graph, support, &error);
     return to_ort(&provider->ort, status, &error);
 }
 
@@ -49,13 +50,13 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
                           OrtNodeComputeInfo **out_infos, OrtNode **out_context_nodes)
 {
     (void)out_context_nodes;
-    const Provider *provider = (const Provider *)ep;
+    Provider *provider = (Provider *)ep;
     clf_error error;
     clf_status status = refuse_context_model(&provider->ort, &error);
     if (status != CLF_OK) return to_ort(&provider->ort, status, &error);
     for (size_t i = 0; i < count; i++) {
-        status = fused_node_create(&provider->ort, &provider->session, graphs[i], nodes[i],
-                                   &out_infos[i], &error);
+        status = fused_node_create(&provider->ort, &provider->session, &provider->weights,
+                                   graphs[i], nodes[i], &out_infos[i], &error);
         if (status == CLF_OK) continue;
         release_compute_infos(ep, out_infos, i);
         return to_ort(&provider->ort, status, &error);
@@ -128,6 +129,8 @@ void provider_destroy(OrtEp *ep)
     Provider *provider = (Provider *)ep;
     if (!provider) return;
     session_close(&provider->session);
+    constants_release(&provider->weights.constants);
+    initializers_release(&provider->ort, &provider->weights.initializers);
     provider->ort.api->ReleaseSessionOptions(provider->ort.options);
     free(provider);
 }

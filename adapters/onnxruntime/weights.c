@@ -5,15 +5,6 @@
 
 #include <string.h>
 
-clf_status weight_keep(InputWeight *weight, Arena *arena, clf_error *error)
-{
-    if (weight->kind != WEIGHT_DEFAULT) return CLF_OK;
-    const OnnxGraph *copy;
-    TRY(onnx_graph_copy(arena, &(OnnxGraph){.constants = {&weight->value, 1}}, &copy, error));
-    weight->value = copy->constants.items[0];
-    return CLF_OK;
-}
-
 static bool holds_default(InputWeight *weight, const RunInput *input)
 {
     const OnnxTensor *value = &weight->value;
@@ -23,7 +14,9 @@ static bool holds_default(InputWeight *weight, const RunInput *input)
     bool is_own = input->data == weight->own_address;
     if (is_own && weight->confirmed) return true;
     if (memcmp(input->data, value->data, clf_tensor_bytes(&input->info)) != 0) return false;
-    if (is_own) weight->confirmed = true;
+    if (!is_own) return true;
+    weight->confirmed = true;
+    give_back_pages(value->data, clf_tensor_bytes(&input->info));
     return true;
 }
 

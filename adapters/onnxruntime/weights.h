@@ -22,9 +22,6 @@ typedef struct {
     atomic_bool confirmed;   // a run has shown the default at that address
 } InputWeight;
 
-// Copies what the weight borrows from ONNX Runtime's graph into the arena.
-clf_status weight_keep(InputWeight *weight, Arena *arena, clf_error *error);
-
 // Marks a run's input as constant if it holds the weight. Any thread may call it.
 void weight_recognise(InputWeight *weight, RunInput *input);
 

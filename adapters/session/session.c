@@ -1,5 +1,7 @@
 #include "adapters/session/session.h"
 
+#include "base/mapping.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,15 +10,22 @@
 enum { DEFAULT_PLAN_LIMIT = 16 };
 #define UNSET SIZE_MAX
 
+static void give_back_constant(void *user, const void *data, size_t bytes)
+{
+    (void)user;
+    give_back_pages(data, bytes);
+}
+
 clf_status session_add_backend(Session *session, const clf_plugin *plugin,
                                const clf_backend_config *config, clf_error *error)
 {
     if (session->backend_count == CLF_MAX_OWNERS)
         return FAIL(error, CLF_UNSUPPORTED, "%s: at most %d backends can be open", plugin->id,
                     CLF_MAX_OWNERS);
+    clf_backend_config own = config ? *config : (clf_backend_config){sizeof own};
+    own.constant_copied = give_back_constant;
     Backend backend;
-    TRY(session_blame(session, &backend, backend_open(plugin->api, config, &backend, error),
-                      error));
+    TRY(session_blame(session, &backend, backend_open(plugin->api, &own, &backend, error), error));
     if (!session->workers) {
         if (!(session->workers = malloc(sizeof *session->workers))) {
             backend.api->destroy_backend(backend.object);

@@ -68,6 +68,7 @@ static clf_status configure(clf_backend *backend, clf_backend_config config, clf
     Options *options = &backend->options;
     TRY(options_read(&backend->arena, config.options, config.option_count, options, error));
     backend->device.log = (Log){config.user, config.log, config.progress, options->verbose};
+    backend->constant_copied = config.constant_copied;
     drop_untrusted_cache(options, &backend->device.log);
     backend->device.cache_directory = options->cache_directory;
     return CLF_OK;

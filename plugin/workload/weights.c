@@ -2,6 +2,8 @@
 
 #include "plugin/backend/queue.h"
 
+enum { UPLOAD_PIECE_BYTES = 8 << 20, LARGEST_SPARE = 32 << 20 };
+
 #define EACH_BUFFER_ARGUMENT(argument, code)                                       \
     for (const Argument *argument = (code)->arguments.items;                       \
          argument < (code)->arguments.items + (code)->arguments.count; argument++) \
@@ -33,10 +35,12 @@ clf_status weights_find(Weights *weights, clf_backend *backend, const clf_subgra
                          .plan = plan,
                          .of_buffer = ARENA_NEW(arena, Weight *, buffer_count),
                          .last_recipe = ARENA_NEW(arena, size_t, buffer_count),
-                         .places = ARENA_NEW(arena, Place, buffer_count)};
+                         .places = ARENA_NEW(arena, Place, buffer_count),
+                         .spares = ARENA_NEW(arena, Weight *, buffer_count)};
     const Code **recipes = ARENA_NEW(arena, const Code *, launch_count);
     bool *missing = ARENA_NEW(arena, bool, buffer_count);
-    if (!weights->of_buffer || !weights->last_recipe || !weights->places || !recipes || !missing)
+    if (!weights->of_buffer || !weights->last_recipe || !weights->places || !weights->spares ||
+        !recipes || !missing)
         return FAIL_OUT_OF_MEMORY(error);
 
     for (uint32_t i = 0; i < buffer_count; i++)
@@ -57,16 +61,70 @@ clf_status weights_find(Weights *weights, clf_backend *backend, const clf_subgra
     return CLF_OK;
 }
 
+static void report_copied(const clf_backend *backend, const void *data, int64_t bytes)
+{
+    if (backend->constant_copied)
+        backend->constant_copied(backend->device.log.user, data, (size_t)bytes);
+}
+
+// In pieces, so that a host that maps its weights never has more than one piece in memory.
+static clf_status upload(const clf_backend *backend, clf_queue *queue, const PlanBuffer *buffer,
+                         cl_mem memory, clf_error *error)
+{
+    for (int64_t offset = 0; offset < buffer->bytes.value; offset += UPLOAD_PIECE_BYTES) {
+        const char *piece = (const char *)buffer->data + offset;
+        int64_t bytes = min_of(buffer->bytes.value - offset, UPLOAD_PIECE_BYTES);
+        TRY(stream_write(&queue->stream, (Place){memory, offset}, piece, bytes, error));
+        TRY(stream_finish(&queue->stream, error));
+        report_copied(backend, piece, bytes);
+    }
+    return CLF_OK;
+}
+
+// Keeps the memory of a weight's raw form for the next one. A CPU's driver takes buffers from
+// glibc's heap, unless they are very large, and an aligned block that is freed there is too small
+// for another of the same size: each raw form would leave a hole, and double the memory.
+static void set_aside(Weights *weights, Weight **weight)
+{
+    if (!*weight || (*weight)->shared || (*weight)->bytes > LARGEST_SPARE) {
+        weight_release(&weights->backend->weights, weight);
+        return;
+    }
+    weights->spares[weights->spare_count++] = *weight;
+    *weight = NULL;
+}
+
+// The smallest that is large enough. If there is none, one makes way for the new buffer.
+static Weight *take_spare(Weights *weights, int64_t bytes)
+{
+    Weight **spares = weights->spares, **best = NULL;
+    for (Weight **spare = spares; spare < spares + weights->spare_count; spare++)
+        if ((*spare)->bytes >= bytes && (!best || (*spare)->bytes < (*best)->bytes)) best = spare;
+    if (!weights->spare_count) return NULL;
+    Weight *taken = best ? *best : *spares;
+    *(best ? best : spares) = spares[--weights->spare_count];
+    if (!best) weight_release(&weights->backend->weights, &taken);
+    return taken;
+}
+
+static void release_spares(Weights *weights)
+{
+    while (weights->spare_count)
+        weight_release(&weights->backend->weights, &weights->spares[--weights->spare_count]);
+}
+
 // Gives a buffer its memory, and a constant its data, unless it has them.
 static clf_status materialize(Weights *weights, clf_queue *queue, uint32_t index, clf_error *error)
 {
     const PlanBuffer *buffer = &weights->plan->buffers.items[index];
     Weight **weight = &weights->of_buffer[index];
     if (*weight) return CLF_OK;
-    TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes.value, weight, error));
+    if (!is_weight(buffer)) *weight = take_spare(weights, buffer->bytes.value);
+    if (!*weight)
+        TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes.value, weight,
+                          error));
     if (buffer->kind != BUFFER_CONSTANT) return CLF_OK;
-    return stream_write(&queue->stream, (Place){(*weight)->memory}, buffer->data,
-                        buffer->bytes.value, error);
+    return upload(weights->backend, queue, buffer, (*weight)->memory, error);
 }
 
 // A recipe with several results may find one of them shared already. Other threads may be reading
@@ -102,11 +160,11 @@ static void clear_operands(Weights *weights, size_t recipe)
         weights->places[index].memory = NULL;
         if (weights->last_recipe[index] == recipe &&
             !is_weight(&weights->plan->buffers.items[index]))
-            weight_release(&weights->backend->weights, &weights->of_buffer[index]);
+            set_aside(weights, &weights->of_buffer[index]);
     }
 }
 
-// It waits for the launch, so that the raw form of one weight is freed before the next is uploaded.
+// It waits for the launch, so that one weight's raw form makes room for the next one's.
 static clf_status launch_recipe(Weights *weights, clf_queue *queue, const Code *code,
                                 cl_program program, Dispatch *dispatch, clf_error *error)
 {
@@ -134,13 +192,19 @@ static clf_status make_all(Weights *weights, clf_queue *queue, const Built *buil
         log_progress(&weights->backend->device.log, "packing weights", i + 1,
                      weights->recipe_count);
     }
+    release_spares(weights);
     const Plan *plan = weights->plan;
     for (uint32_t i = 0; i < plan->buffers.count; i++)
         if (is_weight(&plan->buffers.items[i])) TRY(materialize(weights, queue, i, error));
     TRY(queue_finish(queue, error));
-    for (uint32_t i = 0; i < plan->buffers.count; i++)
-        if (is_weight(&plan->buffers.items[i]))
+    for (uint32_t i = 0; i < plan->buffers.count; i++) {
+        const PlanBuffer *buffer = &plan->buffers.items[i];
+        if (is_weight(buffer))
             TRY(weight_share(&weights->backend->weights, &weights->of_buffer[i], error));
+        // Planning may have looked through one that was on the device already.
+        if (buffer->kind == BUFFER_CONSTANT)
+            report_copied(weights->backend, buffer->data, buffer->bytes.value);
+    }
     return CLF_OK;
 }
 
@@ -155,6 +219,7 @@ clf_status weights_make(Weights *weights, const Built *built, clf_error *error)
 
 void weights_release(Weights *weights)
 {
+    release_spares(weights);
     for (size_t i = 0; weights->of_buffer && i < weights->plan->buffers.count; i++)
         weight_release(&weights->backend->weights, &weights->of_buffer[i]);
     *weights = (Weights){0};

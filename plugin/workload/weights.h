@@ -24,6 +24,8 @@ typedef struct {
     size_t recipe_count;
     size_t *last_recipe; // for each buffer, the last of them that touches it
     Place *places;       // for each buffer, while a recipe is launched
+    Weight **spares;     // see set_aside
+    size_t spare_count;
 } Weights;
 
 // Takes what the backend holds, and lists the recipes for the rest. The lists live in the arena.

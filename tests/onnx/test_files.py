@@ -168,12 +168,12 @@ def test_a_wrong_input_shape_names_both(importer):
     ("dtype", "form", "limit"),
     [
         ("float32", "external", 0.5),
-        ("float32", "raw", 2.5),
+        ("float32", "raw", 0.5),
         *((dtype, "typed", 2.5) for dtype in ("float32", "float16", "int8", "int64", "bool")),
     ],
 )
 def test_loading_takes_a_bounded_multiple_of_the_model(importer, tmp_path, dtype, form, limit):
-    """One row of the table is read, so external weights need hardly be touched."""
+    """One row of the table is read, so weights that are mapped need hardly be touched."""
     text = "(int64[1] x) => (y) { y = Gather(w, x) }"
     row = np.ones((1, 4096), dtype)
     peaks = []
@@ -191,3 +191,16 @@ def test_loading_takes_a_bounded_multiple_of_the_model(importer, tmp_path, dtype
         report = importer.start(path, {"x": np.array([0])}, "--json").stdout
         peaks.append(json.loads(report)["runs"][0]["peak_host_bytes"])
     assert peaks[1] - peaks[0] < limit * max(16 << 20, path.stat().st_size)
+
+
+def test_large_tensors_are_read_in_place_wherever_they_stand(importer):
+    """One is a node's attribute, and the lengths of the messages around both change."""
+    model = parse("(float[3001] x) => (y) { t = Mul(x, w) y = Add(t, c) }", w=draw(3001))
+    value = onnx.numpy_helper.from_array(draw(3001, seed=1))
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["c"], value=value))
+    feeds = {"x": draw(3001, seed=2)}
+    importer.compare(model, feeds)
+    path = importer.save(model)
+    for length in (20_000, 6_000):
+        os.truncate(path, length)
+        assert "truncated" in importer.failure(path, feeds)

@@ -1,5 +1,10 @@
 # The suite itself is Python, and part of the test named pytest.
 shared_module(
+  'counting_provider',
+  'counting_provider.c',
+  dependencies: is_variable('provider_sources') ? onnxruntime : disabler(),
+)
+shared_module(
   'layer_controls',
   'layer_controls.c',
   include_directories: project_includes,

@@ -38,7 +38,7 @@ class Watcher:
 
     def calls(self) -> list[str]:
         """Since the last time."""
-        trace = ctypes.create_string_buffer(1024)
+        trace = ctypes.create_string_buffer(8192)
         self.layer.take_trace(trace, ctypes.c_size_t(len(trace)))
         return trace.value.decode().split()
 
@@ -76,6 +76,19 @@ class Watcher:
             self.calls()
             session.run(None, feed)
             assert self.calls().count("clEnqueueWriteBuffer") == uploads
+
+    def sharing(self) -> None:
+        """Two fused nodes upload one weight less if they read the same one."""
+        uploads = []
+        for second in "wv":
+            nodes = f"a = Add(x, w) d = Det(a) y = Add(d, {second})"
+            model = parse(f"(float x) => (y) {{ {nodes} }}", w=draw(2, 2), v=-draw(2, 2))
+            devices = self.package.register()
+            session = open_session(devices, model.SerializeToString(), {}, whole=False)
+            self.calls()
+            session.run(None, {"x": draw()})
+            uploads.append(self.calls().count("clEnqueueWriteBuffer"))
+        assert uploads[0] == uploads[1] - 1, uploads
 
     def failures(self) -> None:
         """Each driver call of a first run fails in turn; the next run is right all the same."""

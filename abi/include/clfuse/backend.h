@@ -42,6 +42,9 @@ typedef struct clf_backend_config {
      * that has the same device, and with all that do so with that one. They need not outlive it. */
     clf_backend *const *peers;
     size_t peer_count;
+    /* Since 1.1. The backend has its own copy of these bytes of a constant. They must stay
+     * readable, but a host that has them in a mapped file can give back their pages. */
+    void (*constant_copied)(void *user, const void *data, size_t bytes);
 } clf_backend_config;
 
 /* Layers, and the workload that replaces them. Indices are the graph's, in ascending order. */

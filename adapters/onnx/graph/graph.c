@@ -81,7 +81,7 @@ static OnnxTensors copy_tensors(Arena *arena, OnnxTensors tensors)
         tensor->name = copy_string(arena, tensor->name);
         tensor->shape = arena_copy(arena, tensor->shape, rank, sizeof(int64_t));
         tensor->extent_names = copy_strings(arena, tensor->extent_names, rank);
-        if (!tensor->data) continue;
+        if (!tensor->data || tensor->id) continue;
         if (!onnx_tensor_bytes(tensor, &bytes))
             arena_escape(arena, CLF_INVALID_ARGUMENT, "\"%s\" has an invalid shape", tensor->name);
         tensor->data = arena_copy(arena, tensor->data, bytes, 1);
@@ -144,6 +144,7 @@ static clf_status copy_graph(void *context, clf_error *error)
         .nodes = nodes,
         .node_count = graph->node_count,
         .as_runtime = graph->as_runtime,
+        .files = graph->files,
     };
     *copying->out_copy = arena_copy(arena, &copy, 1, sizeof copy);
     return CLF_OK;

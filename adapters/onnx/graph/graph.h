@@ -4,6 +4,7 @@
 #define CLFUSE_ADAPTERS_ONNX_GRAPH_GRAPH_H
 
 #include "base/arena.h"
+#include "base/mapping.h"
 
 // ONNX's own numbers for element types. Others may appear, and are refused where they are used.
 typedef int32_t OnnxType;
@@ -39,6 +40,9 @@ typedef struct {
     // A constant's elements: dense, row-major, of any alignment. NULL if the tensor is not a
     // constant, is empty, or has a type whose onnx_type_size is 0.
     const void *data;
+    // Unless it is 0, it is the constant_id of the data, which then outlives all copies of the
+    // graph.
+    uint64_t id;
 } OnnxTensor;
 
 // A single number is a list of one.
@@ -89,6 +93,7 @@ typedef struct {
     size_t node_count;
     // Where ONNX Runtime's CPU kernels differ from ONNX's reference, lower as they compute.
     bool as_runtime;
+    const Mapping *files; // in which constants lie, if any do
 } OnnxGraph;
 
 // The size of a constant's data, or false if an extent is negative or the size overflows.
@@ -107,7 +112,8 @@ typedef struct {
 // What to call a node in a message: its name or, if it has none, its first output's.
 const char *onnx_node_label(const OnnxNode *node);
 
-// Copies a graph and all that it points to, constants included, into the arena.
+// Copies a graph and all that it points to into the arena, but for its files and data that has an
+// id.
 clf_status onnx_graph_copy(Arena *arena, const OnnxGraph *graph, const OnnxGraph **out_copy,
                            clf_error *error);
 

@@ -90,6 +90,7 @@ static clf_status read_graph(void *context, clf_error *error)
         .node_count = graph->n_nodes,
     };
     expand_functions(&file->source, model, &opsets, &file->graph);
+    file->graph.files = file->source.mappings;
     return CLF_OK;
 }
 

@@ -11,9 +11,8 @@ typedef struct {
     const void *context;
 } OnnxFed;
 
-// The model owns its graph. External weights are mapped, not copied, so their files must stay
-// unchanged until onnx_model_destroy. An input that has a default becomes a constant, unless it is
-// fed.
+// The model owns its graph. Weights are mapped, not copied, so their files must stay unchanged
+// until onnx_model_destroy. An input that has a default becomes a constant, unless it is fed.
 clf_status onnx_read_model(const char *path, OnnxFed fed, OnnxModel **out_model, clf_error *error);
 
 // Reads one TensorProto (a .pb file) into the arena. Its type has a nonzero onnx_type_size, and its

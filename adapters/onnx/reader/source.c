@@ -1,49 +1,16 @@
-// Parses a file, and finds its tensors' data without copying it again.
-//
-// The parser copies what it reads, and the file is unmapped as soon as it has, so loading peaks at
-// twice the file's size. External data is only mapped.
+// Parses a file, and finds its tensors' data. Raw data, which is what exporters write, stays in the
+// mapped file, as does external data. Only lists of numbers are copied.
 #include "adapters/onnx/reader/source.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include "adapters/onnx/reader/outline.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as ONNX stores them");
 
 #define MAX_PROTOBUF_BYTES ((size_t)INT32_MAX)
 enum { LOCATION_EXTERNAL = 1, FIELD_INT32S = 5 };
-
-static clf_status map_descriptor(int descriptor, MappedFile *mapping, clf_error *error)
-{
-    struct stat status;
-    if (fstat(descriptor, &status)) return FAIL(error, CLF_IO_ERROR, "%s", strerror(errno));
-    if (!S_ISREG(status.st_mode)) return FAIL(error, CLF_IO_ERROR, "not a regular file");
-    if (!status.st_size) return CLF_OK;
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED) return FAIL(error, CLF_IO_ERROR, "%s", strerror(errno));
-    mapping->bytes = bytes;
-    mapping->size = (size_t)status.st_size;
-    return CLF_OK;
-}
-
-static clf_status map_file(const char *path, MappedFile *mapping, clf_error *error)
-{
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) return FAIL(error, CLF_IO_ERROR, "%s", strerror(errno));
-    clf_status status = map_descriptor(descriptor, mapping, error);
-    close(descriptor);
-    return status;
-}
-
-static void unmap_file(const MappedFile *mapping)
-{
-    if (mapping->size) munmap((void *)mapping->bytes, mapping->size);
-}
 
 // protobuf-c reports a failed allocation just as it does a malformed file.
 static void *allocate_and_note(void *failed, size_t size)
@@ -59,15 +26,15 @@ static void free_allocation(void *failed, void *memory)
     free(memory);
 }
 
-static bool starts_with(const MappedFile *file, const char *prefix)
+static bool starts_with(const Mapping *file, const char *prefix)
 {
     return file->size >= strlen(prefix) && !memcmp(file->bytes, prefix, strlen(prefix));
 }
 
-static clf_status parse(Source *source, const MappedFile *file,
-                        const ProtobufCMessageDescriptor *schema, const char *what,
+static clf_status parse(Source *source, const ProtobufCMessageDescriptor *schema, const char *what,
                         clf_error *error)
 {
+    const Mapping *file = source->file;
     if (!file->size) return FAIL(error, CLF_INVALID_ARGUMENT, "the file is empty");
     if (file->size > MAX_PROTOBUF_BYTES)
         return FAIL(
@@ -80,9 +47,15 @@ static clf_status parse(Source *source, const MappedFile *file,
         return FAIL(error, CLF_INVALID_ARGUMENT,
                     "this is a zip archive, such as a PyTorch checkpoint, and not an ONNX %s",
                     what);
+    size_t size = write_outline(file, schema, NULL);
+    uint8_t *outline = malloc(size);
+    if (!outline) return FAIL_OUT_OF_MEMORY(error);
+    write_outline(file, schema, outline);
+    give_back_pages(file->bytes, file->size);
     bool out_of_memory = false;
     ProtobufCAllocator allocator = {allocate_and_note, free_allocation, &out_of_memory};
-    source->message = protobuf_c_message_unpack(schema, &allocator, file->size, file->bytes);
+    source->message = protobuf_c_message_unpack(schema, &allocator, size, outline);
+    free(outline);
     if (out_of_memory) return FAIL_OUT_OF_MEMORY(error);
     if (source->message) return CLF_OK;
     return FAIL(error, CLF_INVALID_ARGUMENT, "not an ONNX %s, or a truncated or damaged one", what);
@@ -92,17 +65,14 @@ clf_status source_open(Source *source, const char *path, const ProtobufCMessageD
                        const char *what, clf_error *error)
 {
     *source = (Source){.path = path, .mappings_by_location = {.arena = &source->arena}};
-    MappedFile file = {0};
-    TRY(map_file(path, &file, error));
-    clf_status status = parse(source, &file, schema, what, error);
-    unmap_file(&file);
-    return status;
+    TRY(map_file(&source->mappings, path, error));
+    source->file = source->mappings;
+    return parse(source, schema, what, error);
 }
 
 void source_close(Source *source)
 {
-    for (const MappedFile *mapping = source->mappings; mapping; mapping = mapping->next)
-        unmap_file(mapping);
+    unmap_all(&source->mappings);
     protobuf_c_message_free_unpacked(source->message, NULL);
     arena_release(&source->arena);
 }
@@ -124,10 +94,10 @@ static bool leaves_folder(const char *location)
 
 // The folder is the one in the path as given. In the Hugging Face cache, both files are links into
 // another folder, where they have other names.
-static const MappedFile *map_location(Source *source, const Proto__Tensor *tensor,
-                                      const char *location)
+static const Mapping *map_location(Source *source, const Proto__Tensor *tensor,
+                                   const char *location)
 {
-    MappedFile *mapping = table_get_named(&source->mappings_by_location, location);
+    const Mapping *mapping = table_get_named(&source->mappings_by_location, location);
     if (mapping) return mapping;
     if (leaves_folder(location))
         REJECT(source, tensor, "its external data, %s, is not inside the model's folder", location);
@@ -136,16 +106,13 @@ static const MappedFile *map_location(Source *source, const Proto__Tensor *tenso
     const char *path =
         arena_format(&source->arena, "%.*s%s", folder_length, source->path, location);
 
-    mapping = ARENA_NEW(&source->arena, MappedFile, 1);
-    mapping->next = source->mappings;
-    source->mappings = mapping;
     clf_error reason;
-    if (map_file(path, mapping, &reason) != CLF_OK)
+    if (map_file(&source->mappings, path, &reason) != CLF_OK)
         arena_escape(&source->arena, CLF_IO_ERROR,
                      "cannot read its external weights, %s, which belong beside it: %s", path,
                      reason.message);
-    table_put_named(&source->mappings_by_location, location, mapping);
-    return mapping;
+    table_put_named(&source->mappings_by_location, location, source->mappings);
+    return source->mappings;
 }
 
 static const char *external_entry(const Proto__Tensor *tensor, const char *key)
@@ -169,7 +136,7 @@ static ProtobufCBinaryData external_data(Source *source, const Proto__Tensor *te
 {
     const char *location = external_entry(tensor, "location");
     if (!location) REJECT(source, tensor, "its external data has no %s", "location");
-    const MappedFile *file = map_location(source, tensor, location);
+    const Mapping *file = map_location(source, tensor, location);
     size_t offset = external_number(source, tensor, "offset", 0);
     size_t length = external_number(source, tensor, "length", 0);
     if (!length) length = bytes;
@@ -213,9 +180,18 @@ static ProtobufCBinaryData narrow_data(Source *source, const Proto__Tensor *tens
     return (ProtobufCBinaryData){count * size, elements};
 }
 
+static ProtobufCBinaryData data_in_file(Source *source, const Proto__Tensor *tensor)
+{
+    if ((uint64_t)tensor->raw_offset + tensor->raw_length > source->file->size)
+        REJECT(source, tensor, "%s", "its data runs past the end of the file");
+    return (ProtobufCBinaryData){tensor->raw_length,
+                                 (uint8_t *)source->file->bytes + tensor->raw_offset};
+}
+
 static ProtobufCBinaryData stored_data(Source *source, Proto__Tensor *tensor, size_t bytes)
 {
     if (tensor->location == LOCATION_EXTERNAL) return external_data(source, tensor, bytes);
+    if (tensor->raw_length) return data_in_file(source, tensor);
     if (tensor->raw.len) return tensor->raw;
     size_t size = onnx_type_size(tensor->type);
     switch (tensor->type) {

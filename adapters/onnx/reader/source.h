@@ -7,17 +7,12 @@
 
 #include "onnx.pb-c.h"
 
-typedef struct MappedFile {
-    const unsigned char *bytes;
-    size_t size;
-    struct MappedFile *next;
-} MappedFile;
-
 typedef struct {
     Arena arena;
     const char *path; // read only while loading
     ProtobufCMessage *message;
-    MappedFile *mappings;
+    Mapping *mappings;
+    const Mapping *file; // its own, among them
     Table mappings_by_location;
     size_t densified_bytes; // of its sparse tensors so far
 } Source;

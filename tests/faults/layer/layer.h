@@ -46,7 +46,7 @@ typedef struct {
 
     long calls;
     const char *failed_call;
-    char trace[1024]; // the names of the calls, while there is room
+    char trace[8192]; // the names of the calls, while there is room
     long references;  // to objects of any kind
     size_t bytes, peak_bytes;
     char violation[256]; // the first

@@ -1,0 +1,33 @@
+// Files mapped for reading, which is how hosts keep weights. A page takes the process's memory only
+// from when it is read until it is given back, and it can always be read again.
+#ifndef CLFUSE_BASE_MAPPING_H
+#define CLFUSE_BASE_MAPPING_H
+
+#include "base/error.h"
+
+#include <sys/stat.h>
+
+// Its owner keeps a list, to which new mappings are added in front. NULL is the empty list.
+typedef struct Mapping {
+    const unsigned char *bytes;
+    size_t size;
+    struct Mapping *next;
+    char *path;         // absolute; NULL if the file has no name
+    struct stat status; // when it was mapped
+} Mapping;
+
+// Maps a whole file, which may be empty.
+clf_status map_file(Mapping **list, const char *path, clf_error *error);
+// Maps part of a file that has no name, and that may grow into the part later.
+clf_status map_part(Mapping **list, int descriptor, size_t offset, size_t size, clf_error *error);
+void unmap_all(Mapping **list);
+
+// Fails if one of the files has been written to, so that reading it could give other bytes, or a
+// signal. One that was deleted, or replaced by renaming, lives on for its mapping.
+clf_status check_mappings(const Mapping *list, clf_error *error);
+
+// Gives back the pages around these bytes, if they lie in any mapping. Any thread may call it, also
+// while others read them.
+void give_back_pages(const void *data, size_t size);
+
+#endif

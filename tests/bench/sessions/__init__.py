@@ -1,0 +1,1 @@
+"""Benchmarks of whole sessions of ONNX Runtime, at shapes that change."""
