@@ -16,6 +16,7 @@ onnx_schema = custom_target(
 
 onnx_sources = files(
   'graph/graph.c',
+  'graph/tied.c',
   'graph/writer.c',
   'lower.c',
   'lowering/arithmetic.c',

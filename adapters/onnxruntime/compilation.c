@@ -1,5 +1,6 @@
 #include "adapters/onnxruntime/compilation.h"
 
+#include "adapters/onnx/graph/tied.h"
 #include "adapters/onnxruntime/fused_node.h"
 
 static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
@@ -103,6 +104,7 @@ static clf_status create_model(void *context, clf_error *error)
     compilation->signature = read_signature(node->ort, compilation->source, scratch);
     TRY(connect_inputs(compilation, error));
     TRY(connect_outputs(compilation, error));
+    onnx_tie_tables(scratch, &compilation->view.graph);
     TRY(keep_constants(compilation, error));
     const OnnxGraph *copy;
     TRY(onnx_graph_copy(&node->arena, &compilation->view.graph, &copy, error));

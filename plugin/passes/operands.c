@@ -117,7 +117,67 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, Ex
     return graph_read(graph, copy, operand->operands + 1, operand->operands[0]);
 }
 
-static void prepare_contraction(Graph *graph, const Target *target, Node *node)
+// A constant of which a product's packed weights hold every element, unrounded. A gather from it
+// reads those, so that an embedding table which is tied to a product is stored once.
+typedef struct {
+    Expr plain, packed; // reads of the same element; the first one's coordinates are variables
+} PackedTable;
+
+typedef struct {
+    Graph *graph;
+    Table by_node;
+} PackedTables;
+
+static Expr read_behind_views(Graph *graph, Expr read)
+{
+    while (read->op == OP_READ && expr_is(read->operands[0], true)) {
+        const Node *view = graph_node_read(graph, read);
+        if (!node_is_view(graph, view)) return read;
+        Bindings bindings = {0};
+        for (int axis = 0; axis < view->shape.rank; axis++)
+            bind_variable(&bindings, graph_axis(graph, &view->shape, axis),
+                          read->operands[1 + axis]);
+        read = expr_substitute(graph->pool, view->body, &bindings);
+    }
+    return NULL;
+}
+
+static void note_table(PackedTables *tables, Expr weights, Expr packed)
+{
+    Graph *graph = tables->graph;
+    Expr plain = read_behind_views(graph, weights);
+    if (!plain || plain->variables != packed->variables) return;
+    const Node *table = graph_node_read(graph, plain);
+    if (table->type != graph_node_read(graph, packed)->type) return;
+    uint64_t seen = 0;
+    for (int axis = 0; axis < table->shape.rank; axis++) {
+        Expr at = plain->operands[1 + axis];
+        if (at->op != OP_VARIABLE || at->variables & seen ||
+            variable_extent(at) != table->shape.extents[axis])
+            return;
+        seen |= at->variables;
+    }
+    table_put(
+        &tables->by_node, &table->id, sizeof table->id,
+        arena_copy(graph->pool->arena, &(PackedTable){plain, packed}, 1, sizeof(PackedTable)));
+}
+
+static Expr gather_from_packed(void *context, Expr read)
+{
+    const PackedTables *tables = context;
+    const PackedTable *table = table_get(&tables->by_node, &read->id, sizeof read->id);
+    if (!table || !expr_is(read->operands[0], true)) return read;
+    Bindings bindings = {0};
+    bool is_gather = false;
+    for (int i = 1; i < read->operand_count; i++) {
+        bind_variable(&bindings, table->plain->operands[i], read->operands[i]);
+        is_gather |= read->operands[i]->has_data;
+    }
+    return is_gather ? expr_substitute(tables->graph->pool, table->packed, &bindings) : read;
+}
+
+static void prepare_contraction(Graph *graph, const Target *target, Node *node,
+                                PackedTables *tables)
 {
     if (is_constant(graph, node->body)) {
         Expr weights = node->body;
@@ -127,11 +187,14 @@ static void prepare_contraction(Graph *graph, const Target *target, Node *node)
     AxisRoles roles = axis_roles(graph, node);
     node->body = stage_input(graph, target, node, node->body, product_types(target, node).left,
                              &roles.columns);
-    if (is_constant(graph, node->right))
+    if (is_constant(graph, node->right)) {
+        Expr weights = node->right;
         pack_right(graph, target, node);
-    else
+        note_table(tables, weights, node->right);
+    } else {
         node->right = stage_input(graph, target, node, node->right,
                                   product_types(target, node).right, &roles.rows);
+    }
 }
 
 typedef struct {
@@ -167,14 +230,20 @@ static Expr pack_filter(void *context, Expr read)
 
 void pack_operands(Graph *graph, const Target *target)
 {
+    PackedTables tables = {graph, {.arena = graph->pool->arena}};
     for (size_t i = 0; i < graph->order.count; i++) {
         Node *node = graph->order.items[i];
         if (node->is_constant) continue;
         graph->layer = node->layer;
-        if (node->kind == NODE_CONTRACT) prepare_contraction(graph, target, node);
+        if (node->kind == NODE_CONTRACT) prepare_contraction(graph, target, node, &tables);
         if (node->kind == NODE_WINDOW)
             node->body = expr_rewrite_reads(graph->pool, node->body, pack_filter,
                                             &(Filter){graph, target, node});
+    }
+    for (size_t i = 0; tables.by_node.count && i < graph->order.count; i++) {
+        Node *node = graph->order.items[i];
+        if (node->kind == NODE_MAP && !node->is_constant)
+            node->body = expr_rewrite_reads(graph->pool, node->body, gather_from_packed, &tables);
     }
     graph_sort(graph);
 }

@@ -1,6 +1,7 @@
 // Presents a parsed file as an OnnxGraph, which points into it.
 #include "adapters/onnx/reader/file.h"
 
+#include "adapters/onnx/graph/tied.h"
 #include "adapters/onnx/reader/nodes.h"
 #include "adapters/onnx/steps.h"
 
@@ -90,6 +91,7 @@ static clf_status read_graph(void *context, clf_error *error)
         .node_count = graph->n_nodes,
     };
     expand_functions(&file->source, model, &opsets, &file->graph);
+    onnx_tie_tables(arena, &file->graph);
     file->graph.files = file->source.mappings;
     return CLF_OK;
 }
