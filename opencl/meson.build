@@ -15,6 +15,8 @@ opencl_codegen = declare_dependency(
       'codegen/attention/head.c',
       'codegen/attention/local.c',
       'codegen/attention/mma.c',
+      'codegen/attention/solo.c',
+      'codegen/attention/stream.c',
       'codegen/attention/warps.c',
       'codegen/attention/wgmma.c',
       'codegen/chain.c',

@@ -11,18 +11,88 @@
 #include "opencl/codegen/skeletons.h"
 
 enum {
-    LARGEST_HEAD = 128,
-    LEAST_LOCAL_BYTES = 32 * 1024, // in which the smallest tiles of the largest head fit
+    LARGEST_HEAD = 256,
+    // What the smallest tiles of many queries need, for a head up to WIDE_HEAD and for a wider one.
+    LEAST_LOCAL_BYTES = 32 * 1024,
+    LEAST_LOCAL_BYTES_IF_WIDE = 48 * 1024,
+    FEW_QUERIES = 4,
+    KEYS_FOR_EACH_QUERY = 4, // from which on reading the cache is most of the work
+    MOST_SHARES = 128,
 };
 
-bool attention_suits(const Target *target, Expr depth, Expr channels)
+typedef enum { FORM_NONE, FORM_SOLO, FORM_STREAM, FORM_TILES } Form;
+
+static bool has_many_keys(const AttentionSizes *sizes)
 {
-    if (!expr_is_constant(depth) || !expr_is_constant(channels) ||
-        max_of(depth->value, channels->value) > LARGEST_HEAD)
-        return false;
-    if (target_is_cpu(target)) return true;
-    return target->has.local_memory && target->local_bytes >= LEAST_LOCAL_BYTES &&
-           target->max_group_size >= ATTENTION_GROUP_SIZE;
+    return index_typical(sizes->keys) >= KEYS_FOR_EACH_QUERY * index_typical(sizes->queries);
+}
+
+// The forms for few queries read the keys again for every few, but leave no lanes idle.
+static bool has_few_queries(const AttentionSizes *sizes, int most)
+{
+    int64_t queries = index_typical(sizes->queries);
+    return queries <= FEW_QUERIES || (queries <= most && has_many_keys(sizes));
+}
+
+static bool has_tensor_cores(const Target *target, ProductTypes types)
+{
+    const MatrixInstruction *instruction = target_instruction(target, types, NULL);
+    return instruction && !instruction->rounds_floats;
+}
+
+static Form choose_form(const Target *target, const AttentionSizes *sizes)
+{
+    enum { BEATS_TILES = 16, BEATS_SEPARATE_KERNELS = 256 };
+    if (!expr_is_constant(sizes->depth) || !expr_is_constant(sizes->channels)) return FORM_NONE;
+    int64_t width = max_of(sizes->depth->value, sizes->channels->value);
+    if (width > LARGEST_HEAD) return FORM_NONE;
+    if (target_is_cpu(target)) // Its tiles are two vectors of queries.
+        return has_few_queries(sizes, 3 * target->vector_width / 2) ? FORM_SOLO : FORM_TILES;
+    if (!target->has.local_memory || target->local_bytes < LEAST_LOCAL_BYTES ||
+        target->max_group_size < ATTENTION_GROUP_SIZE)
+        return has_few_queries(sizes, BEATS_SEPARATE_KERNELS) ? FORM_SOLO : FORM_NONE;
+    if (width > WIDE_HEAD && target->local_bytes < LEAST_LOCAL_BYTES_IF_WIDE)
+        return has_few_queries(sizes, BEATS_SEPARATE_KERNELS) ? FORM_STREAM : FORM_NONE;
+    int most = has_tensor_cores(target, sizes->types) ? FEW_QUERIES : BEATS_TILES;
+    return has_few_queries(sizes, most) ? FORM_STREAM : FORM_TILES;
+}
+
+bool attention_suits(const Target *target, const AttentionSizes *sizes)
+{
+    return choose_form(target, sizes) != FORM_NONE;
+}
+
+// How a form's work spreads over a device.
+typedef struct {
+    int queries;        // in a task: a work-group, or for the solo form a work-item
+    int tasks_for_unit; // that keep a compute unit busy
+    int fewest_keys;    // in a share
+    int longest_whole;  // the keys that a task walks in the time that joining shares would take
+} Spread;
+
+static Spread spread_of(const Target *target, Form form)
+{
+    if (target_is_cpu(target))
+        return (Spread){form == FORM_SOLO ? SOLO_CPU_QUERIES : 2 * target->vector_width,
+                        .tasks_for_unit = 8, .fewest_keys = 128, .longest_whole = 256};
+    if (form == FORM_SOLO)
+        return (Spread){1, .tasks_for_unit = 256, .fewest_keys = 16, .longest_whole = 32};
+    return (Spread){form == FORM_STREAM ? STREAM_QUERIES : BLOCK, .tasks_for_unit = 2,
+                    .fewest_keys = 128, .longest_whole = 512};
+}
+
+int attention_shares(const Target *target, const AttentionSizes *sizes)
+{
+    Spread spread = spread_of(target, choose_form(target, sizes));
+    int64_t keys = index_typical(sizes->keys), units = target->compute_units;
+    if (keys <= spread.longest_whole || !has_many_keys(sizes) || units == 1) return 1;
+    int64_t tasks =
+        index_typical(sizes->heads) * ceil_divide(index_typical(sizes->queries), spread.queries);
+    int64_t shares = min_of(spread.tasks_for_unit * units / max_of(tasks, 1),
+                            min_of(ceil_divide(keys, spread.fewest_keys), MOST_SHARES));
+    // Every compute unit gets as many tasks, if that can be.
+    int64_t even = units / greatest_common_divisor(units, tasks);
+    return (int)max_of(shares > even ? shares - shares % even : shares, 1);
 }
 
 static const Products *const products[ATOM_COUNT] = {
@@ -40,25 +110,36 @@ static const MatrixInstruction *choose_instruction(const Head *head)
     return each;
 }
 
+static void attend_in_tiles(Head *head)
+{
+    const Target *target = head->writer->target;
+    if (target->has.emulation) head->writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
+    const MatrixInstruction *instruction = choose_instruction(head);
+    if (instruction)
+        attend_on_tensor_cores(head, instruction, products[instruction->atom]);
+    else if (target_is_cpu(target))
+        attend_in_cache(head);
+    else
+        attend_in_local_memory(head);
+}
+
 void write_attention(Writer *writer, const Kernel *kernel)
 {
-    const Target *target = writer->target;
     ExprPool *pool = writer->pool;
-    Head head = {writer,
-                 pool,
-                 kernel,
-                 axes_extent(pool, &kernel->outer),
-                 axes_extent(pool, &kernel->rows),
-                 variable_extent(kernel->inner.variables[0]),
-                 (int)variable_extent(kernel->inner.variables[1])->value,
-                 (int)variable_extent(kernel->columns.variables[0])->value};
+    Head head = head_of(writer, kernel);
+    AttentionSizes sizes = {head.heads,
+                            head.queries,
+                            head.all_keys,
+                            expr_index(pool, head.depth),
+                            expr_index(pool, head.channels),
+                            kernel->attention.types};
     writer->code->libraries |= LIBRARY_ATTENTION;
-    if (target->has.emulation) writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
-    const MatrixInstruction *instruction = choose_instruction(&head);
-    if (instruction)
-        attend_on_tensor_cores(&head, instruction, products[instruction->atom]);
-    else if (target_is_cpu(target))
-        attend_in_cache(&head);
-    else
-        attend_in_local_memory(&head);
+    Form form = choose_form(writer->target, &sizes);
+    INVARIANT(pool->arena, form != FORM_NONE);
+    if (form == FORM_SOLO) attend_solo(&head);
+    if (form == FORM_STREAM) attend_in_stream(&head);
+    if (form == FORM_TILES) attend_in_tiles(&head);
+    if (kernel->attention.is_split)
+        writer->code->description =
+            writer_format(writer, "%s, split %d", writer->code->description, head.shares);
 }

@@ -35,12 +35,19 @@ typedef struct {
     Bindings bindings; // the outer axes, and the results so far
 } Row;
 
+static ExprList term_loads(const Row *row)
+{
+    ExprList loads = {0};
+    for (int i = 0; i < row->kernel->result_count; i++)
+        expr_collect(row->writer->pool, row->kernel->results[i].body, OP_LOAD, &loads);
+    return loads;
+}
+
 static void choose_lanes(Row *row)
 {
     Writer *writer = row->writer;
     const Kernel *kernel = row->kernel;
-    ExprList loads = {0};
-    expr_collect(writer->pool, kernel->results[0].body, OP_LOAD, &loads);
+    ExprList loads = term_loads(row);
     Expr innermost = axes_last(&kernel->inner), access = NULL;
     for (size_t i = 0; i < loads.count; i++)
         if (expr_uses(loads.items[i], innermost) &&
@@ -274,7 +281,7 @@ static void exchange(const Row *row, Pass *pass, int stride, int count)
 static void combine_parts(const Row *row, Pass *pass)
 {
     int stride = row->across ? row->rows_per_group : 1, end = stride * row->parts;
-    bool shuffles = has_shuffles(row, pass->values[0]->type);
+    bool shuffles = has_shuffles(row, pass->results->body->type);
     for (; shuffles && stride < min_of(end, row->writer->target->family->subgroup_size);
          stride *= 2)
         shuffle(row, pass, stride);
@@ -356,8 +363,7 @@ static void load_early(const Row *row)
 {
     ExprPool *pool = row->writer->pool;
     const Kernel *kernel = row->kernel;
-    ExprList found = {0}, loads = {0};
-    expr_collect(pool, kernel->results[0].body, OP_LOAD, &found);
+    ExprList found = term_loads(row), loads = {0};
     for (size_t i = 0; i < kernel->stores.count; i++) {
         const Store *store = &kernel->stores.items[i];
         if (store->per_element && expr_is(store->mask, true))

@@ -49,6 +49,16 @@ void axes_bind(ExprPool *pool, const Axes *axes, Expr position, Bindings *bindin
         bind_variable(bindings, axes->variables[i], coordinates[i]);
 }
 
+// The total is 0 if all scores were -inf, and NaN if one was +inf or NaN. Those are just the rows
+// whose softmax is NaN throughout. A share whose keys are all hidden only counts for nothing.
+Expr attention_result(ExprPool *pool, const Attention *attention, Expr sum, Expr total)
+{
+    Expr zero = expr_float(pool, 0);
+    Expr result = expr_multiply(pool, sum, expr_divide(pool, expr_float(pool, 1), total));
+    if (!attention->nan_is_zero && !attention->is_split) return result;
+    return expr_select(pool, expr_less(pool, zero, total), result, zero);
+}
+
 // Equal expressions are the same pointer, so a kernel's own bytes will do. Padding that differs
 // costs only a kernel that is written twice.
 Text kernel_key(Arena *arena, const Kernel *kernel)

@@ -68,7 +68,17 @@ typedef struct {
     ProductTypes types; // of both products; the softmax's weights are the second one's left
     float sharpness;    // positive
     bool nan_is_zero;   // among the weights
+    // Its last outer axis then counts shares of the keys, and the result is that of one share
+    // alone.
+    bool is_split;
 } Attention;
+
+// A share's channels are followed by its highest score, by the total of its weights relative to
+// that, and by padding that keeps vectors aligned.
+enum { SHARE_PEAK, SHARE_TOTAL, SHARE_COLUMNS = 8 };
+
+// From the weighted sum of the values, and the total of the weights.
+Expr attention_result(ExprPool *pool, const Attention *attention, Expr sum, Expr total);
 
 static inline Expr attention_product(ExprPool *pool)
 {

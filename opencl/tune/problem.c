@@ -83,5 +83,7 @@ bool attention_is_short(ExprPool *pool, const Kernel *kernel)
     double products = 2; // with the keys, and as many with the values
     for (size_t i = 0; i < COUNT_OF(all); i++)
         products *= (double)index_typical(axes_extent(pool, all[i]));
+    if (kernel->attention.is_split)
+        products /= (double)variable_extent(axes_last(&kernel->outer))->value;
     return are_few(products, kernel->attention.types.left);
 }

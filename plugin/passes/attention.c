@@ -6,6 +6,7 @@
 #include "plugin/passes/passes.h"
 
 #include "opencl/codegen/attention.h"
+#include "plugin/graph/attention.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,10 +17,6 @@ enum {
     MAX_OPERAND_STEPS = 24,
     MAX_MASK_MAPS = 12,
     MAX_SCORE_READS = 16,
-    // A few queries against many keys are too little work for a kernel that shares out queries, and
-    // their scores are small enough to store.
-    FEW_QUERIES = 4,
-    MANY_KEYS = 256,
 };
 
 typedef struct {
@@ -221,7 +218,8 @@ AxisRoles attention_roles(Graph *graph, const Node *node)
     for (int axis = 0; axis < node->shape.rank; axis++) {
         Expr variable = graph_axis(graph, &node->shape, axis);
         bool is_batch = expr_uses(operands[ATTENTION_KEY], variable) ||
-                        expr_uses(operands[ATTENTION_VALUE], variable);
+                        expr_uses(operands[ATTENTION_VALUE], variable) ||
+                        (node->attention.is_split && axis == node->axis - 1);
         axes_add(axis == node->axis ? &roles.columns
                  : is_batch         ? &roles.batch
                                     : &roles.rows,
@@ -262,12 +260,10 @@ static bool take_score(Match *match, Expr score, Node *node)
     }
     ExprList reads = {0};
     expr_collect(pool, node->body, OP_READ, &reads);
-    return reads.count <= MAX_SCORE_READS &&
-           (index_typical(axes_extent(pool, &queries)) >= FEW_QUERIES ||
-            index_typical(variable_extent(match->key)) <= MANY_KEYS);
+    return reads.count <= MAX_SCORE_READS;
 }
 
-// Fills `node`, a copy of the mixture, if it is attention that the target has a kernel for.
+// Fills `node`, a copy of the mixture, if it is attention.
 static bool take_attention(Match *match, const Target *target, Node *node)
 {
     bool weights_are_left = is_read_between(match, node->body);
@@ -279,7 +275,6 @@ static bool take_attention(Match *match, const Target *target, Node *node)
         return false;
     Expr channel = axes_last(channels);
     Expr depth = match->products->inner.extents[0];
-    if (!attention_suits(target, depth, variable_extent(channel))) return false;
 
     match->key = graph_inner_axis(match->graph, &node->inner, 0);
     node->attention =
@@ -298,6 +293,29 @@ static bool take_attention(Match *match, const Target *target, Node *node)
     return product && take_operands(match, product, node) && take_score(match, score, node);
 }
 
+// Puts `node` in the mixture's place, if the target has a kernel for it.
+static void replace_mixture(const Match *match, const Target *target, Node *node)
+{
+    Graph *graph = match->graph;
+    ExprPool *pool = graph->pool;
+    AxisRoles roles = attention_roles(graph, node);
+    HeadGroups groups = find_head_groups(graph, node);
+    AttentionSizes sizes = {index_divide(pool, axes_extent(pool, &roles.batch), groups.size),
+                            index_scale(pool, axes_extent(pool, &roles.rows), groups.size),
+                            node->inner.extents[0],
+                            node->inner.extents[1],
+                            node->shape.extents[node->axis],
+                            node->attention.types};
+    if (!attention_suits(target, &sizes)) return;
+    int shares = attention_shares(target, &sizes);
+    node->absorbed = match->absorbed;
+    *match->mixture = *node;
+    if (groups.size == 1 && shares == 1) return;
+    graph->layer = node->layer;
+    Node *grouped = group_heads(graph, match->mixture, groups);
+    if (shares > 1) split_keys(graph, grouped, shares);
+}
+
 void match_attention(Graph *graph, const Target *target)
 {
     for (size_t i = 0; i < graph->order.count; i++) {
@@ -307,10 +325,8 @@ void match_attention(Graph *graph, const Target *target)
             computed_type(products->type) != TYPE_FLOAT || !find_mixture(&match))
             continue;
         Node node = *match.mixture;
-        if (computed_type(node.type) != TYPE_FLOAT || !take_attention(&match, target, &node))
-            continue;
-        node.absorbed = match.absorbed;
-        *match.mixture = node;
+        if (computed_type(node.type) == TYPE_FLOAT && take_attention(&match, target, &node))
+            replace_mixture(&match, target, &node);
     }
     graph_sort(graph);
 }

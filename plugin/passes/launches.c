@@ -140,6 +140,10 @@ static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
         int64_t channels = anchor->shape.extents[anchor->axis]->value;
         int64_t scores =
             shape_elements(&anchor->shape) / channels * index_example(anchor->inner.extents[0]);
+        if (anchor->attention.is_split) {
+            channels -= SHARE_COLUMNS;
+            scores /= anchor->shape.extents[anchor->axis - 1]->value;
+        }
         launch->operations =
             2 * (uint64_t)scores * (uint64_t)(anchor->inner.extents[1]->value + channels);
     }

@@ -59,9 +59,11 @@ static Traits traits_of(Graph *graph, const Node *node, const Traits *known)
 
 // A mask that is an input shows nothing of its values. So what attention's score reads stays fp32,
 // and so do scores that are stored for a softmax: its peak is one of their several readers.
+// The shares of a split attention hold their peaks.
 static bool may_hold_mask(const Fate *fate, const Node *node)
 {
-    if (fate->is_in_score) return true;
+    if (fate->is_in_score || (node->kind == NODE_ATTENTION && node->attention.is_split))
+        return true;
     if (node->kind != NODE_MAP || fate->is_operand || node->consumers.count < 2) return false;
     for (size_t i = 0; i < node->consumers.count; i++) {
         const Node *consumer = node->consumers.items[i];

@@ -26,6 +26,14 @@ test(
   timeout: 120,
 )
 test(
+  'attention',
+  executable(
+    'test_attention',
+    'test_attention.c',
+    dependencies: [check, test_support, plugin_compiler],
+  ),
+)
+test(
   'plans',
   executable(
     'test_plans',

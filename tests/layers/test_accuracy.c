@@ -92,13 +92,13 @@ START_TEST(deep_products_do_not_drift)
 }
 END_TEST
 
-// The scores of half the queries rise along the keys, so that what was carried has to fade.
-static void attend(int64_t keys)
+// The scores of four queries rise along the keys, so that what was carried has to fade.
+static void attend(int64_t queries, int64_t keys)
 {
     enum { WIDTH = 8 };
     Tensor key = tensor_new(&network.arena, FLOATS(1, WIDTH, keys));
     for (int64_t i = 0; i < keys; i++) tensor_set(&key, i, floor(64.0 * (double)i / (double)keys));
-    Tensor query = tensor_new(&network.arena, FLOATS(1, 8, WIDTH));
+    Tensor query = tensor_new(&network.arena, FLOATS(1, queries, WIDTH));
     for (int64_t i = 0; i < 4; i++) tensor_set(&query, i * WIDTH, (double)(i + 1) / 32);
     Tensor value = TENSOR_OF(&network.arena, FLOATS(1, keys, WIDTH), 0.7);
     for (int64_t i = 0; i < keys; i++) tensor_set(&value, i * WIDTH, i < keys / 2 ? 0.25 : 1);
@@ -111,10 +111,11 @@ static void attend(int64_t keys)
 START_TEST(attention_over_many_keys_does_not_drift)
 {
     network = network_start();
-    attend(100003);
+    attend(4, 300007);
+    attend(33, 100003);
     COMPARE(within_1e5, EVERY_SCHEDULE);
     network = network_start();
-    attend(66000);
+    attend(33, 66000);
     COMPARE(((Tolerance){2e-3}), "precision=fp16", "precision=fp16 schedule=mma-emulated");
 }
 END_TEST

@@ -6,7 +6,7 @@
 
 typedef struct {
     int64_t batch, heads, queries, keys;
-    int64_t key_heads; // all of them, or one that they share
+    int64_t key_heads; // a divisor of the heads
     bool projects;
 } Heads;
 
@@ -123,12 +123,53 @@ static uint32_t draw_weights_of(Draw *draw, uint32_t scores)
     return weights;
 }
 
-void draw_attention(Draw *draw)
+// The axis of the keys in [batch, key heads, keys, size], or in its transpose.
+static uint32_t key_axis(bool is_transposed) { return is_transposed ? 3 : 2; }
+
+// Gives each head of the queries its group's keys or values, as Unsqueeze, Expand and Reshape do.
+static uint32_t repeat_heads(Draw *draw, const Heads *heads, uint32_t x)
+{
+    if (heads->key_heads == heads->heads || (heads->key_heads == 1 && one_in(draw, 2))) return x;
+    Network *network = draw->network;
+    clf_tensor_info info = info_of(draw, x);
+    clf_tensor_info apart =
+        INFO(info.type, heads->batch, heads->key_heads, 1, info.shape[2], info.shape[3]);
+    apart.varying = (info.varying & 1) | (info.varying & 12) << 1;
+    x = network_to_shape(network, CLF_LAYER_RESHAPE, x, apart);
+    apart.shape[2] = heads->heads / heads->key_heads;
+    x = network_to_shape(network, CLF_LAYER_BROADCAST, x, apart);
+    info.shape[1] = heads->heads;
+    return network_to_shape(network, CLF_LAYER_RESHAPE, x, info);
+}
+
+// From queries and values with their heads outermost, and keys that are transposed too.
+static void attend(Draw *draw, const Heads *heads, uint32_t q, uint32_t k, uint32_t v)
 {
     Network *network = draw->network;
+    uint32_t weights = draw_weights_of(draw, draw_scores(draw, heads, q, k));
+    uint32_t mixed = permute(draw, network_matmul(network, weights, v), 2, 1, 3);
+    clf_tensor_info merged = INFO(draw->float_type, heads->batch, heads->queries,
+                                  heads->heads * info_of(draw, v).shape[3]);
+    merged.varying = info_of(draw, mixed).varying & 3;
+    mixed = network_to_shape(network, CLF_LAYER_RESHAPE, mixed, merged);
+    if (one_in(draw, 4))
+        mixed = network_binary(network, CLF_BINARY_ADD, mixed, draw_operand(draw, merged));
+    expect(draw, mixed, ACCURACY_CHAIN);
+}
+
+// Tiny cases get tiny heads.
+static int64_t draw_depth(Draw *draw)
+{
+    return min_of(ONE_OF(draw, 8, 16, 32, 32, 64, 64, 64, 80, 128, 13, 192, 256),
+                  draw->size->extent < 256 ? draw->size->extent / 2 : 256);
+}
+
+void draw_attention(Draw *draw)
+{
     int64_t longest = draw->size->extent * 2 / 3;
     Heads heads = {between(draw, 1, 3), between(draw, 1, 3), .projects = one_in(draw, 3)};
     heads.key_heads = one_in(draw, 5) ? 1 : heads.heads;
+    if (one_in(draw, 4)) heads.heads *= 2;
     heads.queries = one_in(draw, 2) ? between(draw, 1, longest) : draw_extent(draw, longest);
     heads.keys = heads.projects || one_in(draw, 2) ? heads.queries : between(draw, 1, longest);
     // Only many heads make a large device take its largest tiles.
@@ -137,25 +178,76 @@ void draw_attention(Draw *draw)
         heads.batch = 24;
         heads.heads = heads.key_heads = 12;
     }
-    int64_t depth =
-        min_of(ONE_OF(draw, 8, 16, 32, 32, 64, 64, 64, 80, 128, 13), draw->size->extent / 2);
+    int64_t depth = draw_depth(draw);
     int64_t channels = one_in(draw, 4) ? draw_extent(draw, 2 * depth) : depth;
     uint32_t tokens = draw_sequences(
         draw, INFO(draw->float_type, heads.batch, heads.queries, draw_extent(draw, longest / 4)));
     uint32_t q = draw_heads(draw, &heads, tokens, heads.queries, heads.heads, depth);
     uint32_t k = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, depth);
     uint32_t v = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, channels);
+    attend(draw, &heads, permute(draw, q, 2, 1, 3),
+           repeat_heads(draw, &heads, permute(draw, k, 2, 3, 1)),
+           repeat_heads(draw, &heads, permute(draw, v, 2, 1, 3)));
+}
 
-    q = permute(draw, q, 2, 1, 3);
-    uint32_t weights =
-        draw_weights_of(draw, draw_scores(draw, &heads, q, permute(draw, k, 2, 3, 1)));
-    uint32_t mixed =
-        permute(draw, network_matmul(network, weights, permute(draw, v, 2, 1, 3)), 2, 1, 3);
-    clf_tensor_info merged =
-        INFO(draw->float_type, heads.batch, heads.queries, heads.heads * channels);
-    merged.varying = info_of(draw, mixed).varying & 3;
-    mixed = network_to_shape(network, CLF_LAYER_RESHAPE, mixed, merged);
-    if (one_in(draw, 4))
-        mixed = network_binary(network, CLF_BINARY_ADD, mixed, draw_operand(draw, merged));
-    expect(draw, mixed, ACCURACY_CHAIN);
+static uint32_t draw_lines(Draw *draw, const Heads *heads, int64_t count, int64_t size,
+                           bool is_transposed)
+{
+    clf_tensor_info info = INFO(draw->float_type, heads->batch, heads->key_heads, size, size);
+    info.shape[key_axis(is_transposed)] = count;
+    Tensor tensor = draw_values(draw, info, -2, 2);
+    tensor.info.varying = draw->varies ? 1 | 1u << key_axis(is_transposed) : 0;
+    return network_input(draw->network, tensor);
+}
+
+// A whole input, the filled part of a larger one, or a past and what is new, which is an output.
+static uint32_t draw_cache(Draw *draw, const Heads *heads, int64_t size, bool is_transposed)
+{
+    Network *network = draw->network;
+    uint32_t axis = key_axis(is_transposed);
+    int64_t past = heads->keys - heads->queries, kind = between(draw, 0, 2);
+    if (kind == 0 || past <= 0) return draw_lines(draw, heads, heads->keys, size, is_transposed);
+    if (kind == 1) {
+        uint32_t old = draw_lines(draw, heads, past, size, is_transposed);
+        uint32_t new = draw_lines(draw, heads, heads->queries, size, is_transposed);
+        uint32_t present =
+            NETWORK_LAYER(network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, (int32_t)axis), old, new);
+        expect(draw, present, ACCURACY_EXACT);
+        return present;
+    }
+    int64_t first = one_in(draw, 4) ? between(draw, 1, 9) : 0;
+    uint32_t cache =
+        draw_lines(draw, heads, round_up(first + heads->keys, 64), size, is_transposed);
+    clf_tensor_info info = info_of(draw, cache);
+    clf_slice_descriptor *slice = DESCRIPTOR(slice, .step = {1, 1, 1, 1});
+    for (uint32_t i = 0; i < info.rank; i++) slice->count[i] = info.shape[i];
+    slice->begin[axis] = first;
+    slice->count[axis] = heads->keys;
+    uint32_t filled = NETWORK_LAYER(network, CLF_LAYER_SLICE, slice, cache);
+    clf_builder_set_varying(network->builder, filled, info.varying);
+    return filled;
+}
+
+// As the product wants it: keys transposed, and values not.
+static uint32_t draw_cached(Draw *draw, const Heads *heads, int64_t size, bool is_key)
+{
+    bool is_transposed = one_in(draw, 4);
+    uint32_t x = repeat_heads(draw, heads, draw_cache(draw, heads, size, is_transposed));
+    return is_transposed == is_key ? x : permute(draw, x, 1, 3, 2);
+}
+
+void draw_decoding(Draw *draw)
+{
+    Heads heads = {ONE_OF(draw, 1, 1, 2), .key_heads = between(draw, 1, 3)};
+    heads.heads = heads.key_heads * ONE_OF(draw, 1, 1, 2, 3, 4, 4, 7);
+    heads.queries = one_in(draw, 2) ? 1 : between(draw, 2, 8);
+    int64_t depth = draw_depth(draw);
+    int64_t channels = one_in(draw, 4) ? draw_extent(draw, min_of(2 * depth, 256)) : depth;
+    int64_t each = heads.batch * heads.heads * heads.queries * (depth + channels);
+    heads.keys = between(draw, 2, draw->size->extent * ONE_OF(draw, 1, 8, 40));
+    heads.keys = min_of(heads.keys, 2 + 3 * draw->size->products / each);
+    uint32_t q = draw_heads(draw, &heads, 0, heads.queries, heads.heads, depth);
+    uint32_t k = draw_cached(draw, &heads, depth, true);
+    uint32_t v = draw_cached(draw, &heads, channels, false);
+    attend(draw, &heads, permute(draw, q, 2, 1, 3), k, v);
 }

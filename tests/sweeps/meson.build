@@ -71,6 +71,20 @@ test(
   timeout: 0,
 )
 
+# Attention splits its keys only on a device with many compute units, which for PoCL are threads.
+foreach run : [['local', 'fp32'], ['mma-emulated', 'fp16']]
+  test(
+    'sweep-split-keys-' + run[0],
+    sweep,
+    args: ['--family', 'decoding', '--schedule', run[0], '--precision', run[1]]
+    + ['--first', '18', '--cases', '2'],
+    env: {'POCL_MAX_PTHREAD_COUNT': '16'},
+    depends: [opencl_plugin, reference_plugin],
+    suite: 'sweeps',
+    timeout: 0,
+  )
+endforeach
+
 # Planning costs so little that it gets many more cases.
 foreach schedule : ['cache', 'local', 'wgmma-emulated']
   test(

@@ -30,7 +30,8 @@ static const struct {
     {"convolution", draw_convolution, 4, 8, true},
     {"wide-convolution", draw_wide_convolution, 1, 4, true},
     {"transposed", draw_transposed, 1, 8, true},
-    {"attention", draw_attention, 3, 6, true},
+    {"attention", draw_attention, 2, 6, true},
+    {"decoding", draw_decoding, 1, 6, true},
     {"graph", draw_graph, 2, 4, true},
 };
 

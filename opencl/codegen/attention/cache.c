@@ -261,16 +261,17 @@ static void write_steps(QueryBlock *b)
     write_close_to(b->writer, 0);
 }
 
-static void write_results(const QueryBlock *b, Matrix sums, Matrix totals)
+static void write_results(const QueryBlock *b, Matrix sums, Matrix peaks, Matrix totals)
 {
     ExprPool *pool = b->pool;
     Expr lane, query = open_loop(b, "query", b->panels * b->panel, b->own_queries);
     Expr panel = index_divide(pool, query, b->panel),
          column = index_remainder(pool, query, b->panel);
+    Expr total = load(b, totals, panel, column);
+    head_store_share(b->head, query, expr_index(pool, 0), load(b, peaks, panel, column), total);
     Expr channel = open_elements(b, b->head->channels, &lane);
     Expr sum = load(b, sums, index_join(pool, panel, b->head->channels, channel), column);
-    head_store(b->head, query, channel, head_result(b->head, sum, load(b, totals, panel, column)),
-               lane);
+    head_store(b->head, query, channel, head_result(b->head, sum, total), lane);
 }
 
 void attend_in_cache(Head *head)
@@ -309,9 +310,9 @@ void attend_in_cache(Head *head)
     start_panels(&b);
     write_steps(&b);
     if (b.is_carried)
-        write_results(&b, b.carried_sums, b.carried_totals);
+        write_results(&b, b.carried_sums, b.carried_peaks, b.carried_totals);
     else
-        write_results(&b, b.sums, b.totals);
+        write_results(&b, b.sums, b.peaks, b.totals);
     writer->code->description = writer_format(writer, "attention, vector, %d queries by %d keys",
                                               b.panels * b.panel, STEP_KEYS);
 }

@@ -7,23 +7,78 @@
 #include <float.h>
 #include <math.h>
 
+enum { SHARE_MULTIPLE = 16 }; // of keys, which keeps vectors along them aligned
+
+Head head_of(Writer *writer, const Kernel *kernel)
+{
+    ExprPool *pool = writer->pool;
+    Expr keys = variable_extent(kernel->inner.variables[0]);
+    Head head = {writer,
+                 pool,
+                 kernel,
+                 axes_extent(pool, &kernel->outer),
+                 axes_extent(pool, &kernel->rows),
+                 keys,
+                 (int)variable_extent(kernel->inner.variables[1])->value,
+                 (int)variable_extent(kernel->columns.variables[0])->value,
+                 .shares = 1,
+                 .keys = keys};
+    if (!kernel->attention.is_split) return head;
+    head.channels -= SHARE_COLUMNS;
+    head.shares = (int)variable_extent(axes_last(&kernel->outer))->value;
+    head.keys = index_round_up(pool, index_ceil_divide(pool, keys, head.shares), SHARE_MULTIPLE);
+    return head;
+}
+
 int64_t head_groups(const Head *head, int queries)
 {
     return index_typical(head->heads) * ceil_divide(index_typical(head->queries), queries);
 }
 
+int head_even_tile(const Head *head, int most)
+{
+    return (int)ceil_divide(head->queries->high, ceil_divide(head->queries->high, most));
+}
+
+static void enter_share(Head *head)
+{
+    ExprPool *pool = head->pool;
+    head->first_key = expr_index(pool, 0);
+    if (head->shares == 1) return;
+    head->first_key =
+        expr_multiply(pool, head->bindings.of[axes_last(&head->kernel->outer)->id], head->keys);
+    Expr rest = expr_subtract(pool, head->all_keys, head->first_key);
+    Expr own = expr_maximum(pool, expr_minimum(pool, rest, head->keys), expr_index(pool, 0));
+    head->keys = write_variable(head->writer, "own_keys", expr_index(pool, head->keys->high + 1),
+                                emit_scalar(head->writer, own));
+}
+
+// `at` is a head and a tile of its queries.
+static void enter_task(Head *head, const Expr at[2], const Expr extents[2], int queries)
+{
+    Writer *writer = head->writer;
+    Expr own = write_variable(writer, "head", extents[0], emit_scalar(writer, at[0]));
+    Expr tile = write_variable(writer, "query_tile", extents[1], emit_scalar(writer, at[1]));
+    axes_bind(head->pool, &head->kernel->outer, own, &head->bindings);
+    head->first_query = index_scale(head->pool, tile, queries);
+    enter_share(head);
+}
+
 // Neighbouring work-groups share their keys and values, which then come from the cache.
 void head_launch(Head *head, int queries, int group_size)
 {
-    Writer *writer = head->writer;
     ExprPool *pool = head->pool;
     Expr group, at[2], extents[] = {head->heads, index_ceil_divide(pool, head->queries, queries)};
-    write_launch(writer, index_product(pool, extents, 2), group_size, &group, &head->item);
+    write_launch(head->writer, index_product(pool, extents, 2), group_size, &group, &head->item);
     index_unflatten(pool, group, extents, 2, at);
-    Expr own = write_variable(writer, "head", extents[0], emit_scalar(writer, at[0]));
-    Expr tile = write_variable(writer, "query_tile", extents[1], emit_scalar(writer, at[1]));
-    axes_bind(pool, &head->kernel->outer, own, &head->bindings);
-    head->first_query = index_scale(pool, tile, queries);
+    enter_task(head, at, extents, queries);
+}
+
+void head_launch_items(Head *head, int queries)
+{
+    Expr at[2], extents[] = {head->heads, index_ceil_divide(head->pool, head->queries, queries)};
+    open_items(head->writer, extents, 2, at);
+    enter_task(head, at, extents, queries);
 }
 
 static Bindings at_query(const Head *head, Expr position)
@@ -33,21 +88,28 @@ static Bindings at_query(const Head *head, Expr position)
     return bindings;
 }
 
-Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element)
+Expr head_element(const Head *head, AttentionOperand operand, Expr line, Expr element)
 {
     ExprPool *pool = head->pool;
     const Kernel *kernel = head->kernel;
-    bool is_query = operand == ATTENTION_QUERY;
-    if (is_query) line = expr_add(pool, head->first_query, line);
+    bool is_query = operand == ATTENTION_QUERY, is_value = operand == ATTENTION_VALUE;
+    line = expr_add(pool, is_query ? head->first_query : head->first_key, line);
     Bindings bindings = is_query ? at_query(head, line) : head->bindings;
     if (!is_query) bind_variable(&bindings, kernel->inner.variables[0], line);
-    Expr axis =
-        operand == ATTENTION_VALUE ? kernel->columns.variables[0] : kernel->inner.variables[1];
-    bind_variable(&bindings, axis, element);
-    Expr exists = expr_and(pool, expr_less(pool, line, is_query ? head->queries : head->keys),
-                           expr_less(pool, element, variable_extent(axis)));
-    return expr_guard(pool, exists,
+    bind_variable(&bindings, is_value ? kernel->columns.variables[0] : kernel->inner.variables[1],
+                  element);
+    Expr length = expr_index(pool, is_value ? head->channels : head->depth);
+    return expr_guard(pool, expr_less(pool, element, length),
                       expr_substitute(pool, kernel->attention.operands[operand], &bindings));
+}
+
+Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element)
+{
+    ExprPool *pool = head->pool;
+    Expr count = operand == ATTENTION_QUERY ? expr_subtract(pool, head->queries, head->first_query)
+                                            : head->keys;
+    return expr_guard(pool, expr_less(pool, line, count),
+                      head_element(head, operand, line, element));
 }
 
 // Past the last query, that one's masks are read again.
@@ -56,7 +118,8 @@ Expr head_score(const Head *head, Expr query, Expr key, Expr product)
     ExprPool *pool = head->pool;
     Bindings bindings = at_query(head, expr_minimum(pool, expr_add(pool, head->first_query, query),
                                                     index_offset(pool, head->queries, -1)));
-    bind_variable(&bindings, head->kernel->inner.variables[0], key);
+    bind_variable(&bindings, head->kernel->inner.variables[0],
+                  expr_add(pool, head->first_key, key));
     bind_variable(&bindings, attention_product(pool), product);
     return expr_substitute(pool, head->kernel->results[0].body, &bindings);
 }
@@ -70,28 +133,38 @@ const char *head_weight(const Head *head, const char *type, const char *score, c
 
 Expr head_lowest_peak(const Head *head) { return expr_float(head->pool, -FLT_MAX); }
 
-// The total is 0 if all scores were -inf, and NaN if one was +inf or NaN. Those are just the rows
-// whose softmax is NaN throughout.
 Expr head_result(const Head *head, Expr sum, Expr total)
 {
-    ExprPool *pool = head->pool;
-    Expr zero = expr_float(pool, 0);
-    Expr result = expr_multiply(pool, sum, expr_divide(pool, expr_float(pool, 1), total));
-    if (!head->kernel->attention.nan_is_zero) return result;
-    return expr_select(pool, expr_less(pool, zero, total), result, zero);
+    return attention_result(head->pool, &head->kernel->attention, sum, total);
 }
 
-void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane)
+static void store_column(const Head *head, Expr query, Expr column, Expr mask, Expr value,
+                         Expr lane)
 {
     ExprPool *pool = head->pool;
     const Kernel *kernel = head->kernel;
     query = expr_add(pool, head->first_query, query);
     Point point = {at_query(head, query),
-                   expr_and(pool, expr_less(pool, query, head->queries),
-                            expr_less(pool, channel, expr_index(pool, head->channels)))};
-    bind_variable(&point.bindings, kernel->columns.variables[0], channel);
-    bind_variable(&point.bindings, kernel->results[0].variable, result);
+                   expr_and(pool, expr_less(pool, query, head->queries), mask)};
+    bind_variable(&point.bindings, kernel->columns.variables[0], column);
+    bind_variable(&point.bindings, kernel->results[0].variable, value);
     emit_stores(head->writer, kernel->stores.items, kernel->stores.count, &point, 1, lane);
+}
+
+void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane)
+{
+    Expr exists = expr_less(head->pool, channel, expr_index(head->pool, head->channels));
+    store_column(head, query, channel, exists, result, lane);
+}
+
+void head_store_share(const Head *head, Expr query, Expr member, Expr peak, Expr total)
+{
+    if (head->shares == 1) return;
+    ExprPool *pool = head->pool;
+    Expr zero = expr_index(pool, 0), is_first = expr_equal(pool, member, zero);
+    store_column(head, query, expr_index(pool, head->channels + SHARE_PEAK), is_first, peak, zero);
+    store_column(head, query, expr_index(pool, head->channels + SHARE_TOTAL), is_first, total,
+                 zero);
 }
 
 Expr head_loop(const Head *head, const char *name, int count)
@@ -104,7 +177,8 @@ Expr head_loop(const Head *head, const char *name, int count)
 static Expr full_steps(const Head *head, int keys)
 {
     if (head->keys->high <= keys) return expr_index(head->pool, 0);
-    return index_offset(head->pool, index_ceil_divide(head->pool, head->keys, keys), -1);
+    Expr steps = index_ceil_divide(head->pool, head->keys, keys);
+    return expr_maximum(head->pool, index_offset(head->pool, steps, -1), expr_index(head->pool, 0));
 }
 
 bool open_full_steps(const Head *head, int keys, KeyStep *out_step)
@@ -129,8 +203,9 @@ Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Exp
 {
     ExprPool *pool = head->pool;
     key = expr_add(pool, step->first_key, key);
-    if (!step->is_last) return head_score(head, query, key, product);
-    Expr existing = expr_minimum(pool, key, index_offset(pool, head->keys, -1));
+    if (!step->is_masked) return head_score(head, query, key, product);
+    Expr last = index_offset(pool, expr_subtract(pool, head->all_keys, head->first_key), -1);
+    Expr existing = expr_minimum(pool, key, last);
     return expr_select(pool, expr_less(pool, key, head->keys),
                        head_score(head, query, existing, product), expr_float(pool, -INFINITY));
 }

@@ -9,25 +9,35 @@ typedef struct {
     Writer *writer;
     ExprPool *pool;
     const Kernel *kernel;
-    Expr heads, queries, keys; // how many; heads count the batch too
-    int depth, channels;       // of a query or key; of a value
-    bool emulates;             // instructions, with barriers: its loops stay loops
+    Expr heads, queries, all_keys; // how many; heads count the batch and the shares too
+    int depth, channels;           // of a query or key; of a value
+    int shares;                    // of the keys
+    // Until head_launch, the most in a share. Then the work-group's own, which may be none.
+    Expr keys;
+    bool emulates; // instructions, with barriers: its loops stay loops
 
     // From head_launch.
     Bindings bindings; // the outer axes
-    Expr item, first_query;
+    Expr item, first_query, first_key;
 } Head;
+
+Head head_of(Writer *writer, const Kernel *kernel);
 
 // Sets the launch's size, for work-groups that each take this many queries.
 void head_launch(Head *head, int queries, int group_size);
+// The same for work-items that share nothing. It may open a loop.
+void head_launch_items(Head *head, int queries);
 // How many work-groups that typically makes.
 int64_t head_groups(const Head *head, int queries);
+// The fewest queries in a tile that take no more tiles than `most` would.
+int head_even_tile(const Head *head, int most);
 
-// Queries are counted from the work-group's first, keys from the head's.
+// Queries and keys are counted from the work-group's first.
 
 // An element of one query, key or value. It is 0 past either end.
 Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element);
-// The key must exist.
+// For these two the key must exist.
+Expr head_element(const Head *head, AttentionOperand operand, Expr line, Expr element);
 Expr head_score(const Head *head, Expr query, Expr key, Expr product);
 // The softmax's weight for a score, relative to a peak that is no lower.
 const char *head_weight(const Head *head, const char *type, const char *score, const char *peak);
@@ -36,12 +46,17 @@ Expr head_lowest_peak(const Head *head);
 Expr head_result(const Head *head, Expr sum, Expr total);
 // Runs the kernel's stores, if this query and channel exist.
 void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane);
+// If the keys are split, stores what joining the shares needs. Of the work-items that have this
+// query, the one whose `member` is 0 does.
+void head_store_share(const Head *head, Expr query, Expr member, Expr peak, Expr total);
 
 // Over more keys than this, sums and totals are carried (carry.h), once in so many keys. What has
 // been carried has a peak of its own, and fades only at the next carry.
 enum { LONGEST_PLAIN_ATTENTION = 4096, KEYS_BETWEEN_CARRIES = 512 };
 
-// The rest is for GPUs.
+enum { WIDE_HEAD = 128 }; // Wider ones leave a GPU's tiles short of registers and local memory.
+
+// The rest is mostly for GPUs.
 
 enum { ATTENTION_GROUP_SIZE = 128, ATTENTION_STEP_KEYS = 64, BANK_CHUNKS = 8 };
 
@@ -53,7 +68,7 @@ Expr head_loop(const Head *head, const char *name, int count);
 typedef struct {
     Expr number, first_key;
     int keys;
-    bool is_last;
+    bool is_masked; // some of its keys may not exist
 } KeyStep;
 
 // Opens a loop over the full steps; or returns false if there can be none.
@@ -97,7 +112,12 @@ void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand,
 // Ends with a barrier.
 void await_fetches(const Head *head, bool for_wgmma);
 
-// The forms that use no matrix instruction: local.c and cache.c.
+// The forms for few queries (stream.c and solo.c), and how many a task takes at most.
+enum { STREAM_QUERIES = 4, SOLO_CPU_QUERIES = 8 };
+void attend_in_stream(Head *head);
+void attend_solo(Head *head);
+
+// Those for many that use no matrix instruction: local.c and cache.c.
 void attend_in_local_memory(Head *head);
 void attend_in_cache(Head *head);
 

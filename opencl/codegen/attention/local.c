@@ -14,8 +14,9 @@ enum {
     UNIT_WIDTH = 8,
     UNITS = ATTENTION_GROUP_SIZE / (UNIT_HEIGHT * UNIT_WIDTH),
     MOST_ROWS = 4,
-    FEWEST_KEYS = 16,
+    FEWEST_KEYS = 32,             // in a step, before queries are given up for room
     MOST_LOCAL_BYTES = 72 * 1024, // so that a large local memory holds several work-groups
+    MOST_LOCAL_BYTES_IF_WIDE = 108 * 1024,
 };
 
 typedef struct {
@@ -64,8 +65,11 @@ static int64_t choose_tiles(Units *u)
                            tile_queries(u) / 2 >= head->queries->high))
         u->rows /= 2;
     u->step_keys = (int)min_of(ATTENTION_STEP_KEYS, round_up(head->keys->high, UNIT_WIDTH));
-    while (place_lines(u) * CHUNK_BYTES > min_of(target->local_bytes, MOST_LOCAL_BYTES)) {
-        if (u->step_keys > FEWEST_KEYS * (u->rows > 1 ? 2 : 1))
+    bool is_wide = max_of(head->depth, head->channels) > WIDE_HEAD;
+    int64_t room =
+        min_of(target->local_bytes, is_wide ? MOST_LOCAL_BYTES_IF_WIDE : MOST_LOCAL_BYTES);
+    while (place_lines(u) * CHUNK_BYTES > room) {
+        if (u->step_keys > (u->rows > 1 ? FEWEST_KEYS : UNIT_WIDTH))
             u->step_keys -= UNIT_WIDTH;
         else
             u->rows /= 2;
@@ -206,9 +210,12 @@ static void write_results(const Units *u)
     write_barrier(writer);
     Expr query = open_rows(u);
     combine_parts(u, query, "total", "sum_of_eight");
+    Expr total = expr_register(pool, TYPE_FLOAT, "total", NULL);
+    head_store_share(u->head, query, u->column, expr_register(pool, TYPE_FLOAT, "peaks[row]", NULL),
+                     total);
     Expr channel = index_join(pool, open_columns(u, u->vectors), WIDTH, u->lane);
-    Expr result = head_result(u->head, expr_register(pool, TYPE_FLOAT, "sums[row][j]", u->lane),
-                              expr_register(pool, TYPE_FLOAT, "total", NULL));
+    Expr result =
+        head_result(u->head, expr_register(pool, TYPE_FLOAT, "sums[row][j]", u->lane), total);
     head_store(u->head, query, channel, result, u->lane);
 }
 

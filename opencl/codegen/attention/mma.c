@@ -1,4 +1,4 @@
-// Attention's products by mma.sync. A warp's queries stay in its registers.
+// Attention's products by mma.sync. A warp's queries stay in its registers, unless they are wide.
 #include "opencl/codegen/attention/warps.h"
 
 #include "base/numbers.h"
@@ -38,16 +38,26 @@ static const char *matrices_address(const Warps *w, const Lines *lines, Attentio
                          emit_scalar(w->writer, index_scale(pool, chunk, CHUNK_BYTES)));
 }
 
+static bool keeps_queries(const Warps *w)
+{
+    return max_of(w->head->depth, w->head->channels) <= WIDE_HEAD;
+}
+
+static void load_queries(const Warps *w, Expr pair)
+{
+    Lines lines = query_lines(w, w->depth_blocks);
+    Expr first = index_join(w->pool, head_loop(w->head, "i", w->blocks), BLOCK, w->first_row);
+    write_line(w->writer, "queries[i][d] = load_half_matrices(%s);",
+               matrices_address(w, &lines, ATTENTION_QUERY, first, pair));
+    write_close(w->writer);
+}
+
 static void take_queries(const Warps *w)
 {
-    Writer *writer = w->writer;
-    Lines lines = query_lines(w, w->depth_blocks);
-    write_line(writer, "uint4 queries[%d][%d];", w->blocks, w->depth_blocks);
-    Expr first = index_join(w->pool, head_loop(w->head, "i", w->blocks), BLOCK, w->first_row);
-    Expr pair = head_loop(w->head, "d", w->depth_blocks);
-    write_line(writer, "queries[i][d] = load_half_matrices(%s);",
-               matrices_address(w, &lines, ATTENTION_QUERY, first, pair));
-    write_close_to(writer, 0);
+    write_line(w->writer, "uint4 queries[%d][%d];", w->blocks, w->depth_blocks);
+    if (!keeps_queries(w)) return;
+    load_queries(w, head_loop(w->head, "d", w->depth_blocks));
+    write_close(w->writer);
 }
 
 static void multiply_keys(const Warps *w, const KeyStep *step)
@@ -57,6 +67,7 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
     Lines lines = step_lines(w, ATTENTION_KEY, step->number);
     write_line(writer, "float scores[%d][%d][4] = {0};", w->blocks, 2 * step->keys / BLOCK);
     Expr pair = head_loop(w->head, "d", w->depth_blocks);
+    if (!keeps_queries(w)) load_queries(w, pair);
     Expr first = index_scale(w->pool, head_loop(w->head, "j", step->keys / BLOCK), BLOCK);
     write_line(writer, "uint4 keys = load_half_matrices(%s);",
                matrices_address(w, &lines, ATTENTION_KEY, first, pair));

@@ -128,10 +128,12 @@ static void write_results(const Warps *w)
     write_line(writer, "float total = totals[row];");
     for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
         write_line(writer, "total += shuffle_float(total, %d);", bits);
+    Expr total = expr_register(pool, TYPE_FLOAT, "total", NULL);
+    head_store_share(w->head, query, index_remainder(pool, w->member, w->instruction->lanes_in_row),
+                     expr_register(pool, TYPE_FLOAT, "peaks[row]", NULL), total);
     Expr chunk = head_loop(w->head, "c", lines.chunks);
     write_line(writer, "float2 sum = ROW_PAIR(sums, row, c);");
-    Expr result = head_result(w->head, expr_register(pool, TYPE_FLOAT, "sum", lane),
-                              expr_register(pool, TYPE_FLOAT, "total", NULL));
+    Expr result = head_result(w->head, expr_register(pool, TYPE_FLOAT, "sum", lane), total);
     emit_store(writer,
                (Store){w->array, w->instruction->types.left, expr_bool(pool, true),
                        lines_address(w->head, &lines, query, chunk, own_columns(w, lane)), result},

@@ -57,7 +57,7 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
         left[d] = descriptor(w, &queries, 0, 2 * d);
         right[d] = descriptor(w, &keys, 0, 2 * d);
     }
-    int first = step->is_last ? LAST_SCORES : SCORES, count = step->keys / 2;
+    int first = step->is_masked ? LAST_SCORES : SCORES, count = step->keys / 2;
     write_line(writer, "float scores[1][%d][4] = {0};", count / 4);
     if (w->head->emulates) {
         for (int d = 0; d < w->depth_blocks; d++)
