@@ -24,7 +24,8 @@ static bool same_rows(const OnnxTensor *table, const OnnxTensor *other, int64_t 
     for (int64_t column = 0; column < columns; column++)
         for (int64_t row = first; row < end; row++) {
             int64_t i = row * columns + column, j = column * rows + row;
-            if (is_half ? memcmp(a + 2 * i, b + 2 * j, 2) : memcmp(a + 4 * i, b + 4 * j, 4))
+            if (is_half ? memcmp(a + 2 * i, b + 2 * j, 2) != 0
+                        : memcmp(a + 4 * i, b + 4 * j, 4) != 0)
                 return false;
         }
     return true;
