@@ -233,9 +233,10 @@ static void slice(Symbols *symbols, const SizedLayer *layer, SizedShape *out)
 
 static void sequence(Symbols *symbols, const SizedLayer *layer, SizedShape *out)
 {
-    keep_within(symbols, layer->origin[0], layer->descriptor->sequence.step,
-                layer->stated.extents[0], size_fixed(-CLF_MAX_SEQUENCE_VALUE),
-                size_fixed(CLF_MAX_SEQUENCE_VALUE + 1));
+    // The start of an empty one is limited too.
+    Size count = layer->stated.extents[0].value ? layer->stated.extents[0] : size_fixed(1);
+    keep_within(symbols, layer->origin[0], layer->descriptor->sequence.step, count,
+                size_fixed(-CLF_MAX_SEQUENCE_VALUE), size_fixed(CLF_MAX_SEQUENCE_VALUE + 1));
     *out = layer->stated;
 }
 

@@ -73,10 +73,28 @@ uint32_t network_matmul(Network *network, uint32_t x, uint32_t y)
     return NETWORK_LAYER(network, CLF_LAYER_BATCH_MATMUL, DESCRIPTOR(batch_matmul, 0), x, y);
 }
 
-uint32_t network_layer_count(Network *network)
+uint32_t network_sequence(Network *network, int64_t start, int64_t step, int64_t count)
+{
+    return network_layer(network, CLF_LAYER_SEQUENCE, DESCRIPTOR(sequence, 0, start, step, count),
+                         NULL, 0);
+}
+
+void network_keep_in_place(Network *network, uint32_t updated)
+{
+    ARRAY_PUSH(&network->arena, &network->states, updated);
+}
+
+const clf_graph *network_graph(Network *network)
 {
     const clf_graph *graph;
-    return clf_builder_graph(network->builder, &graph, NULL) == CLF_OK ? graph->layer_count : 0;
+    clf_builder_graph(network->builder, &graph, NULL);
+    return graph;
+}
+
+uint32_t network_layer_count(Network *network)
+{
+    const clf_graph *graph = network_graph(network);
+    return graph ? graph->layer_count : 0;
 }
 
 static void print_parameter(void *text, const char *key, const char *value)
@@ -84,35 +102,37 @@ static void print_parameter(void *text, const char *key, const char *value)
     text_print(text, " %s=%s", key, value);
 }
 
-// A question mark follows an extent that varies.
-static void print_info(Text *text, const clf_tensor_info *info)
+// A question mark follows an extent that varies, and its symbol one that changes.
+static void print_tensor(Text *text, const clf_tensor *tensor)
 {
+    const clf_tensor_info *info = &tensor->info;
     text_print(text, "%s[", clf_data_type_name(info->type));
-    for (uint32_t axis = 0; axis < info->rank; axis++)
+    for (uint32_t axis = 0; axis < info->rank; axis++) {
         text_print(text, "%s%" PRId64 "%s", axis ? "," : "", info->shape[axis],
                    info->varying >> axis & 1 ? "?" : "");
+        if (tensor->symbols[axis]) text_print(text, ":s%u", tensor->symbols[axis]);
+    }
     text_print(text, "]");
 }
 
 void network_print(Network *network, uint32_t first, uint32_t end, Text *text)
 {
-    const clf_graph *graph;
-    if (clf_builder_graph(network->builder, &graph, NULL) != CLF_OK) return;
-    for (uint32_t index = first; index < end; index++) {
+    const clf_graph *graph = network_graph(network);
+    for (uint32_t index = first; graph && index < end; index++) {
         const clf_layer *layer = graph->layers[index];
         text_print(text, "    ");
         if (layer->output_count) {
             text_print(text, "t%u ", layer->outputs[0]);
-            print_info(text, &graph->tensors[layer->outputs[0]]->info);
+            print_tensor(text, graph->tensors[layer->outputs[0]]);
             text_print(text, " = ");
         }
         text_print(text, "%s", clf_layer_type_name(layer->type));
         for (uint32_t i = 0; i < layer->input_count; i++)
             text_print(text, " t%u", layer->inputs[i]);
-        if (layer->descriptor)
-            clf_visit_parameters(layer->type, layer->descriptor,
-                                 graph->tensors[layer->inputs[0]]->info.rank, print_parameter, text,
-                                 NULL);
+        uint32_t rank = layer->input_count ? graph->tensors[layer->inputs[0]]->info.rank : 0;
+        clf_visit_parameters(layer->type, layer->descriptor, rank, print_parameter, text, NULL);
+        for (size_t i = 0; i < network->states.count && layer->output_count; i++)
+            if (network->states.items[i] == layer->outputs[0]) text_print(text, " (in place)");
         text_print(text, "\n");
     }
 }

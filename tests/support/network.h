@@ -13,6 +13,7 @@ typedef struct {
     Arena arena; // for the test's tensors too
     clf_builder *builder;
     ARRAY(Tensor) inputs;
+    ARRAY(uint32_t) states; // outputs of Updates that run in place
 } Network;
 
 Network network_start(void);
@@ -46,9 +47,14 @@ uint32_t network_cast(Network *network, uint32_t x, clf_data_type type);
 uint32_t network_to_shape(Network *network, clf_layer_type type, uint32_t x,
                           clf_tensor_info target);
 uint32_t network_matmul(Network *network, uint32_t x, uint32_t y);
+uint32_t network_sequence(Network *network, int64_t start, int64_t step, int64_t count);
+// Binds an output, which is an Update of an input, to that input's memory.
+void network_keep_in_place(Network *network, uint32_t updated);
 
 // One line for each layer from `first` and before `end`: its inputs, output and parameters.
 void network_print(Network *network, uint32_t first, uint32_t end, Text *text);
 uint32_t network_layer_count(Network *network);
+// NULL after a failure. It lasts until the network next changes.
+const clf_graph *network_graph(Network *network);
 
 #endif

@@ -35,85 +35,136 @@ void runner_close(Runner *runner)
 
 // A tensor between its guard zones, with the zone's bytes before and after a run.
 typedef struct {
-    Tensor *tensor;
+    clf_tensor_info info;
     clf_tensor_handle *zone;
     size_t bytes;
     char *before, *after;
+    bool is_resident; // the device holds `before` already
 } Guarded;
 
-// One substitution's run. Its tensors are the inputs and then the outputs.
-typedef struct {
+#define NO_PORT UINT32_MAX
+
+// One substitution's runs. Its ports are the inputs and then the outputs.
+typedef struct PartRun {
     const Runner *runner;
     Arena *arena;
     const clf_substitution *part;
     clf_queue *queue;
     clf_execution *execution;
     uint32_t count;
-    Guarded *guarded;
+    uint32_t *twins;  // of a state's input, its output, and the reverse; else NO_PORT
+    Guarded *guarded; // a state's is its output's
     clf_tensor_handle **handles;
-} Run;
+    Tensor *values; // by tensor
+    bool has_failed;
+} PartRun;
 
-static clf_status guard_tensor(Run *run, uint32_t index, Tensor *tensor, clf_error *error)
+static bool is_input(const PartRun *run, uint32_t port) { return port < run->part->input_count; }
+
+static uint32_t tensor_at(const PartRun *run, uint32_t port)
+{
+    return is_input(run, port) ? run->part->inputs[port]
+                               : run->part->outputs[port - run->part->input_count];
+}
+
+static uint32_t owner_of(const PartRun *run, uint32_t port)
+{
+    return is_input(run, port) && run->twins[port] != NO_PORT ? run->twins[port] : port;
+}
+
+static void destroy_handles(PartRun *run)
+{
+    for (uint32_t port = 0; port < run->count; port++) {
+        run->runner->api->tensors->destroy(run->handles[port]);
+        run->handles[port] = NULL;
+    }
+}
+
+static clf_status guard_tensor(PartRun *run, uint32_t port, clf_error *error)
 {
     const clf_tensor_api *tensors = run->runner->api->tensors;
-    Guarded *guarded = &run->guarded[index];
-    size_t bytes = clf_tensor_bytes(&tensor->info);
-    *guarded = (Guarded){tensor, .bytes = GUARD_BYTES + bytes + GUARD_BYTES};
+    Guarded *guarded = &run->guarded[port];
+    bool is_state = run->twins[port] != NO_PORT;
+    const Tensor *source = &run->values[tensor_at(run, is_state ? run->twins[port] : port)];
+    guarded->is_resident =
+        is_state && guarded->zone && !run->has_failed &&
+        !memcmp(guarded->info.shape, source->info.shape, source->info.rank * sizeof(int64_t));
+    if (guarded->is_resident) {
+        memcpy(guarded->before, guarded->after, guarded->bytes);
+        return CLF_OK;
+    }
+    tensors->destroy(guarded->zone);
+    size_t bytes = clf_tensor_bytes(&source->info);
+    *guarded = (Guarded){source->info, .bytes = GUARD_BYTES + bytes + GUARD_BYTES};
     guarded->before = memset(arena_allocate(run->arena, guarded->bytes, 1), POISON, guarded->bytes);
     guarded->after = arena_allocate(run->arena, guarded->bytes, 1);
-    if (index < run->part->input_count) memcpy(guarded->before + GUARD_BYTES, tensor->data, bytes);
+    if (is_state || is_input(run, port)) memcpy(guarded->before + GUARD_BYTES, source->data, bytes);
 
-    size_t size = clf_data_type_size(tensor->info.type);
-    clf_tensor_info zone = INFO(tensor->info.type, (int64_t)(guarded->bytes / size));
-    TRY(tensors->factories[0]->create(run->runner->backend, &zone, NULL, &guarded->zone, error));
-    return tensors->create_sub_tensor(guarded->zone, &tensor->info, (int64_t)(GUARD_BYTES / size),
-                                      &run->handles[index], error);
+    clf_data_type type = source->info.type;
+    clf_tensor_info zone = INFO(type, (int64_t)(guarded->bytes / clf_data_type_size(type)));
+    return tensors->factories[0]->create(run->runner->backend, &zone, NULL, &guarded->zone, error);
 }
 
 // Checks what the run had to leave alone, and takes an output from its zone.
-static clf_status inspect(Run *run, uint32_t index, bool is_repeat, clf_error *error)
+static clf_status inspect(PartRun *run, uint32_t port, bool is_repeat, clf_error *error)
 {
-    const Guarded *guarded = &run->guarded[index];
-    size_t bytes = clf_tensor_bytes(&guarded->tensor->info), end = GUARD_BYTES + bytes;
-    if (index < run->part->input_count)
+    const Guarded *guarded = &run->guarded[port];
+    uint32_t index = tensor_at(run, port);
+    size_t bytes = clf_tensor_bytes(&guarded->info), end = GUARD_BYTES + bytes;
+    if (is_input(run, port))
         return memcmp(guarded->before, guarded->after, guarded->bytes)
-                   ? FAIL(error, CLF_DEVICE_ERROR, "the run wrote to input t%u",
-                          run->part->inputs[index])
+                   ? FAIL(error, CLF_DEVICE_ERROR, "the run wrote to input t%u", index)
                    : CLF_OK;
-    uint32_t output = run->part->outputs[index - run->part->input_count];
     if (memcmp(guarded->before, guarded->after, GUARD_BYTES) != 0 ||
         memcmp(guarded->before + end, guarded->after + end, GUARD_BYTES) != 0)
-        return FAIL(error, CLF_DEVICE_ERROR, "the run wrote outside output t%u", output);
-    if (is_repeat && memcmp(guarded->tensor->data, guarded->after + GUARD_BYTES, bytes) != 0)
-        return FAIL(error, CLF_DEVICE_ERROR, "a second run changed output t%u", output);
-    guarded->tensor->data = arena_copy(run->arena, guarded->after + GUARD_BYTES, bytes + 1, 1);
+        return FAIL(error, CLF_DEVICE_ERROR, "the run wrote outside output t%u", index);
+    if (is_repeat && memcmp(run->values[index].data, guarded->after + GUARD_BYTES, bytes) != 0)
+        return FAIL(error, CLF_DEVICE_ERROR, "a second run changed output t%u", index);
+    run->values[index].data = arena_copy(run->arena, guarded->after + GUARD_BYTES, bytes + 1, 1);
     return CLF_OK;
 }
 
-static clf_status run_once(Run *run, bool is_repeat, clf_error *error)
+static clf_status copy_zones_out(PartRun *run, clf_error *error)
 {
     const clf_backend_api *api = run->runner->api;
-    for (uint32_t i = 0; i < run->count; i++)
-        TRY(api->tensors->copy_in(run->queue, run->guarded[i].zone, run->guarded[i].before, error));
-    TRY(api->enqueue(run->execution, error));
-    for (uint32_t i = 0; i < run->count; i++)
-        TRY(api->tensors->copy_out(run->queue, run->guarded[i].zone, run->guarded[i].after, error));
-    TRY(api->finish(run->queue, error));
-    for (uint32_t i = 0; i < run->count; i++) TRY(inspect(run, i, is_repeat, error));
-    return CLF_OK;
+    for (const Guarded *each = run->guarded; each < run->guarded + run->count; each++)
+        if (each->zone) TRY(api->tensors->copy_out(run->queue, each->zone, each->after, error));
+    return api->finish(run->queue, error);
 }
 
-static clf_status bind_and_run(Run *run, Tensor *values, clf_error *error)
+static clf_status run_once(PartRun *run, bool is_repeat, clf_error *error)
+{
+    const clf_backend_api *api = run->runner->api;
+    for (const Guarded *each = run->guarded; each < run->guarded + run->count; each++)
+        if (each->zone && (is_repeat || !each->is_resident))
+            TRY(api->tensors->copy_in(run->queue, each->zone, each->before, error));
+    TRY(api->enqueue(run->execution, error));
+    clf_status status = copy_zones_out(run, error);
+    // Copies that follow a failed run mean nothing.
+    TRY(status == CLF_OUT_OF_RANGE ? copy_zones_out(run, error) : status);
+    for (uint32_t port = 0; port < run->count; port++)
+        if (run->guarded[port].zone) TRY(inspect(run, port, is_repeat, error));
+    return status;
+}
+
+static clf_status bind_and_run(PartRun *run, const Resized *resized, clf_error *error)
 {
     const clf_backend_api *api = run->runner->api;
     const clf_substitution *part = run->part;
-    TRY(api->prepare_workload(part->workload, error));
-    TRY(api->create_queue(run->runner->backend, &run->queue, error));
-    TRY(api->create_execution(part->workload, run->queue, &run->execution, error));
-    for (uint32_t i = 0; i < run->count; i++) {
-        bool is_input = i < part->input_count;
-        uint32_t tensor = is_input ? part->inputs[i] : part->outputs[i - part->input_count];
-        TRY(guard_tensor(run, i, &values[tensor], error));
+    if (!run->execution) {
+        TRY(api->prepare_workload(part->workload, error));
+        TRY(api->create_queue(run->runner->backend, &run->queue, error));
+        TRY(api->create_execution(part->workload, run->queue, &run->execution, error));
+    }
+    if (resized) TRY(api->resize(run->execution, resized->values, resized->count, error));
+    destroy_handles(run);
+    for (uint32_t port = 0; port < run->count; port++)
+        if (owner_of(run, port) == port) TRY(guard_tensor(run, port, error));
+    for (uint32_t port = 0; port < run->count; port++) {
+        const Guarded *guarded = &run->guarded[owner_of(run, port)];
+        int64_t first = (int64_t)(GUARD_BYTES / clf_data_type_size(guarded->info.type));
+        TRY(api->tensors->create_sub_tensor(guarded->zone, &guarded->info, first,
+                                            &run->handles[port], error));
     }
     TRY(api->bind(run->execution, run->handles, part->input_count, run->handles + part->input_count,
                   part->output_count, error));
@@ -121,24 +172,52 @@ static clf_status bind_and_run(Run *run, Tensor *values, clf_error *error)
     return run->runner->runs_twice ? run_once(run, true, error) : CLF_OK;
 }
 
-static clf_status run_part(const Runner *runner, Arena *arena, const clf_substitution *part,
-                           Tensor *values, clf_error *error)
+static uint32_t port_of(const PartRun *run, uint32_t tensor)
 {
-    uint32_t count = part->input_count + part->output_count;
-    Run run = {runner,
-               arena,
-               part,
-               .count = count,
-               ARENA_NEW(arena, Guarded, count),
-               ARENA_NEW(arena, clf_tensor_handle *, count)};
-    clf_status status = bind_and_run(&run, values, error);
-    runner->api->destroy_execution(run.execution);
-    runner->api->destroy_queue(run.queue);
-    for (uint32_t i = 0; i < count; i++) {
-        runner->api->tensors->destroy(run.handles[i]);
-        runner->api->tensors->destroy(run.guarded[i].zone);
+    for (uint32_t port = 0; port < run->count; port++)
+        if (tensor_at(run, port) == tensor) return port;
+    return NO_PORT;
+}
+
+static void pair_states(PartRun *run, const Compiled *compiled)
+{
+    for (uint32_t port = 0; port < run->count; port++) run->twins[port] = NO_PORT;
+    for (uint32_t i = 0; i < run->part->layer_count; i++) {
+        const clf_layer *layer = compiled->graph->layers[run->part->layers[i]];
+        for (size_t j = 0; j < compiled->network->states.count; j++) {
+            if (compiled->network->states.items[j] != layer->outputs[0]) continue;
+            uint32_t input = port_of(run, layer->inputs[0]),
+                     output = port_of(run, layer->outputs[0]);
+            run->twins[input] = output;
+            run->twins[output] = input;
+        }
     }
-    return status;
+}
+
+static PartRun start_part(const Compiled *compiled, const clf_substitution *part)
+{
+    Arena *arena = &compiled->network->arena;
+    uint32_t count = part->input_count + part->output_count;
+    PartRun run = {compiled->runner,
+                   arena,
+                   part,
+                   .count = count,
+                   ARENA_NEW(arena, uint32_t, count),
+                   ARENA_NEW(arena, Guarded, count),
+                   ARENA_NEW(arena, clf_tensor_handle *, count)};
+    pair_states(&run, compiled);
+    return run;
+}
+
+static void release_part(PartRun *run)
+{
+    const clf_backend_api *api = run->runner->api;
+    api->destroy_execution(run->execution);
+    api->destroy_queue(run->queue);
+    destroy_handles(run);
+    for (uint32_t port = 0; port < run->count; port++)
+        api->tensors->destroy(run->guarded[port].zone);
+    api->destroy_workload(run->part->workload);
 }
 
 static clf_status read_plan(const Runner *runner, Arena *arena, clf_workload *workload,
@@ -163,9 +242,9 @@ static clf_status read_plan(const Runner *runner, Arena *arena, clf_workload *wo
     return CLF_OK;
 }
 
-// Each tensor of the graph, with data for the inputs and constants.
-static Tensor *starting_values(Network *network, const clf_graph *graph)
+Tensor *example_tensors(Network *network)
 {
+    const clf_graph *graph = network_graph(network);
     Tensor *values = ARENA_NEW(&network->arena, Tensor, graph->tensor_count);
     for (uint32_t i = 0; i < graph->tensor_count; i++)
         values[i] = (Tensor){graph->tensors[i]->info, (void *)graph->tensors[i]->constant_data};
@@ -175,40 +254,73 @@ static Tensor *starting_values(Network *network, const clf_graph *graph)
     return values;
 }
 
-static clf_status run_parts(const Runner *runner, Network *network, const clf_graph *graph,
-                            const clf_optimization *parts, Outcome *outcome, clf_error *error)
+clf_status runner_compile(const Runner *runner, Network *network, Compiled *out_compiled,
+                          clf_error *error)
 {
-    if (parts->failed_count)
-        return FAIL(error, parts->failed[0].status, "layer %u was refused: %s",
-                    parts->failed[0].layer, parts->failed[0].reason);
-    Tensor *values = starting_values(network, graph);
-    for (uint32_t i = 0; i < parts->substitution_count; i++) {
-        const clf_substitution *part = parts->substitutions[i];
-        clf_status status =
-            runner->plans_only ? CLF_OK : run_part(runner, &network->arena, part, values, error);
+    *out_compiled = (Compiled){runner, network};
+    const clf_optimization *parts;
+    TRY(clf_builder_graph(network->builder, &out_compiled->graph, error));
+    TRY(runner->api->optimize_subgraph(runner->backend, out_compiled->graph, NULL, 0, &parts,
+                                       error));
+    out_compiled->parts = parts;
+    out_compiled->runs = ARENA_NEW(&network->arena, PartRun, parts->substitution_count);
+    for (uint32_t i = 0; i < parts->substitution_count; i++)
+        out_compiled->runs[i] = start_part(out_compiled, parts->substitutions[i]);
+    if (!parts->failed_count) return CLF_OK;
+    return FAIL(error, parts->failed[0].status, "layer %u was refused: %s", parts->failed[0].layer,
+                parts->failed[0].reason);
+}
+
+void compiled_release(Compiled *compiled)
+{
+    if (!compiled->parts) return;
+    for (uint32_t i = 0; i < compiled->parts->substitution_count; i++)
+        release_part(&compiled->runs[i]);
+    compiled->runner->api->destroy_optimization(compiled->parts);
+}
+
+clf_status compiled_run(Compiled *compiled, const Resized *resized, Outcome *out_outcome,
+                        clf_error *error)
+{
+    const Runner *runner = compiled->runner;
+    const clf_graph *graph = compiled->graph;
+    Arena *arena = &compiled->network->arena;
+    Tensor *values = resized
+                         ? arena_copy(arena, resized->tensors, graph->tensor_count, sizeof *values)
+                         : example_tensors(compiled->network);
+    *out_outcome = (Outcome){.workloads = compiled->parts->substitution_count};
+    clf_status status = CLF_OK;
+    for (uint32_t i = 0; i < out_outcome->workloads && status == CLF_OK; i++) {
+        PartRun *run = &compiled->runs[i];
+        run->values = values;
+        if (!runner->plans_only) status = bind_and_run(run, resized, error);
+        run->has_failed = status != CLF_OK;
         // The plan of a run that failed is what explains it.
-        TRY(read_plan(runner, &network->arena, part->workload, outcome, error));
-        TRY(status);
+        TRY(read_plan(runner, arena, run->part->workload, out_outcome, error));
     }
     for (uint32_t i = 0; i < graph->layer_count && !runner->plans_only; i++)
         if (graph->layers[i]->type == CLF_LAYER_OUTPUT)
-            ARRAY_PUSH(&network->arena, &outcome->outputs, values[graph->layers[i]->inputs[0]]);
+            ARRAY_PUSH(arena, &out_outcome->outputs, values[graph->layers[i]->inputs[0]]);
+    return status;
+}
+
+clf_status compiled_can_resize(const Compiled *compiled, const int64_t *values, uint32_t count,
+                               clf_error *reason)
+{
+    for (uint32_t i = 0; i < compiled->parts->substitution_count; i++)
+        TRY(compiled->runner->api->can_resize(compiled->runs[i].part->workload, values, count,
+                                              reason));
     return CLF_OK;
 }
 
 clf_status runner_run(const Runner *runner, Network *network, Outcome *out_outcome,
                       clf_error *error)
 {
-    const clf_graph *graph;
-    const clf_optimization *parts;
+    Compiled compiled;
     *out_outcome = (Outcome){0};
-    TRY(clf_builder_graph(network->builder, &graph, error));
-    TRY(runner->api->optimize_subgraph(runner->backend, graph, NULL, 0, &parts, error));
-    out_outcome->workloads = parts->substitution_count;
-    clf_status status = run_parts(runner, network, graph, parts, out_outcome, error);
-    for (uint32_t i = 0; i < parts->substitution_count; i++)
-        runner->api->destroy_workload(parts->substitutions[i]->workload);
-    runner->api->destroy_optimization(parts);
+    clf_status status = runner_compile(runner, network, &compiled, error);
+    if (status == CLF_OK) status = compiled_run(&compiled, NULL, out_outcome, error);
+    compiled_release(&compiled);
     return status;
 }
 

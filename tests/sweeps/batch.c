@@ -13,87 +13,174 @@ static const Tolerance tolerances[][2] = {
     [ACCURACY_CHAIN] = {{1e-4, 1, true}, {1e-2, 1, true}},
 };
 
+// A batch's cases, and its network on both backends.
 typedef struct {
-    Draw draw;
-    uint32_t first_layer, end_layer;
-} Case;
+    const Batch *batch;
+    Draw *cases;
+    Trials trials;
+    Compiled device, reference;
+    uint32_t programs_built; // by the first run
+} Comparison;
 
 // A case depends on the seed and its number alone, not on the batch that it is in.
-static Case draw_case(const Batch *batch, Network *network, uint64_t number)
+static Draw draw_case(const Batch *batch, Network *network, uint64_t number)
 {
-    Case drawn = {{network, batch->size, number, {hash_integer((int64_t)number, batch->seed)}},
-                  network_layer_count(network)};
-    Draw *draw = &drawn.draw;
-    draw->float_type = one_in(draw, 4) ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32;
-    draw->varies = one_in(draw, 4);
-    batch->family(draw);
-    drawn.end_layer = network_layer_count(network);
-    return drawn;
+    Draw draw = {network,
+                 batch->size,
+                 number,
+                 {hash_integer((int64_t)number, batch->seed)},
+                 .resizes = batch->tally,
+                 .first_layer = network_layer_count(network)};
+    draw.float_type = one_in(&draw, 4) ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32;
+    draw.varies = one_in(&draw, 4);
+    batch->family(&draw);
+    draw.end_layer = network_layer_count(network);
+    return draw;
 }
 
-static void print_layers(const Case *drawn)
+static void print_layers(const Draw *draw)
 {
-    Network *network = drawn->draw.network;
-    Text text = {.arena = &network->arena};
-    network_print(network, drawn->first_layer, drawn->end_layer, &text);
-    printf("  case %" PRIu64 ":\n%s", drawn->draw.number, text_string(&text));
+    Text text = {.arena = &draw->network->arena};
+    network_print(draw->network, draw->first_layer, draw->end_layer, &text);
+    printf("  case %" PRIu64 ":\n%s", draw->number, text_string(&text));
 }
 
-static void print_failure(const Batch *batch, uint64_t first, uint64_t count, const char *reason)
+// These two return the number of failures.
+static int fail_batch(const Batch *batch, const char *reason)
 {
     printf("FAILED: %s\n  %s --first %" PRIu64 " --cases %" PRIu64 "\n", reason, batch->command,
-           first, count);
+           batch->first, batch->count);
+    return 1;
 }
 
-static bool case_matches(const Batch *batch, const Case *drawn, const Tensor *actual,
-                         const Tensor *expected)
+static int fail_case(const Comparison *comparison, size_t index, const char *reason)
 {
-    for (size_t i = 0; i < drawn->draw.expectations.count; i++) {
-        Expectation expectation = drawn->draw.expectations.items[i];
+    Batch alone = *comparison->batch;
+    alone.first += index;
+    alone.count = 1;
+    fail_batch(&alone, reason);
+    print_layers(&comparison->cases[index]);
+    return 1;
+}
+
+static bool case_matches(const Batch *batch, const Draw *draw, const Tensor *actual,
+                         const Tensor *expected, clf_error *difference)
+{
+    for (size_t i = 0; i < draw->expectations.count; i++) {
+        Expectation expectation = draw->expectations.items[i];
         bool is_reduced = batch->is_reduced || expectation.has_halves;
-        clf_error difference;
         if (tensor_matches(&actual[i], &expected[i], tolerances[expectation.accuracy][is_reduced],
-                           &difference))
+                           difference))
             continue;
-        error_prefix(&difference, "output %zu", i);
-        print_failure(batch, drawn->draw.number, 1, difference.message);
-        print_layers(drawn);
+        error_prefix(difference, "output %zu", i);
         return false;
     }
     return true;
 }
 
-static int run_cases(const Batch *batch, Network *network, const Case *cases)
+static int compare_outputs(const Comparison *comparison, const Resized *resized,
+                           const Tensor *actual, const Tensor *expected)
 {
-    Outcome actual, expected;
-    clf_error error;
-    clf_status status = runner_run(batch->device, network, &actual, &error);
-    for (size_t i = 0; i < actual.kernels.count && batch->shows_everything; i++)
-        printf("// schedule: %s\n%s\n", actual.kernels.items[i].schedule,
-               actual.kernels.items[i].source);
-    if (status == CLF_OK) status = runner_run(batch->reference, network, &expected, &error);
-    if (status != CLF_OK) {
-        print_failure(batch, batch->first, batch->count, error.message);
-        return 1;
-    }
     int failures = 0;
-    for (size_t i = 0, output = 0; i < batch->count && !batch->device->plans_only; i++) {
-        failures += !case_matches(batch, &cases[i], actual.outputs.items + output,
-                                  expected.outputs.items + output);
-        output += cases[i].draw.expectations.count;
+    for (size_t i = 0, output = 0; i < comparison->batch->count; i++) {
+        const Draw *draw = &comparison->cases[i];
+        clf_error difference;
+        if (!case_matches(comparison->batch, draw, actual + output, expected + output,
+                          &difference)) {
+            if (resized)
+                error_prefix(&difference, "at%s",
+                             spell_values(&comparison->trials, i, resized->values));
+            failures += fail_case(comparison, i, difference.message);
+        }
+        output += draw->expectations.count;
     }
     return failures;
+}
+
+static clf_status run_backend(Compiled *compiled, const Resized *resized, clf_status wanted,
+                              Outcome *out_outcome, clf_error *error)
+{
+    clf_status status = compiled_run(compiled, resized, out_outcome, error);
+    if (status == wanted) return CLF_OK;
+    if (status == CLF_OK) status = FAIL(error, wanted, "an index out of range went unnoticed");
+    error_prefix(error, "%s%s", compiled->runner->api->id, resized ? ", once resized" : "");
+    return status;
+}
+
+// At the example, if `resized` is NULL.
+static int compare_run(Comparison *comparison, const Resized *resized, bool overflows)
+{
+    const Batch *batch = comparison->batch;
+    clf_status wanted = overflows && !batch->device->plans_only ? CLF_OUT_OF_RANGE : CLF_OK;
+    Outcome actual, expected;
+    clf_error error;
+    clf_status status = run_backend(&comparison->device, resized, wanted, &actual, &error);
+    for (size_t i = 0; i < actual.kernels.count && batch->shows_everything && !resized; i++)
+        printf("// schedule: %s\n%s\n", actual.kernels.items[i].schedule,
+               actual.kernels.items[i].source);
+    if (status == CLF_OK)
+        status = run_backend(&comparison->reference, resized, wanted, &expected, &error);
+    if (status != CLF_OK) return fail_batch(batch, error.message);
+    if (!resized) comparison->programs_built = actual.programs_built;
+    if (actual.programs_built != comparison->programs_built)
+        return fail_batch(batch, "resizing built a program");
+    // Only a case that is drawn to overflow knows what a failed run must leave.
+    if (batch->device->plans_only || (overflows && resized)) return 0;
+    return compare_outputs(comparison, resized, actual.outputs.items, expected.outputs.items);
+}
+
+static int probe_cases(const Comparison *comparison, const Resized *around)
+{
+    int failures = 0;
+    for (size_t i = 0; i < comparison->batch->count; i++) {
+        clf_error error;
+        if (probe_case(&comparison->trials, i, around, &comparison->device, &comparison->reference,
+                       &error) != CLF_OK)
+            failures += fail_case(comparison, i, error.message);
+    }
+    return failures;
+}
+
+// They end at the first failure, since a wrong state would spoil the rest.
+static int run_trials(Comparison *comparison)
+{
+    const Batch *batch = comparison->batch;
+    int failures = 0;
+    for (size_t trial = 0; trial < TRIAL_COUNT && !failures; trial++) {
+        Resized resized;
+        if (trial_choose(&comparison->trials, trial, &comparison->device, batch->shows_everything,
+                         batch->tally, &resized))
+            failures = compare_run(comparison, &resized, trial_change(trial) == CHANGE_OUTSIDE);
+        if (!trial && !failures) failures = probe_cases(comparison, &resized);
+    }
+    return failures;
+}
+
+static int compare_backends(Comparison *comparison, Network *network)
+{
+    const Batch *batch = comparison->batch;
+    clf_error error;
+    if (runner_compile(batch->device, network, &comparison->device, &error) != CLF_OK ||
+        runner_compile(batch->reference, network, &comparison->reference, &error) != CLF_OK)
+        return fail_batch(batch, error.message);
+    int failures = compare_run(comparison, NULL, comparison->cases->overflows);
+    return failures || !batch->tally || batch->device->plans_only ? failures
+                                                                  : run_trials(comparison);
 }
 
 int batch_run(const Batch *batch)
 {
     Network network = network_start();
-    Case *cases = ARENA_NEW(&network.arena, Case, batch->count);
-    for (uint64_t i = 0; i < batch->count; i++) {
-        cases[i] = draw_case(batch, &network, batch->first + i);
-        if (batch->shows_everything) print_layers(&cases[i]);
-    }
-    int failures = run_cases(batch, &network, cases);
+    Comparison comparison = {batch, ARENA_NEW(&network.arena, Draw, batch->count)};
+    for (uint64_t i = 0; i < batch->count; i++)
+        comparison.cases[i] = draw_case(batch, &network, batch->first + i);
+    if (batch->tally && network_graph(&network))
+        comparison.trials = trials_draw(comparison.cases, batch->count);
+    for (uint64_t i = 0; i < batch->count && batch->shows_everything; i++)
+        print_layers(&comparison.cases[i]);
+    int failures = compare_backends(&comparison, &network);
+    compiled_release(&comparison.reference);
+    compiled_release(&comparison.device);
     network_release(&network);
     return failures;
 }

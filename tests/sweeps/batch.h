@@ -2,8 +2,8 @@
 #ifndef CLFUSE_TESTS_SWEEPS_BATCH_H
 #define CLFUSE_TESTS_SWEEPS_BATCH_H
 
-#include "tests/support/runner.h"
 #include "tests/sweeps/families.h"
+#include "tests/sweeps/resizing/trials.h"
 
 typedef struct {
     const Runner *device, *reference;
@@ -14,6 +14,7 @@ typedef struct {
     bool is_reduced;       // the device may compute floats with a half's digits
     bool shows_everything; // every case's layers, and the kernels' source
     const char *command;   // repeats the batch, once --first and --cases are added
+    Tally *tally;          // if set, the cases get symbols and run at other values too
 } Batch;
 
 // Prints each failure with the command that repeats it, and returns their number.

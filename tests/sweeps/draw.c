@@ -126,7 +126,8 @@ uint32_t draw_input(Draw *draw, clf_tensor_info info)
 
 uint32_t draw_operand(Draw *draw, clf_tensor_info info)
 {
-    return as_operand(draw, draw_values(draw, info, -2, 2));
+    Tensor values = draw_values(draw, info, -2, 2);
+    return draw->resizes && one_in(draw, 2) ? as_input(draw, values) : as_operand(draw, values);
 }
 
 uint32_t draw_weights(Draw *draw, clf_tensor_info info, int64_t terms)

@@ -37,6 +37,9 @@ typedef struct {
     bool varies;                     // some extents are marked as varying
     bool has_halves;                 // so far
     ARRAY(Expectation) expectations; // one for each output
+    bool resizes;                    // it will run at other sizes, which constants would forbid
+    bool overflows;                  // an index is out of range, so the run must fail
+    uint32_t first_layer, end_layer; // once it is drawn
 } Draw;
 
 static inline int64_t between(Draw *draw, int64_t low, int64_t high)

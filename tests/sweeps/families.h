@@ -13,6 +13,7 @@ Family draw_convolution, draw_wide_convolution, draw_depthwise, draw_transposed;
 Family draw_pooling, draw_resize;
 Family draw_normalization, draw_reduction;
 Family draw_movement;
+Family draw_sequence, draw_update, draw_cache, draw_overflow;
 Family draw_graph, draw_integer_graph;
 
 // Applies a random layer, or a few, to a tensor of any shape. It returns the tensor itself if none
@@ -22,7 +23,7 @@ typedef uint32_t Step(Draw *draw, uint32_t x);
 
 // For any type.
 Step step_reshape, step_transpose, step_broadcast, step_tile, step_slice, step_pad, step_concat,
-    step_gather, step_gather_elements, step_gather_nd;
+    step_gather, step_gather_elements, step_gather_nd, step_update;
 // For numbers.
 Step step_binary, step_select, step_cast, step_reduce, step_pooling, step_resize;
 // For integers, since sums grow.
@@ -38,6 +39,8 @@ uint32_t combine(Draw *draw, uint32_t x, uint32_t y);
 uint32_t project(Draw *draw, uint32_t x, int64_t columns);
 // An input with this shape, which may reach its reader through a view or an activation.
 uint32_t draw_source(Draw *draw, clf_tensor_info info);
+// Indices of an Update along an axis of this extent. No two of them name one place.
+Tensor draw_places(Draw *draw, clf_tensor_info info, uint32_t axis, int64_t extent);
 // Makes the tensor an output, perhaps after layers that its kernel can take in.
 void expect_with_epilogue(Draw *draw, uint32_t x, Accuracy accuracy);
 

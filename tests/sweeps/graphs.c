@@ -113,7 +113,8 @@ void draw_graph(Draw *draw)
         step_reduce,         step_softmax,    step_normalization, step_batch_normalization,
         step_local_response, step_matmul,     step_matmul,        step_matmul,
         step_siblings,       step_gram,       step_convolution,   step_convolution,
-        step_depthwise,      step_transposed, step_pooling,       step_resize};
+        step_depthwise,      step_transposed, step_pooling,       step_resize,
+        step_update};
     grow(draw, draw->float_type, steps, COUNT_OF(steps));
 }
 
@@ -127,6 +128,6 @@ void draw_integer_graph(Draw *draw)
                                   step_pad,       step_concat,          step_concat,
                                   step_gather,    step_gather_elements, step_gather_nd,
                                   step_reduce,    step_reduce,          step_cumulative_sum,
-                                  step_pooling,   step_resize};
+                                  step_pooling,   step_resize,          step_update};
     grow(draw, draw_integer_type(draw), steps, COUNT_OF(steps));
 }

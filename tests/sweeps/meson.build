@@ -9,31 +9,35 @@ sweep_families = static_library(
     'images.c',
     'matrices.c',
     'movement.c',
+    'resizing/symbols.c',
+    'resizing/variant.c',
     'rows.c',
+    'state.c',
   ),
   dependencies: test_support,
 )
 sweep = executable(
   'sweep',
-  files('batch.c', 'sweep.c'),
+  files('batch.c', 'resizing/trials.c', 'sweep.c'),
   link_with: sweep_families,
   dependencies: test_support,
 )
 
-# Each run takes another round of cases, so that together they reach every operation.
+# Each run takes another round of cases, so that together they reach every operation. Resizing
+# builds no more programs, so one run of each schedule does it.
 sweep_runs = [
-  ['cache', 'fp32', []],
+  ['cache', 'fp32', ['--resize']],
   ['cache', 'fp16', []],
   ['registers', 'fp32', []],
-  ['registers', 'fp16', []],
-  ['local', 'fp32', []],
+  ['registers', 'fp16', ['--resize']],
+  ['local', 'fp32', ['--resize']],
   ['local', 'fp16', []],
   ['mma-emulated', 'fp16', ['--family', 'contractions']],
-  ['mma-emulated', 'tf32', ['--family', 'contractions']],
-  ['wgmma-emulated', 'fp16', ['--family', 'contractions']],
+  ['mma-emulated', 'tf32', ['--family', 'contractions', '--resize']],
+  ['wgmma-emulated', 'fp16', ['--family', 'contractions', '--resize']],
   ['mma', 'fp32', []],
-  ['mma', 'fp16', []],
-  ['wgmma', 'tf32', []],
+  ['mma', 'fp16', ['--resize']],
+  ['wgmma', 'tf32', ['--resize']],
   ['wgmma', 'fp16', []],
 ]
 round = 0

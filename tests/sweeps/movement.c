@@ -196,7 +196,7 @@ void draw_movement(Draw *draw)
 {
     static Step *const steps[] = {step_reshape,         step_transpose, step_broadcast, step_tile,
                                   step_slice,           step_pad,       step_concat,    step_gather,
-                                  step_gather_elements, step_gather_nd};
+                                  step_gather_elements, step_gather_nd, step_update};
     uint32_t rank = ONE_OF(draw, 0, 1, 2, 2, 3, 3, 4, 4, 5, CLF_MAX_RANK);
     uint32_t x = draw_input(draw, draw_shape(draw, draw_any_type(draw), rank));
     x = steps[draw->number % COUNT_OF(steps)](draw, x);

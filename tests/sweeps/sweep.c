@@ -20,6 +20,9 @@ static const struct {
     {"binary", draw_binary, 7, 20},
     {"conversion", draw_conversion, 11, 22},
     {"movement", draw_movement, 5, 20},
+    {"sequence", draw_sequence, 2, 16},
+    {"update", draw_update, 3, 12},
+    {"overflow", draw_overflow, 1, 1},
     {"pooling", draw_pooling, 4, 12},
     {"resize", draw_resize, 2, 12},
     {"depthwise", draw_depthwise, 3, 12},
@@ -32,6 +35,7 @@ static const struct {
     {"transposed", draw_transposed, 1, 8, true},
     {"attention", draw_attention, 2, 6, true},
     {"decoding", draw_decoding, 1, 6, true},
+    {"cache", draw_cache, 1, 4, true},
     {"graph", draw_graph, 2, 4, true},
 };
 
@@ -46,7 +50,7 @@ typedef struct {
     const char *program, *schedule, *precision, *family, *options;
     const Size *size;
     uint64_t seed, first, round, cases, batch, times;
-    bool plans_only, verbose;
+    bool resizes, plans_only, verbose;
 } Settings;
 
 static const struct argp_option options[] = {
@@ -62,6 +66,7 @@ static const struct argp_option options[] = {
     {"first", 'i', "N", 0, "The number of the first case"},
     {"round", 'r', "N", 0, "Start after the cases that N such runs would take"},
     {"batch", 'b', "N", 0, "At most N cases in one network"},
+    {"resize", 'R', NULL, 0, "Give the cases symbols, and run each at other values too"},
     {"plan-only", 'P', NULL, 0, "Generate the kernels, but build and run nothing"},
     {"verbose", 'v', NULL, 0, "Print each case's layers and the kernels' source"},
     {0},
@@ -121,6 +126,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case 'i': settings->first = parse_number(value, state); break;
     case 'r': settings->round = parse_number(value, state); break;
     case 'b': settings->batch = parse_number(value, state); break;
+    case 'R': settings->resizes = true; break;
     case 'P': settings->plans_only = true; break;
     case 'v': settings->verbose = true; break;
     case ARGP_KEY_INIT: read_environment(settings, state); break;
@@ -138,6 +144,7 @@ static const char *repeat_command(Arena *arena, const Settings *settings, const 
                settings->precision);
     if (settings->schedule) text_print(&text, " --schedule %s", settings->schedule);
     if (*settings->options) text_print(&text, " --option '%s'", settings->options);
+    if (settings->resizes) text_print(&text, " --resize");
     if (settings->plans_only) text_print(&text, " --plan-only");
     return text_string(&text);
 }
@@ -164,6 +171,22 @@ static int sweep_family(const Settings *settings, size_t family, Batch batch, ui
     return failures;
 }
 
+// A plugin that declined every other value would never be wrong, so that is a failure too.
+static int judge_tally(const Tally *tally, uint64_t cases)
+{
+    enum { FEWEST_CASES = 10, LEAST_PERCENT_SERVED = 65 };
+    static const char *const names[] = {"near", "far", "equal", "unequal", "small", "outside"};
+    printf("variants served:");
+    for (Change change = 0; change < CHANGE_COUNT; change++)
+        printf("%s %" PRIu64 " of %" PRIu64 " %s", change ? "," : "", tally->served[change],
+               tally->drawn[change], names[change]);
+    printf("\n");
+    uint64_t least = max_of(tally->drawn[CHANGE_NEAR] * LEAST_PERCENT_SERVED / 100, cases);
+    if (cases < FEWEST_CASES || tally->served[CHANGE_NEAR] >= least) return 0;
+    printf("FAILED: fewer than %" PRIu64 " near variants were served\n", least);
+    return 1;
+}
+
 static int sweep(const Settings *settings, Runner *device, Runner *reference)
 {
     device->runs_twice = true;
@@ -171,10 +194,13 @@ static int sweep(const Settings *settings, Runner *device, Runner *reference)
     Batch batch = {device, reference, .size = settings->size,
                    .is_reduced = strcmp(settings->precision, "fp32") != 0,
                    .shows_everything = settings->verbose};
+    Tally tally = {0};
+    if (settings->resizes) batch.tally = &tally;
     int failures = 0;
     uint64_t cases = 0;
     for (size_t family = 0; family < COUNT_OF(families); family++)
         if (is_chosen(settings, family)) failures += sweep_family(settings, family, batch, &cases);
+    if (settings->resizes && !settings->plans_only) failures += judge_tally(&tally, cases);
     printf("%" PRIu64 " cases, %d failures, seed %" PRIu64 "\n", cases, failures, settings->seed);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
