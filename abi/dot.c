@@ -1,6 +1,7 @@
 // Writes a graph as DOT. Nodes and boxes are named by number, and every text goes through
 // write_text, so no name can become syntax.
 #include "abi/rules/inference.h"
+#include "abi/rules/symbols.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -187,6 +188,18 @@ static void write_workload(Drawing *drawing, const DotNode *nodes, uint32_t coun
     if (is_boxed) fputs("}\n", file);
 }
 
+// An extent with a symbol reads "s2=7".
+static void write_shape(FILE *file, const clf_tensor *tensor)
+{
+    fputc('[', file);
+    for (uint32_t axis = 0; axis < tensor->info.rank; axis++) {
+        if (axis) fputc(',', file);
+        if (extent_symbol(tensor, axis)) fprintf(file, "s%u=", extent_symbol(tensor, axis));
+        fprintf(file, "%" PRId64, tensor->info.shape[axis]);
+    }
+    fputc(']', file);
+}
+
 static void write_edges(const Drawing *drawing)
 {
     const clf_graph *graph = drawing->graph;
@@ -198,9 +211,10 @@ static void write_edges(const Drawing *drawing)
             // Graphviz 2.43 can fail to lay out a plain label inside a row.
             uint32_t writer = drawing->writers[tensor];
             bool is_in_row = drawing->rows[index] && drawing->rows[index] == drawing->rows[writer];
-            fprintf(drawing->file, "n%u -> n%u [%s=\" %s\"];\n", writer, index,
-                    is_in_row ? "minlen=3, xlabel" : "label",
-                    shape_text(&graph->tensors[tensor]->info).text);
+            fprintf(drawing->file, "n%u -> n%u [%s=\" ", writer, index,
+                    is_in_row ? "minlen=3, xlabel" : "label");
+            write_shape(drawing->file, graph->tensors[tensor]);
+            fputs("\"];\n", drawing->file);
         }
     }
 }

@@ -17,6 +17,7 @@ abi_sources = files(
   'rules/movement.c',
   'rules/reductions.c',
   'rules/spatial.c',
+  'rules/symbols.c',
   'subgraph.c',
 )
 dynamic_loader = dependency('dl')
@@ -41,6 +42,7 @@ abi_version = '.'.join(abi_numbers)
 
 clfuse_library = shared_library(
   'clfuse',
+  'first_minor.c',
   objects: clfuse_archive.extract_all_objects(recursive: false),
   dependencies: [base, dynamic_loader],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libclfuse.map',

@@ -59,6 +59,7 @@ static Numbers read_numbers(FieldKind kind, const void *address, uint32_t rank,
             if (*words >> axis & 1) add_number(&numbers, axis);
         return numbers;
     case FIELD_PERMUTATION:
+    case FIELD_SYMBOLS:
         for (uint32_t axis = 0; axis < rank; axis++) add_number(&numbers, words[axis]);
         return numbers;
     case FIELD_PER_AXIS:
@@ -89,8 +90,10 @@ static void print_numbers(FieldKind kind, Numbers numbers, char *value)
 // Every field that is quiet by default is made of 32-bit words.
 static bool holds_default(const Field *field, const void *address)
 {
-    uint32_t words[CLF_MAX_SPATIAL_RANK];
-    size_t count = field->kind == FIELD_SPATIAL ? CLF_MAX_SPATIAL_RANK : 1;
+    uint32_t words[CLF_MAX_RANK];
+    size_t count = field->kind == FIELD_SPATIAL   ? CLF_MAX_SPATIAL_RANK
+                   : field->kind == FIELD_SYMBOLS ? CLF_MAX_RANK
+                                                  : 1;
     memcpy(words, address, count * sizeof *words);
     for (size_t i = 0; i < count; i++)
         if (words[i] != field->zero_means_one) return false;

@@ -1,5 +1,6 @@
 // Sorts the offered layers into substitutions, failed layers and untouched layers.
 #include "abi/rules/layer_types.h"
+#include "abi/rules/symbols.h"
 #include "abi/subgraph.h"
 #include "base/arena.h"
 #include "base/numbers.h"
@@ -177,6 +178,9 @@ clf_status clf_partition(const clf_partitioner *partitioner, clf_backend *backen
         partitioner->size < offsetof(clf_partitioner, destroy_workload) + sizeof(void *))
         return MALFORMED(error, "the partitioner is NULL, or its size is not set");
     TRY(clf_check_graph(graph, error));
+    if (partitioner->size < offsetof(clf_partitioner, takes_symbols) + sizeof(uint64_t) ||
+        !partitioner->takes_symbols)
+        TRY(refuse_symbols(graph, error));
     OwnedOptimization *owned = calloc(1, sizeof *owned);
     if (!owned) return FAIL_OUT_OF_MEMORY(error);
     Partition partition = {partitioner, backend, graph, layers, layer_count, &owned->arena};

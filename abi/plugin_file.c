@@ -102,6 +102,8 @@ static clf_status read_tables(PluginFile *file, clf_error *reason)
     TRY(copy_table(&file->tensors, sizeof file->tensors, api->tensors, api->tensors->size,
                    tensor_members, reason));
     file->api.tensors = &file->tensors;
+    if (!file->api.can_resize != !file->api.resize)
+        return REFUSE(reason, "its table has only one of can_resize and resize");
     if (!*api->id) return REFUSE(reason, "its id is empty");
     if (!file->tensors.factory_count) return REFUSE(reason, "it has no tensor factory");
     return CLF_OK;

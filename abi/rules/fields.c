@@ -148,6 +148,7 @@ const Field slice_fields[] = {
     {"Step", FIELD_PER_AXIS, AT(slice.step)},
     {"Count", FIELD_PER_AXIS, AT(slice.count)},
     {"VaryingAxes", FIELD_AXES, AT(slice.varying), .quiet_by_default = true},
+    {"BeginSymbols", FIELD_SYMBOLS, AT(slice.begin_symbols), .quiet_by_default = true},
     {0},
 };
 
@@ -156,6 +157,7 @@ const Field pad_fields[] = {
     {"Before", FIELD_PER_AXIS, AT(pad.before)},
     {"After", FIELD_PER_AXIS, AT(pad.after)},
     {"VaryingAxes", FIELD_AXES, AT(pad.varying), .quiet_by_default = true},
+    {"BeforeSymbols", FIELD_SYMBOLS, AT(pad.before_symbols), .quiet_by_default = true},
     {"Reserved", FIELD_CHOICE, AT(pad.reserved), CHOICES("0"), .quiet_by_default = true},
     {0},
 };
@@ -166,5 +168,6 @@ const Field sequence_fields[] = {
     {"Start", FIELD_EXTENT, AT(sequence.start)},
     {"Step", FIELD_EXTENT, AT(sequence.step)},
     {"Count", FIELD_EXTENT, AT(sequence.count)},
+    {"StartSymbol", FIELD_COUNT, AT(sequence.start_symbol), .quiet_by_default = true},
     {0},
 };

@@ -18,7 +18,8 @@ typedef enum {
     FIELD_PADDING,  // two of those in a row: before, then after
     FIELD_PER_AXIS, // int64_t for each axis of the input
     FIELD_PERMUTATION,
-    FIELD_SHAPE // a whole clf_shape_descriptor
+    FIELD_SYMBOLS, // clf_symbol for each axis of the input
+    FIELD_SHAPE    // a whole clf_shape_descriptor
 } FieldKind;
 
 typedef struct {

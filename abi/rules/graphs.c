@@ -1,5 +1,6 @@
 // Checks the structure of a graph that someone else made.
 #include "abi/rules/layer_types.h"
+#include "abi/rules/symbols.h"
 
 #include <clfuse/rules.h>
 
@@ -102,5 +103,5 @@ clf_status clf_check_graph(const clf_graph *graph, clf_error *error)
     if (!written) return FAIL_OUT_OF_MEMORY(error);
     clf_status status = check_layers(graph, written, error);
     free(written);
-    return status;
+    return status == CLF_OK ? check_symbols(graph, error) : status;
 }

@@ -92,6 +92,7 @@ static clf_status optimize_subgraph(clf_backend *backend, const clf_graph *graph
         .is_layer_supported = is_layer_supported,
         .create_workload = create_workload,
         .destroy_workload = destroy_workload,
+        .takes_symbols = 1,
     };
     REQUIRE(backend, error);
     return clf_partition(&partitioner, backend, graph, layers, layer_count, out_optimization,

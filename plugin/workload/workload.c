@@ -78,7 +78,8 @@ clf_status workloads_optimize_subgraph(clf_backend *backend, const clf_graph *gr
     static const clf_partitioner partitioner = {.size = sizeof partitioner,
                                                 .is_layer_supported = backend_is_layer_supported,
                                                 .create_workload = create,
-                                                .destroy_workload = workload_destroy};
+                                                .destroy_workload = workload_destroy,
+                                                .takes_symbols = 1};
     REQUIRE(backend, error);
     TRY(fork_check(error));
     return clf_partition(&partitioner, backend, graph, layers, layer_count, out_optimization,

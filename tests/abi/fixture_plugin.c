@@ -7,7 +7,9 @@
 enum {
     good,
     other_major,
+    older_minor,
     newer_minor,
+    half_resizing,
     short_table,
     tiny_table,
     null_function,
@@ -35,9 +37,11 @@ const clf_backend_api *clf_backend_entry(void)
     clf_backend_api *api = &table.known;
     api->size = flaw == newer_minor ? sizeof table : sizeof *api;
     api->abi_major = CLF_ABI_MAJOR + (flaw == other_major);
-    api->abi_minor = CLF_ABI_MINOR + (flaw == newer_minor);
+    api->abi_minor = CLF_ABI_MINOR + (flaw == newer_minor) - (flaw == older_minor);
     api->id = flaw == good ? "Good" : "Flawed";
     api->tensors = &tensors;
+    if (flaw == older_minor) api->size = offsetof(clf_backend_api, can_resize);
+    if (flaw == half_resizing) api->resize = NULL;
     if (flaw == short_table) api->size = offsetof(clf_backend_api, enqueue);
     if (flaw == tiny_table) api->size = sizeof api->size;
     if (flaw == null_function) api->finish = NULL;

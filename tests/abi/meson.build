@@ -9,9 +9,11 @@ fixture_plugins = [
 ]
 foreach flaw : [
   'good',
+  'half_resizing',
   'newer_minor',
   'null_function',
   'null_table',
+  'older_minor',
   'other_major',
   'short_table',
   'short_tensors',
@@ -60,6 +62,8 @@ executable(
   include_directories: 'frozen',
   dependencies: dynamic_loader,
 )
+# Linked with today's library, it gets today's answers. The test also links it as 1.0 did.
+executable('old_rules', 'old_rules.c', include_directories: 'frozen', link_with: clfuse_library)
 
 test(
   'memory',

@@ -109,7 +109,17 @@ def old(build, tmp_path_factory):
     (work / "plugins").mkdir()
     run("cc", *frozen, "host.c", *library, "-o", "host", cwd=work)
     run(*shared, *frozen, "tiny.c", *library, "-o", "plugins/old_tiny_backend.so", cwd=work)
+    run("cc", *frozen, Path(__file__).with_name("old_rules.c"), *library, "-o", "rules", cwd=work)
     return work
+
+
+def test_an_old_plugins_rules_refuse_what_later_minors_added(old, build):
+    """Each number is a status: 0 accepts, and 1 is CLF_UNSUPPORTED."""
+    plain = "slice: 0 0 0\npad: 0 0 0\ngraph: 0 0\n"
+    refused = "slice: 1 1 1\npad: 1 1 1\ngraph: 1 1\nsequence: 1 1 1\nupdate: 1 1 1\nnames: 0 0\n"
+    assert run(old / "rules") == plain + refused
+    taken = "slice: 0 0 0\npad: 0 0 0\ngraph: 0 1\nsequence: 0 0 0\nupdate: 0 0 0\nnames: 1 38\n"
+    assert run(build / "tests/abi/old_rules") == plain + taken
 
 
 @pytest.mark.parametrize("backend", ["ClFuse", "CpuRef"])

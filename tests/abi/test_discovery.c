@@ -64,7 +64,10 @@ static const char *list_plugins(const clf_registry *registry)
     const clf_plugin *plugins = clf_registry_plugins(registry, &count);
     for (uint32_t i = 0; i < count; i++) {
         ck_assert_ptr_eq(clf_registry_find(registry, plugins[i].api->id, NULL), &plugins[i]);
-        ck_assert_uint_eq(plugins[i].api->size, sizeof(clf_backend_api));
+        const clf_backend_api *api = plugins[i].api;
+        ck_assert_uint_eq(api->size,
+                          api->abi_minor ? sizeof *api : offsetof(clf_backend_api, can_resize));
+        ck_assert(!api->can_resize == !api->abi_minor && !api->resize == !api->abi_minor);
         text_print(&text, "%s=%s;", plugins[i].id,
                    plugins[i].path + strlen(realpath(root, (char[4096]){0})) + 1);
     }
@@ -80,6 +83,8 @@ static const struct {
     {{{FIRST, "good"}}, "Good=" FIRST ";"},
     {{{"Acme2_Npu_backend.so.1.20", "good"}}, "Good=Acme2_Npu_backend.so.1.20;"},
     {{{SECOND, "good"}, {FIRST, "newer_minor"}}, "Flawed=" FIRST ";Good=" SECOND ";"},
+    {{{FIRST, "older_minor"}}, "Flawed=" FIRST ";"},
+    {{{FIRST, "half_resizing"}}, "", "only one of can_resize and resize"},
     {{{FIRST, "other_major"}}, "", "built for ABI"},
     {{{FIRST, "short_table"}}, "", "too short: it ends before enqueue"},
     {{{FIRST, "tiny_table"}}, "", "ends before its version"},

@@ -64,6 +64,18 @@ START_TEST(neighbours_in_a_kernel_are_a_row)
 }
 END_TEST
 
+START_TEST(an_edge_shows_its_symbols)
+{
+    Network network = network_start();
+    uint32_t x = clf_builder_input(network.builder, "x", &INFO(CLF_TYPE_FLOAT32, 2, 3));
+    clf_builder_set_symbols(network.builder, x, (clf_symbol[]){0, 4});
+    network_output(&network, x);
+    char *text = draw_network(&network, NULL);
+    ck_assert_msg(strstr(text, "n0 -> n1 [label=\" [2,s4=3]\"];"), "%s", text);
+    free(text);
+}
+END_TEST
+
 static const char *const names[][2] = {
     {"a\"]; n9 [b", ": a\\\"]; n9 [b\\l"},
     {"\\N\\", ": \\\\N\\\\\\l"},
@@ -106,6 +118,6 @@ START_TEST(constants_are_lines_in_their_readers_box)
 }
 END_TEST
 
-TEST_MAIN(ONCE(neighbours_in_a_kernel_are_a_row), ONCE(layers_are_boxed_by_workload_and_kernel),
-          FOR_EACH(names_stay_text, names), ONCE(a_huge_name_is_cut_short),
-          ONCE(constants_are_lines_in_their_readers_box))
+TEST_MAIN(ONCE(neighbours_in_a_kernel_are_a_row), ONCE(an_edge_shows_its_symbols),
+          ONCE(layers_are_boxed_by_workload_and_kernel), FOR_EACH(names_stay_text, names),
+          ONCE(a_huge_name_is_cut_short), ONCE(constants_are_lines_in_their_readers_box))

@@ -77,7 +77,7 @@ START_TEST(the_builder_stops_at_the_layer_limit)
 }
 END_TEST
 
-// Damages the sum's graph in one of 23 ways, and returns words of the reason.
+// Damages the sum's graph in one of 26 ways, and returns words of the reason.
 static const char *damage(clf_graph *graph, int way)
 {
     clf_layer **layers = (clf_layer **)graph->layers, *add = layers[2];
@@ -106,6 +106,11 @@ static const char *damage(clf_graph *graph, int way)
     case 19: return tensors[0]->info.rank = 9, "rank 9";
     case 20: return tensors[0]->info.type = 8, "element type 8";
     case 21: return graph->reserved = 1, "reserved";
+    case 22: return tensors[1]->symbols[0] = 1, "a constant cannot have a symbol";
+    case 23: return tensors[0]->symbols[1] = 1, "tensor 0: symbol 1 is on axis 1, past the rank";
+    case 24:
+        tensors[0]->symbols[0] = tensors[2]->symbols[0] = UINT32_MAX;
+        return tensors[2]->info.shape[0] = 3, "is 3 here, but 2 elsewhere";
     default: return tensors[0]->info.flags = 2, "flags";
     }
 }
@@ -119,6 +124,39 @@ START_TEST(a_damaged_graph_is_refused)
     clf_error reason;
     ck_assert_int_ne(clf_check_graph(graph, &reason), CLF_OK);
     ck_assert_msg(strstr(reason.message, words), "%s", reason.message);
+    clf_builder_destroy(builder);
+}
+END_TEST
+
+// Each follows an input of two elements, whose extent is symbol 1.
+static const struct {
+    clf_layer_type type;
+    const void *descriptor;
+    const char *reason;
+} positions[] = {
+    {CLF_LAYER_SEQUENCE, DESCRIPTOR(sequence, 1, 2, 1, 5)},
+    {CLF_LAYER_SEQUENCE, DESCRIPTOR(sequence, 1, 3, 1, 5), "symbol 1 is 3 here, but 2 elsewhere"},
+    {CLF_LAYER_PAD, DESCRIPTOR(pad, .before = {2}, .before_symbols = {1})},
+    {CLF_LAYER_PAD, DESCRIPTOR(pad, .before_symbols = {1}), "symbol 1 is 0 here"},
+    {CLF_LAYER_PAD, DESCRIPTOR(pad, .before_symbols = {0, 2}), "past the rank"},
+    {CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, {1}, {1}, {1}, {2})},
+    {CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, {1}, {1}, {1}, {1}), "symbol 1 is 1 here"},
+    {CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, {1}, {1}, {1}, {[7] = 2}), "past the rank"},
+};
+
+START_TEST(a_descriptors_symbols_keep_the_rules_too)
+{
+    clf_builder *builder = clf_builder_create();
+    uint32_t x = clf_builder_input(builder, "x", &pair);
+    clf_builder_set_symbols(builder, x, &(clf_symbol){1});
+    clf_builder_layer(builder, "y", positions[_i].type, positions[_i].descriptor, &x,
+                      positions[_i].type != CLF_LAYER_SEQUENCE);
+    const clf_graph *graph;
+    ASSERT_OK(clf_builder_graph(builder, &graph, &error));
+    if (positions[_i].reason)
+        ASSERT_FAILS(clf_check_graph(graph, &error), CLF_INVALID_ARGUMENT, positions[_i].reason);
+    else
+        ASSERT_OK(clf_check_graph(graph, &error));
     clf_builder_destroy(builder);
 }
 END_TEST
@@ -142,5 +180,6 @@ START_TEST(a_later_minors_field_must_be_zero)
 END_TEST
 
 TEST_MAIN(ONCE(the_builder_copies_all_but_constant_data), ONCE(the_first_failure_sticks),
-          ONCE(the_builder_stops_at_the_layer_limit), TIMES(a_damaged_graph_is_refused, 23),
+          ONCE(the_builder_stops_at_the_layer_limit), TIMES(a_damaged_graph_is_refused, 26),
+          FOR_EACH(a_descriptors_symbols_keep_the_rules_too, positions),
           TIMES(a_later_minors_field_must_be_zero, 3))

@@ -50,6 +50,13 @@ static const struct {
     {CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0}), "Permutation=[1,0] "},
     {CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, {1, 2}, {-1, 1}, {2, 3}),
      "Begin=[1,2] Step=[-1,1] Count=[2,3] "},
+    {CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, {1, 2}, {1, 1}, {2, 3}, {0, 4}),
+     "Begin=[1,2] Step=[1,1] Count=[2,3] BeginSymbols=[0,4] "},
+    {CLF_LAYER_PAD, DESCRIPTOR(pad, .before = {1, 2}, .before_symbols = {3}),
+     "Mode=Constant Before=[1,2] After=[0,0] BeforeSymbols=[3,0] "},
+    {CLF_LAYER_SEQUENCE, DESCRIPTOR(sequence, 0, -5, 2, 3), "Start=-5 Step=2 Count=3 "},
+    {CLF_LAYER_SEQUENCE, DESCRIPTOR(sequence, 7, -5, 2, 3),
+     "Start=-5 Step=2 Count=3 StartSymbol=7 "},
     {CLF_LAYER_CAST, NULL, ""},
 };
 

@@ -144,8 +144,8 @@ typedef struct clf_backend_api {
     clf_status (*can_resize)(const clf_workload *workload, const int64_t *values, uint32_t count,
                              clf_error *reason);
     /* Gives later runs these values; an execution starts with the example's. Bind it again before
-     * the next run. It builds nothing, and allocates only if the queue's scratch memory must grow.
-     * After CLF_UNSUPPORTED the execution is as it was. */
+     * the next run. It builds nothing, and allocates on a device only if the queue's scratch memory
+     * must grow. After CLF_UNSUPPORTED the execution is as it was. */
     clf_status (*resize)(clf_execution *execution, const int64_t *values, uint32_t count,
                          clf_error *error);
 } clf_backend_api;

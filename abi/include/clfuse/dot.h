@@ -17,8 +17,8 @@ typedef struct clf_placement {
 } clf_placement;
 
 /* A node lists its layer's parameters, constant inputs, name, type and backend, and an edge gives
- * its tensor's shape. `placements` has an entry for each layer, or is NULL. Names may hold any
- * bytes. */
+ * its tensor's shape and symbols. `placements` has an entry for each layer, or is NULL. Names may
+ * hold any bytes. */
 CLF_API clf_status clf_write_dot(const clf_graph *graph, const clf_placement *placements,
                                  FILE *file, clf_error *error);
 

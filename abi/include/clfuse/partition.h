@@ -34,6 +34,9 @@ typedef struct clf_partitioner {
     clf_status (*create_workload)(clf_backend *backend, const clf_subgraph *subgraph,
                                   clf_workload **out_workload, clf_error *error);
     void (*destroy_workload)(clf_workload *workload);
+    /* Since 1.1. A backend that has `resize` sets it to 1. If it is 0, a graph with a symbol gives
+     * CLF_UNSUPPORTED. */
+    uint64_t takes_symbols;
 } clf_partitioner;
 
 /* Checks the graph and the offered layers, asks about each, groups those that are supported, and

@@ -21,7 +21,8 @@ typedef struct clf_plugin {
     const char *id;
     const char *path; /* absolute, with links resolved */
     /* A copy of the plugin's tables, as far as both it and libclfuse know them; their sizes say how
-     * far that is. Every function of the first minor is there. */
+     * far that is. Every function of the first minor is there, and a later one that the
+     * plugin lacks is NULL. */
     const clf_backend_api *api;
 } clf_plugin;
 

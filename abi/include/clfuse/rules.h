@@ -37,8 +37,8 @@ CLF_API uint32_t clf_query_infos(const clf_graph *graph, uint32_t layer, clf_ten
 /* Checks a known type, rank and extents, and that the size in bytes does not overflow. */
 CLF_API clf_status clf_check_tensor_info(const clf_tensor_info *info, clf_error *error);
 
-/* Checks a graph's structure: struct sizes, limits, indices, order, tensor infos and constants.
- * What each layer makes of its tensors is for clf_check_layer. */
+/* Checks a graph's structure: struct sizes, limits, indices, order, tensor infos, constants and
+ * symbols. What each layer makes of its tensors is for clf_check_layer. */
 CLF_API clf_status clf_check_graph(const clf_graph *graph, clf_error *error);
 
 CLF_END_DECLARATIONS

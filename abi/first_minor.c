@@ -1,0 +1,71 @@
+// What a program that was linked with libclfuse 1.0 gets for the functions that now accept more. A
+// plugin trusts their answer, so they go on refusing what 1.1 added. Only the shared library has
+// this file: a plugin that links the static one keeps the rules that it was built with.
+#include "abi/rules/layer_types.h"
+#include "abi/rules/symbols.h"
+
+#include <clfuse/rules.h>
+
+// Declares name_1_0, and exports it as the first version of `name`.
+#define FIRST_VERSION(name)              \
+    CLF_API __typeof__(name) name##_1_0; \
+    __asm__(".symver " #name "_1_0, " #name "@CLFUSE_1.0")
+
+FIRST_VERSION(clf_layer_type_name);
+FIRST_VERSION(clf_layer_type_from_name);
+FIRST_VERSION(clf_read_descriptor);
+FIRST_VERSION(clf_infer_output);
+FIRST_VERSION(clf_check_layer);
+FIRST_VERSION(clf_check_graph);
+
+const char *clf_layer_type_name_1_0(clf_layer_type type)
+{
+    return type <= CLF_LAYER_DEQUANTIZE ? clf_layer_type_name(type) : NULL;
+}
+
+clf_layer_type clf_layer_type_from_name_1_0(const char *name)
+{
+    clf_layer_type type = clf_layer_type_from_name(name);
+    return clf_layer_type_name_1_0(type) ? type : 0;
+}
+
+// Any other fault is left to today's function.
+static clf_status refuse_additions(clf_layer_type type, const void *descriptor, clf_error *error)
+{
+    if (!clf_layer_type_name_1_0(type))
+        return FAIL(error, CLF_UNSUPPORTED, "unknown layer type %u", type);
+    size_t known = type == CLF_LAYER_SLICE ? offsetof(clf_slice_descriptor, begin_symbols)
+                   : type == CLF_LAYER_PAD ? offsetof(clf_pad_descriptor, before_symbols)
+                                           : 0;
+    if (!known || !descriptor) return CLF_OK;
+    clf_status status = check_struct("descriptor", descriptor, sizeof(uint32_t), known, error);
+    return status == CLF_UNSUPPORTED ? status : CLF_OK;
+}
+
+clf_status clf_read_descriptor_1_0(clf_layer_type type, const void *descriptor,
+                                   clf_descriptor *out_descriptor, clf_error *error)
+{
+    TRY(refuse_additions(type, descriptor, error));
+    return clf_read_descriptor(type, descriptor, out_descriptor, error);
+}
+
+clf_status clf_infer_output_1_0(clf_layer_type type, const void *descriptor,
+                                const clf_tensor_info *inputs, uint32_t input_count,
+                                clf_tensor_info *out_info, clf_error *error)
+{
+    TRY(refuse_additions(type, descriptor, error));
+    return clf_infer_output(type, descriptor, inputs, input_count, out_info, error);
+}
+
+clf_status clf_check_layer_1_0(clf_layer_type type, const void *descriptor,
+                               const clf_tensor_info *infos, uint32_t info_count, clf_error *reason)
+{
+    TRY(refuse_additions(type, descriptor, reason));
+    return clf_check_layer(type, descriptor, infos, info_count, reason);
+}
+
+clf_status clf_check_graph_1_0(const clf_graph *graph, clf_error *error)
+{
+    TRY(clf_check_graph(graph, error));
+    return refuse_symbols(graph, error);
+}
