@@ -142,6 +142,15 @@ static const Answer ANSWERS[] = {
      WITH(axis, 0),
      {FLOATS((3), 10, 20, 30), TENSOR(INT64, (2), 0, 3)},
      .status = CLF_OUT_OF_RANGE},
+    {"layers: a sequence counts past 32 bits", CLF_LAYER_SEQUENCE,
+     WITH(sequence, .start = 0x100000001, .step = -0x80000000LL, .count = 4),
+     .output = TENSOR(INT64, (4), 0x100000001, 0x80000001, 1, -0x7FFFFFFF)},
+    {"layers: an update's indices broadcast, and may be negative",
+     CLF_LAYER_UPDATE,
+     WITH(axis, 0),
+     {FLOATS((3, 3), 1, 2, 3, 4, 5, 6, 7, 8, 9), FLOATS((2, 2), 10, 20, 30, 40),
+      TENSOR(INT32, (2, 1), -1, 0)},
+     FLOATS((3, 3), 30, 40, 3, 4, 5, 6, 10, 20, 9)},
 };
 
 static HostTensor tensor_of(Rig *rig, const Literal *literal)

@@ -91,6 +91,15 @@ clf_tensor_handle *make_handle(Rig *rig, clf_backend *backend, int64_t count)
     return held->handle;
 }
 
+clf_tensor_handle *make_tensor(Rig *rig, clf_tensor_info info, const void *data)
+{
+    Held *held = hold(rig);
+    CALL(rig, rig->api->tensors->factories[0], create, rig->backend, &info, NULL, &held->handle);
+    if (data) CALL(rig, rig->api->tensors, copy_in, rig->queue, held->handle, data);
+    CALL(rig, rig->api, finish, rig->queue);
+    return held->handle;
+}
+
 void write_floats(Rig *rig, clf_tensor_handle *handle, const float *values)
 {
     CALL(rig, rig->api->tensors, copy_in, rig->queue, handle, values);
@@ -122,4 +131,37 @@ const clf_graph *supported_graph(Rig *rig, clf_builder *builder)
         SKIP(rig, "it declines %s: %s", layer_type_name(layer), reason.message);
     }
     return graph;
+}
+
+uint32_t add_relu(clf_builder *builder, uint32_t x)
+{
+    clf_activation_descriptor relu = {sizeof relu, CLF_ACTIVATION_RELU};
+    return clf_builder_layer(builder, "relu", CLF_LAYER_ACTIVATION, &relu, &x, 1);
+}
+
+uint32_t add_sum(clf_builder *builder, uint32_t x, uint32_t y)
+{
+    clf_binary_descriptor add = {sizeof add, CLF_BINARY_ADD};
+    return clf_builder_layer(builder, "sum", CLF_LAYER_ELEMENTWISE_BINARY, &add, (uint32_t[]){x, y},
+                             2);
+}
+
+clf_workload *only_workload(Rig *rig, clf_backend *backend, const clf_graph *graph)
+{
+    Held *held = hold(rig);
+    CALL(rig, rig->api, optimize_subgraph, backend, graph, NULL, 0, &held->optimization);
+    EXPECT(rig, held->optimization->substitution_count == 1 && !held->optimization->failed_count,
+           "supported layers did not become one workload");
+    held->workload = held->optimization->substitutions[0]->workload;
+    rig->api->destroy_optimization(held->optimization);
+    held->optimization = NULL;
+    return held->workload;
+}
+
+clf_execution *execution_of(Rig *rig, clf_workload *workload, clf_queue *queue)
+{
+    CALL(rig, rig->api, prepare_workload, workload);
+    Held *held = hold(rig);
+    CALL(rig, rig->api, create_execution, workload, queue, &held->execution);
+    return held->execution;
 }

@@ -49,6 +49,8 @@ struct Rig {
 Case contract_case(size_t index);
 Case handle_case(size_t index);
 Case workload_case(size_t index);
+Case resizing_case(size_t index);
+Case state_case(size_t index);
 Case answer_case(size_t index);
 
 typedef enum { CASE_PASSED, CASE_FAILED, CASE_SKIPPED } Outcome;
@@ -79,10 +81,18 @@ void expect_floats(Rig *rig, const float *actual, const float *expected, int64_t
 
 // From the preferred factory.
 clf_tensor_handle *make_handle(Rig *rig, clf_backend *backend, int64_t count);
+// The data may be NULL.
+clf_tensor_handle *make_tensor(Rig *rig, clf_tensor_info info, const void *data);
 void write_floats(Rig *rig, clf_tensor_handle *handle, const float *values);
 float *read_floats(Rig *rig, clf_tensor_handle *handle, int64_t count);
 
+uint32_t add_relu(clf_builder *builder, uint32_t x);
+uint32_t add_sum(clf_builder *builder, uint32_t x, uint32_t y);
 // The builder's graph. The case is skipped if the backend declines one of its layers.
 const clf_graph *supported_graph(Rig *rig, clf_builder *builder);
+// The graph's one workload, not prepared. Its optimization is already gone.
+clf_workload *only_workload(Rig *rig, clf_backend *backend, const clf_graph *graph);
+// It prepares the workload.
+clf_execution *execution_of(Rig *rig, clf_workload *workload, clf_queue *queue);
 
 #endif

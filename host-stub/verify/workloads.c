@@ -9,19 +9,6 @@
 
 enum { COUNT = 1031, THREAD_COUNT = 4, RUNS_A_THREAD = 25 };
 
-static uint32_t add_relu(clf_builder *builder, uint32_t x)
-{
-    clf_activation_descriptor relu = {sizeof relu, CLF_ACTIVATION_RELU};
-    return clf_builder_layer(builder, "relu", CLF_LAYER_ACTIVATION, &relu, &x, 1);
-}
-
-static uint32_t add_sum(clf_builder *builder, uint32_t x, uint32_t y)
-{
-    clf_binary_descriptor add = {sizeof add, CLF_BINARY_ADD};
-    return clf_builder_layer(builder, "sum", CLF_LAYER_ELEMENTWISE_BINARY, &add, (uint32_t[]){x, y},
-                             2);
-}
-
 static clf_builder *start_graph(Rig *rig, uint32_t *out_input)
 {
     clf_tensor_info info = float_vector(COUNT);
@@ -44,27 +31,6 @@ static void expect_relu(Rig *rig, const float *actual, int seed, const char *wha
     float *expected = pattern(rig, COUNT, seed);
     for (int i = 0; i < COUNT; i++) expected[i] = fmaxf(expected[i], 0);
     expect_floats(rig, actual, expected, COUNT, what);
-}
-
-// The graph's one workload, not prepared. Its optimization is already gone.
-static clf_workload *only_workload(Rig *rig, clf_backend *backend, const clf_graph *graph)
-{
-    Held *held = hold(rig);
-    CALL(rig, rig->api, optimize_subgraph, backend, graph, NULL, 0, &held->optimization);
-    EXPECT(rig, held->optimization->substitution_count == 1 && !held->optimization->failed_count,
-           "supported layers did not become one workload");
-    held->workload = held->optimization->substitutions[0]->workload;
-    rig->api->destroy_optimization(held->optimization);
-    held->optimization = NULL;
-    return held->workload;
-}
-
-static clf_execution *execution_of(Rig *rig, clf_workload *workload, clf_queue *queue)
-{
-    CALL(rig, rig->api, prepare_workload, workload);
-    Held *held = hold(rig);
-    CALL(rig, rig->api, create_execution, workload, queue, &held->execution);
-    return held->execution;
 }
 
 static void run_on(Rig *rig, clf_execution *execution, clf_tensor_handle *x, clf_tensor_handle *y)

@@ -142,3 +142,13 @@ def test_an_old_plugin_runs_under_todays_host(old, build, host, tmp_path, monkey
     report = host.json(*line, "--backend", "Tiny,CpuRef")
     assert [part["backend"] for part in report["workloads"]] == ["Tiny", "CpuRef"]
     assert_outputs_are_right("model.onnx", "out", x=x)
+
+
+def test_verify_skips_what_an_old_plugin_lacks(old, host):
+    """It fails other cases, since it trusts its host."""
+    output = host("verify", "Tiny", "--plugin-dir", old / "plugins", status=1).stdout
+    assert "symbols: only a plugin that can resize takes them ... passed" in output
+    assert set(re.findall(r"^(resizing|state): .* \.\.\. (.*)", output, flags=re.MULTILINE)) == {
+        ("resizing", "skipped: it has no resize, which came with ABI 1.1"),
+        ("state", "skipped: it declines Update: unknown layer type 38"),
+    }

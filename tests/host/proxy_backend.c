@@ -79,6 +79,26 @@ static clf_status prepare_workload(clf_workload *workload, clf_error *error)
     return reference->prepare_workload(workload, error);
 }
 
+static clf_status can_resize(const clf_workload *workload, const int64_t *values, uint32_t count,
+                             clf_error *reason)
+{
+    if (has_fault("serves_any_values")) return CLF_OK;
+    return reference->can_resize(workload, values, count, reason);
+}
+
+static clf_status resize(clf_execution *execution, const int64_t *values, uint32_t count,
+                         clf_error *error)
+{
+    if (has_fault("ignores_resize")) return CLF_OK;
+    return reference->resize(execution, values, count, error);
+}
+
+static clf_status finish(clf_queue *queue, clf_error *error)
+{
+    clf_status status = reference->finish(queue, error);
+    return has_fault("hides_bad_indices") && status == CLF_OUT_OF_RANGE ? CLF_OK : status;
+}
+
 static clf_status copy_in(clf_queue *queue, clf_tensor_handle *handle, const void *data,
                           clf_error *error)
 {
@@ -157,6 +177,9 @@ const clf_backend_api *clf_backend_entry(void)
     api.is_layer_supported = is_layer_supported;
     api.optimize_subgraph = optimize_subgraph;
     api.prepare_workload = prepare_workload;
+    api.can_resize = can_resize;
+    api.resize = resize;
+    api.finish = finish;
     api.tensors = &tensors;
     return &api;
 }

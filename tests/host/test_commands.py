@@ -163,6 +163,8 @@ def test_verify_passes_a_good_plugin(host, backend):
     report = host.json("verify", backend)
     assert report["passed"] >= 50
     assert report["failed"] == 0
+    newer = [case for case in report["cases"] if case["name"].startswith(("resizing", "state"))]
+    assert {case["outcome"] for case in newer} == {"passed"}
 
 
 def test_verify_skips_what_a_plugin_declines(host):
@@ -181,6 +183,9 @@ def test_verify_skips_what_a_plugin_declines(host):
         ("shortens_lifetimes", "handles: a pool keeps live handles apart"),
         ("takes_all_layers", "partition: a diamond without its middle has no cycle"),
         ("cannot_prepare", "workloads: an execution takes new handles"),
+        ("serves_any_values", "resizing: values that make the graph invalid are declined"),
+        ("ignores_resize", "resizing: each value that is served gives the right result"),
+        ("hides_bad_indices", "state: a position past the capacity loses nothing"),
     ],
 )
 def test_verify_fails_a_wrong_plugin(host, fault, caught_by):

@@ -5,7 +5,7 @@
 #include "host-stub/verify/rig.h"
 
 static Case (*const GROUPS[])(size_t index) = {contract_case, handle_case, workload_case,
-                                               answer_case};
+                                               resizing_case, state_case,  answer_case};
 
 static const char *const OUTCOME_NAMES[] = {
     [CASE_PASSED] = "passed", [CASE_FAILED] = "failed", [CASE_SKIPPED] = "skipped"};
