@@ -202,7 +202,7 @@ static uint32_t hide_future(Draw *draw, const Decoding *step, uint32_t scores, u
 }
 
 // Attention over the caches of keys and values, or now and then just a product with one.
-void draw_cache(Draw *draw)
+void draw_kv_cache(Draw *draw)
 {
     Network *network = draw->network;
     int64_t longest = draw->size->extent;

@@ -35,7 +35,7 @@ static const struct {
     {"transposed", draw_transposed, 1, 8, true},
     {"attention", draw_attention, 2, 6, true},
     {"decoding", draw_decoding, 1, 6, true},
-    {"cache", draw_cache, 1, 4, true},
+    {"cache", draw_kv_cache, 1, 4, true},
     {"graph", draw_graph, 2, 4, true},
 };
 
