@@ -44,11 +44,17 @@ def open_session(
     *,
     whole: bool = True,
     log_level: int = 3,
+    fixed: Mapping[str, int] | None = None,
 ) -> onnxruntime.InferenceSession:
-    """Python never retries on the CPU. With `whole`, no node may be left to it either."""
+    """Python never retries on the CPU. With `whole`, no node may be left to it either.
+
+    `fixed` gives values to the model's named extents.
+    """
     settings = onnxruntime.SessionOptions()
     settings.log_severity_level = log_level
     settings.intra_op_num_threads = 1
+    for name, extent in (fixed or {}).items():
+        settings.add_free_dimension_override_by_name(name, extent)
     settings.add_provider_for_devices(devices, dict(options))
     settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     settings.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(whole)))

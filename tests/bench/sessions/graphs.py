@@ -39,13 +39,12 @@ def alternation(count: int, defaults: bool = False) -> bytes:
     names = ["x", *(f"y{n}" for n in range(count))]
     nodes, weights = [], []
     for n in range(count):
-        weights.append(
-            numpy_helper.from_array(np.float32([[1, n / count], [-0.5, 0]]) / 4, f"w{n}")
-        )
+        matrix = np.array([[1, n / count], [-0.5, 0]], np.float32) / 4
+        weights.append(numpy_helper.from_array(matrix, f"w{n}"))
         nodes.append(helper.make_node("Add", [names[n], f"w{n}"], [f"sum{n}"]))
         nodes.append(helper.make_node("Det", [f"sum{n}"], [names[n + 1]]))
     inputs = [info("x", TensorProto.FLOAT, [])]
     inputs += [info(each.name, TensorProto.FLOAT, [2, 2]) for each in weights if defaults]
     outputs = [info(names[-1], TensorProto.FLOAT, [])]
     graph = helper.make_graph(nodes, "alternation", inputs, outputs, weights)
-    return model_of(graph).SerializeToString()
+    return bytes(model_of(graph).SerializeToString())

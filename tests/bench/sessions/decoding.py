@@ -1,0 +1,69 @@
+"""A drawn decoder's step: at a fixed length, and token by token."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tests.bench.decoder import DECODERS, cache_names, draw_step, write_decoder
+from tests.models.cases import Case, reference_session
+from tests.models.inputs import Array
+
+from .rig import Feed, Figure, Rig, check, timed
+
+PAST, STEPS, ROUNDS = 200, 48, 3
+# On an H100, in milliseconds: a fixed step, what I/O binding adds to it, and a plain run.
+TARGETS = {"llama-1b": (1.2, 0.25, 4)}
+
+# It takes a step's own inputs, keeps the cache, and returns the logits.
+Stepper = Callable[[Feed], Array]
+
+
+def step_inputs(whole: Feed, step: int) -> Feed:
+    return {
+        "input_ids": whole["input_ids"][:, step : step + 1],
+        "position_ids": whole["position_ids"][:, step : step + 1],
+        "attention_mask": whole["attention_mask"][:, : PAST + step + 1],
+    }
+
+
+def plain_stepper(session: Any, cache: Feed) -> Stepper:
+    cache = dict(cache)
+
+    def step(inputs: Feed) -> Array:
+        logits, *present = session.run(None, inputs | cache)
+        cache.update(zip(list(cache), present, strict=True))
+        return np.asarray(logits)
+
+    return step
+
+
+def token_by_token(start: Callable[[], Stepper], whole: Feed) -> tuple[Array, float]:
+    """The logits of all steps, and the median time of one."""
+    times = []
+    for _ in range(ROUNDS):
+        stepper = start()
+        steps = [timed(stepper, step_inputs(whole, step)) for step in range(STEPS)]
+        times += [milliseconds for _, milliseconds in steps]
+    return np.concatenate([logits for logits, _ in steps], 1), statistics.median(times)
+
+
+def decoder_steps(name: str, precision: str, rig: Rig) -> Iterator[Figure]:
+    """The tokens are drawn, so that one run of the CPU provider gives every step's logits."""
+    sizes, targets = DECODERS[name], TARGETS.get(name, (None, None, None))
+    model = write_decoder(rig.folder, sizes, precision)
+    whole = draw_step(sizes, precision, past=PAST, sequence=STEPS)
+    cache = {each: whole[each] for each in cache_names(sizes, "past_key_values")}
+    (expected,) = reference_session(model, as_written=True).run(["logits"], whole)
+
+    for input_name, value in (step_inputs(whole, 0) | cache).items():
+        np.save(rig.folder / f"{input_name}.npy", value)
+    report, outputs = rig.host.execute("bench", Case(model, rig.folder), "fp32")
+    check("at a fixed length", outputs[:1], [expected[:, :1]], precision)
+    yield Figure("a step at a fixed length", report["median_ms"], "ms", targets[0])
+
+    session = rig.open(model)
+    logits, plain = token_by_token(lambda: plain_stepper(session, cache), whole)
+    check("from session.run", list(logits[0]), list(expected[0]), precision)
+    yield Figure("token by token, session.run", plain, "ms", targets[2])
