@@ -14,6 +14,15 @@ Symbols symbols_start(Arena *arena)
     return (Symbols){.arena = arena, .known.arena = arena, .extents.arena = arena};
 }
 
+bool symbols_copy(Arena *arena, const Symbols *symbols, Symbols *out_copy)
+{
+    size_t count = symbols->lines.count;
+    SymbolLine *lines =
+        count ? arena_copy(arena, symbols->lines.items, count, sizeof *lines) : NULL;
+    *out_copy = (Symbols){.lines = {lines, count}, .given_count = symbols->given_count};
+    return lines || !count;
+}
+
 static SymbolLine *line_of(const Symbols *symbols, Symbol symbol)
 {
     return &symbols->lines.items[symbol - 1];

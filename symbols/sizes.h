@@ -33,6 +33,9 @@ typedef struct {
 
 Symbols symbols_start(Arena *arena);
 
+// A copy that can only be evaluated. False if memory ran out.
+bool symbols_copy(Arena *arena, const Symbols *symbols, Symbols *out_copy);
+
 // The length of an array that a Symbol can index.
 static inline size_t symbols_count(const Symbols *symbols) { return symbols->lines.count + 1; }
 

@@ -1,6 +1,7 @@
 // Lowers a model's steps to values, then hands the values that its outputs need to the builder.
 #include "adapters/onnx/lower.h"
 
+#include "adapters/onnx/lowering/passing.h"
 #include "adapters/onnx/steps.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -14,7 +15,9 @@ typedef struct {
     const RunInput *inputs;
     LoweredGraph *lowered;
     Values values;
-    Value **slots; // NULL where the writer was refused, or follows one that was
+    Symbols symbols;
+    bool has_given; // an input's extent or element is a given value
+    Value **slots;  // NULL where the writer was refused, or follows one that was
     const OnnxStep *step;
     Refusals refusals;
 } Lowering;
@@ -67,23 +70,59 @@ static clf_status check_input(const Lowering *lowering, size_t index, clf_error 
     return CLF_OK;
 }
 
+static OpContext context_for(Lowering *lowering, const char *name)
+{
+    return (OpContext){&lowering->values, &lowering->symbols, .name = name};
+}
+
 static Value *add_constant(Lowering *lowering, const Slot *slot, const OnnxTensor *tensor)
 {
-    OpContext node = {.values = &lowering->values, .name = tensor->name};
+    OpContext node = context_for(lowering, tensor->name);
     Value *value = add_model_constant(&node, tensor);
     value->constant_id = tensor->id ? tensor->id : lowering->model->first_constant_id + slot->index;
     return value;
+}
+
+// One of an input's numbers: an extent or, after those, an element.
+static Size input_size(Lowering *lowering, const RunInput *input, size_t index, int64_t value,
+                       bool varies)
+{
+    uint32_t place = index < input->place_count ? input->places[index] : 0;
+    lowering->has_given |= place != 0;
+    if (place) return size_given(&lowering->symbols, place - 1, value);
+    return varies ? size_held(&lowering->symbols, value) : size_fixed(value);
+}
+
+static void read_elements(Lowering *lowering, OpContext *node, const RunInput *input, Value *value)
+{
+    size_t count = (size_t)clf_tensor_elements(&input->info), rank = input->info.rank;
+    if (count > MAX_HOST_ELEMENTS) return;
+    bool all_vary = input->info.flags & CLF_TENSOR_VARYING_VALUES;
+    Symbol *symbols = ARENA_NEW(lowering->values.arena, Symbol, count);
+    for (size_t i = 0; i < count; i++) {
+        if (rank + i < input->place_count)
+            symbols[i] =
+                input_size(lowering, input, rank + i, run_input_element(input, i), false).symbol;
+        else if (all_vary)
+            symbols[i] = HELD_SYMBOL;
+    }
+    show_elements(node, value, count ? input->data : "", symbols);
 }
 
 static clf_status add_inputs(Lowering *lowering, clf_error *error)
 {
     const OnnxModel *model = lowering->model;
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        OpContext node = {.values = &lowering->values, .name = model->graph->inputs.items[i].name};
+        OpContext node = context_for(lowering, model->graph->inputs.items[i].name);
         TRY_IN(check_input(lowering, i, error), error, "input \"%s\"", node.name);
         const RunInput *input = &lowering->inputs[i];
-        const void *data = !model->inputs[i]->on_host ? NULL : input->data ? input->data : "";
-        Value *value = add_input(&node, &input->info, data);
+        SizedShape shape = {0};
+        for (uint32_t axis = 0; axis < input->info.rank; axis++)
+            append_extent(&node, &shape,
+                          input_size(lowering, input, axis, input->info.shape[axis],
+                                     input->info.varying >> axis & 1));
+        Value *value = add_input(&node, input->info.type, shape);
+        if (model->inputs[i]->on_host) read_elements(lowering, &node, input, value);
         if (input->is_constant)
             value = add_constant(lowering, model->inputs[i],
                                  &(OnnxTensor){node.name, value->type, (int32_t)input->info.rank,
@@ -108,6 +147,7 @@ static clf_status lower_step(void *context, clf_error *reason)
     if (step->refusal) return FAIL(reason, CLF_UNSUPPORTED, "%s", step->refusal);
     OpContext node = {
         .values = &lowering->values,
+        .symbols = &lowering->symbols,
         .source = source,
         .op = step->op,
         .name = onnx_node_label(source),
@@ -160,6 +200,8 @@ static clf_status mark_live_values(Lowering *lowering, clf_error *error)
         if (output->type == ONNX_FLOAT64)
             return FAIL(error, CLF_UNSUPPORTED, "output \"%s\" is float64, which is not supported",
                         model->graph->outputs.items[i].name);
+        OpContext node = context_for(lowering, output->name);
+        output = lowering->slots[model->outputs[i]->index] = for_device(&node, output);
         output->live = true;
     }
     for (size_t n = lowering->values.values.count; n-- > 0;) {
@@ -177,7 +219,7 @@ static uint32_t build_constant(LoweredGraph *lowered, const Value *value, bool *
     const void *data = bytes ? value->data : NULL;
     uint64_t id = value->constant_id;
     if (data && !id) {
-        data = arena_copy(&lowered->constants, data, bytes, 1);
+        data = arena_copy(&lowered->arena, data, bytes, 1);
         *out_of_memory |= !data;
         // The top bit is left to the model's own constants.
         if (!(value->info.flags & CLF_TENSOR_VARYING_VALUES))
@@ -185,6 +227,33 @@ static uint32_t build_constant(LoweredGraph *lowered, const Value *value, bool *
                  1;
     }
     return clf_builder_constant(lowered->builder, value->name, &value->info, data, id);
+}
+
+// Without a given value the graph is for one set of shapes, and names no symbol.
+static clf_symbol graph_symbol(const Lowering *lowering, Size size)
+{
+    return lowering->has_given ? size_canonical(&lowering->symbols, size).symbol : 0;
+}
+
+static clf_descriptor describe_with_symbols(const Lowering *lowering, const LayerSpec *layer)
+{
+    clf_descriptor descriptor = layer->descriptor;
+    for (uint32_t axis = 0; axis < layer->stated.rank; axis++) {
+        clf_symbol symbol = graph_symbol(lowering, layer->origin[axis]);
+        if (layer->type == CLF_LAYER_SLICE) descriptor.slice.begin_symbols[axis] = symbol;
+        if (layer->type == CLF_LAYER_PAD) descriptor.pad.before_symbols[axis] = symbol;
+        if (layer->type == CLF_LAYER_SEQUENCE) descriptor.sequence.start_symbol = symbol;
+    }
+    return descriptor;
+}
+
+static void mark_extents(const Lowering *lowering, const Value *value)
+{
+    clf_symbol symbols[CLF_MAX_RANK] = {0};
+    for (uint32_t axis = 0; axis < value->shape.rank; axis++)
+        symbols[axis] = graph_symbol(lowering, extent_of(value, axis));
+    clf_builder_set_varying(lowering->lowered->builder, value->tensor, value->info.varying);
+    clf_builder_set_symbols(lowering->lowered->builder, value->tensor, symbols);
 }
 
 static uint32_t build_layer(Lowering *lowering, const Value *value)
@@ -197,11 +266,9 @@ static uint32_t build_layer(Lowering *lowering, const Value *value)
         return clf_builder_cast(builder, value->name, layer->inputs[0]->tensor, value->info.type);
     uint32_t *inputs = ARENA_NEW(lowering->values.arena, uint32_t, layer->input_count);
     for (uint32_t i = 0; i < layer->input_count; i++) inputs[i] = layer->inputs[i]->tensor;
-    uint32_t tensor = clf_builder_layer(builder, value->name, layer->type,
-                                        layer->descriptor.size ? &layer->descriptor : NULL, inputs,
-                                        layer->input_count);
-    if (layer->sets_varying) clf_builder_set_varying(builder, tensor, layer->varying);
-    return tensor;
+    clf_descriptor descriptor = describe_with_symbols(lowering, layer);
+    return clf_builder_layer(builder, value->name, layer->type,
+                             descriptor.size ? &descriptor : NULL, inputs, layer->input_count);
 }
 
 static clf_status build_graph(Lowering *lowering, clf_error *error)
@@ -216,7 +283,10 @@ static clf_status build_graph(Lowering *lowering, clf_error *error)
         value->tensor = value->layer.type == CLF_LAYER_CONSTANT
                             ? build_constant(lowered, value, &out_of_memory)
                             : build_layer(lowering, value);
+        if (value->layer.type != CLF_LAYER_CONSTANT) mark_extents(lowering, value);
     }
+    if (lowering->has_given)
+        out_of_memory |= !symbols_copy(&lowered->arena, &lowering->symbols, &lowered->symbols);
     if (out_of_memory) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < model->graph->outputs.count; i++)
         clf_builder_output(lowered->builder, model->graph->outputs.items[i].name,
@@ -248,6 +318,7 @@ clf_status onnx_lower(const OnnxModel *model, const RunInput *inputs, OnnxListen
         .inputs = inputs,
         .lowered = out_lowered,
         .values = {.arena = &scratch, .repeats = {.arena = &scratch}},
+        .symbols = symbols_start(&scratch),
         .refusals = {.listener = listener},
     };
     clf_status status = arena_run(&scratch, lower_model, &lowering, error);

@@ -1,13 +1,13 @@
-// Lowers a model to a graph of layers, for one set of input shapes.
+// Lowers a model to a graph of layers, for one example of its inputs and all that are like it.
 #ifndef CLFUSE_ADAPTERS_ONNX_LOWER_H
 #define CLFUSE_ADAPTERS_ONNX_LOWER_H
 
 #include "adapters/onnx/model.h"
 #include "adapters/session/lowered.h"
 
-// An input's data may be NULL unless it is constant or onnx_model_reads_input. Its varying bits,
-// and CLF_TENSOR_VARYING_VALUES where the data is read, spread to exactly what is derived from
-// them.
+// An input's data may be NULL unless it is constant or onnx_model_reads_input. Its given values,
+// its varying bits, and CLF_TENSOR_VARYING_VALUES where the data is read, spread to what is derived
+// from them. Without a given value the graph has no symbols, and no Sequence layer.
 //
 // The graph's Input and Output layers are the model's, in order and with their names. Other layers
 // are named after their nodes. A constant of the model has the same id in every lowering, and no

@@ -39,12 +39,12 @@ static clf_status allocate_output(void *context, size_t output, const clf_tensor
     return from_ort(ort, ort->api->GetTensorMutableData(value, &out_output->data), error);
 }
 
-static clf_status find_plan(const NodeRun *run, RunInput *inputs, Executable **out_executable,
+static clf_status find_plan(const NodeRun *run, RunInput *inputs, PlanLoan **out_plan,
                             clf_error *error)
 {
     for (size_t i = 0; i < run->node->plans.source.input_count; i++)
         TRY(read_input(run, i, &inputs[i], error));
-    return plan_cache_acquire(&run->node->plans, inputs, out_executable, error);
+    return plan_cache_acquire(&run->node->plans, inputs, out_plan, error);
 }
 
 // `refusal` is why there is no plan. If ONNX Runtime fails as well, that remains the message.
@@ -69,14 +69,15 @@ static clf_status run_node(NodeRun *run, RunInput *inputs, clf_error *error)
 {
     PlanCache *plans = &run->node->plans;
     TRY(session_check_process(plans->session, error));
-    Executable *executable;
-    clf_status found = find_plan(run, inputs, &executable, error);
+    PlanLoan *plan;
+    clf_status found = find_plan(run, inputs, &plan, error);
     // ONNX Runtime accepts some nodes that the specification calls invalid.
     bool refused = found == CLF_UNSUPPORTED || found == CLF_INVALID_ARGUMENT;
     if (refused && run_on_cpu(run, error)) return CLF_OK;
     TRY(found);
-    clf_status status = executable_run(executable, NULL, 0, inputs, allocate_output, run, error);
-    plan_cache_release(plans, executable);
+    clf_status status = executable_run(plan->executable, plan->values, plan->count, inputs,
+                                       allocate_output, run, error);
+    plan_cache_release(plans, plan);
     return status;
 }
 

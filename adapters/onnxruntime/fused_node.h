@@ -6,7 +6,7 @@
 #include "adapters/onnxruntime/constants.h"
 #include "adapters/onnxruntime/cpu_session.h"
 #include "adapters/onnxruntime/weights.h"
-#include "adapters/session/plan_cache.h"
+#include "adapters/session/plans/plan_cache.h"
 
 #include <pthread.h>
 

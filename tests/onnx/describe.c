@@ -1,12 +1,13 @@
 // Shows the Python tests what the host's output cannot.
 //
 //   describe                     the table of operators, as docs/onnx.md has it
-//   describe MODEL SHAPES...     the graph that the plan cache gives for each set of input shapes,
-//                                written as 1x7,1x7. Whatever is marked as varying prints as "~".
+//   describe MODEL SHAPES...     the graph that a backend of ABI 1.0 gets for each set of input
+//                                shapes, written as 1x7,1x7. What is marked as varying prints as
+//                                "~".
 #include "adapters/onnx/lower.h"
 #include "adapters/onnx/operators/operator.h"
 #include "adapters/onnx/reader/file.h"
-#include "adapters/session/plan_cache.h"
+#include "adapters/session/plans/plan_cache.h"
 
 #include <clfuse/rules.h>
 
@@ -96,9 +97,9 @@ static clf_status describe_at(PlanCache *cache, OnnxTensors declared, char *shap
             info->shape[info->rank++] = strtoll(shapes + (*shapes == 'x'), &shapes, 10);
         if (*shapes) shapes++;
     }
-    Executable *executable;
-    TRY(plan_cache_acquire(cache, inputs, &executable, error));
-    plan_cache_release(cache, executable);
+    PlanLoan *plan;
+    TRY(plan_cache_acquire(cache, inputs, &plan, error));
+    plan_cache_release(cache, plan);
     return CLF_OK;
 }
 
@@ -108,7 +109,9 @@ static clf_status describe(OnnxModel *model, const clf_registry *registry, char 
     const clf_plugin *plugin = clf_registry_find(registry, "CpuRef", error);
     if (!plugin) return CLF_NO_DEVICE;
     Session session = {.plan_limit = 1};
-    TRY(session_add_backend(&session, plugin, NULL, error));
+    clf_backend_api old = *plugin->api;
+    old.size = offsetof(clf_backend_api, can_resize);
+    TRY(session_add_backend(&session, &(clf_plugin){.api = &old}, NULL, error));
     OnnxTensors inputs = onnx_model_graph(model)->inputs;
     PlanCache cache =
         plan_cache_start(&session, (ModelSource){inputs.count, lower, print_graph, model});

@@ -1,5 +1,6 @@
 """Small models written in ONNX's text form, and their results on clfuse and on ONNX Runtime."""
 
+import json
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -70,11 +71,15 @@ def single_node(
     return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
 
 
-def expected_outputs(model: ModelProto, feeds: Feeds) -> list[Array]:
+def open_reference(model: ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    return list(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds))
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def expected_outputs(model: ModelProto, feeds: Feeds) -> list[Array]:
+    return list(open_reference(model).run(None, feeds))
 
 
 def assert_same(actual: list[Array], expected: list[Array]) -> None:
@@ -117,6 +122,28 @@ class Importer:
         count = len(list(self.directory.glob("out/output_*.npy")))
         return [np.load(self.directory / "out" / f"output_{i}.npy") for i in range(count)]
 
+    def input_files(self, runs: Sequence[Feeds]) -> list[str]:
+        """The arguments for several runs."""
+        arguments = []
+        for run, feeds in enumerate(runs):
+            for index, (name, value) in enumerate(feeds.items()):
+                np.save(self.directory / f"input_{run}_{index}.npy", value)
+                arguments.append(f"--input={name}={self.directory}/input_{run}_{index}.npy")
+        return arguments
+
+    def series(
+        self, model: ModelProto, runs: Sequence[Feeds], *options: Any
+    ) -> list[tuple[bool, list[Array]]]:
+        """For each run of one loaded model: whether it needed a plan, and its outputs."""
+        out = self.directory / "out"
+        files = self.input_files(runs)
+        result = self.start(self.save(model), {}, *files, "--output-dir", out, "--json", *options)
+        outputs = range(len(model.graph.output))
+        return [
+            (run["new_plan"], [np.load(out / f"run_{n}" / f"output_{i}.npy") for i in outputs])
+            for n, run in enumerate(json.loads(result.stdout)["runs"])
+        ]
+
     def compare(self, model: ModelProto, feeds: Feeds) -> None:
         assert_same(self.run(self.save(model), feeds), expected_outputs(model, feeds))
 
@@ -124,6 +151,6 @@ class Importer:
         return self.start(path, feeds, status=1).stderr
 
     def graphs(self, model: ModelProto, *shapes: str) -> list[list[str]]:
-        """The lines of the graph that a loaded model gets for each of the shapes in turn."""
+        """The lines of the graph that a backend of ABI 1.0 gets for each of the shapes in turn."""
         text = subprocess.check_output([self.describe, self.save(model), *shapes], text=True)
         return [graph.splitlines() for graph in text.strip().split("\n\n")]

@@ -26,13 +26,36 @@ static int64_t saturate(double x, OnnxType type)
     return isnan(x) ? 0 : (int64_t)x;
 }
 
-Number convert_number(Number x, OnnxType from, OnnxType to)
+static Number convert(Number x, OnnxType from, OnnxType to)
 {
     if (is_float(from) && !is_float(to))
         x.integer = to == ONNX_BOOL ? x.real != 0 : saturate(x.real, to);
     else if (!is_float(from))
         x.real = to == ONNX_FLOAT64 ? (double)x.integer : (float)x.integer;
-    return x;
+    int64_t element;
+    store_number(to, x, &element);
+    return load_number(to, &element);
+}
+
+// A SizeOperation has two operands, so the second of these holds what else they need to know.
+static Size pair(uint32_t first, uint32_t second) { return size_fixed(first << 8 | second); }
+static OnnxType first_of(int64_t both) { return (OnnxType)(both >> 8); }
+static OnnxType second_of(int64_t both) { return (OnnxType)(both & 0xff); }
+
+static bool follow_conversion(int64_t x, int64_t types, int64_t *out_result)
+{
+    OnnxType from = first_of(types), to = second_of(types);
+    *out_result = number_bits(to, convert(number_from_bits(from, x), from, to));
+    return true;
+}
+
+Number convert_number(Symbols *symbols, Number x, OnnxType from, OnnxType to)
+{
+    if (to == (is_float(from) ? ONNX_FLOAT64 : ONNX_INT64)) return x;
+    if (!number_changes(x)) return held_if(x.symbol, convert(x, from, to));
+    return size_number(symbols, to,
+                       size_apply(symbols, follow_conversion, number_size(symbols, from, x),
+                                  pair((uint32_t)from, (uint32_t)to)));
 }
 
 static int64_t negate(int64_t x) { return (int64_t)(0 - (uint64_t)x); }
@@ -57,7 +80,7 @@ bool can_apply_unary(uint32_t operation)
            (operation < COUNT_OF(real_functions) && real_functions[operation]);
 }
 
-Number apply_unary(uint32_t operation, OnnxType type, Number x)
+static Number unary(uint32_t operation, OnnxType type, Number x)
 {
     if (is_float(type))
         x.real = real_functions[operation](x.real);
@@ -66,6 +89,22 @@ Number apply_unary(uint32_t operation, OnnxType type, Number x)
     else if (operation == CLF_UNARY_NEG || x.integer < 0)
         x.integer = negate(x.integer);
     return x;
+}
+
+static bool follow_unary(int64_t x, int64_t operation_and_type, int64_t *out_result)
+{
+    OnnxType type = second_of(operation_and_type);
+    uint32_t operation = (uint32_t)first_of(operation_and_type);
+    *out_result = number_bits(type, unary(operation, type, number_from_bits(type, x)));
+    return true;
+}
+
+Number apply_unary(Symbols *symbols, uint32_t operation, OnnxType type, Number x)
+{
+    if (!number_changes(x)) return unary(operation, type, x);
+    return size_number(symbols, type,
+                       size_apply(symbols, follow_unary, number_size(symbols, type, x),
+                                  pair(operation, (uint32_t)type)));
 }
 
 static int64_t integer_power(int64_t base, int64_t exponent)
@@ -115,13 +154,13 @@ bool can_apply_binary(uint32_t operation)
     return operation != CLF_BINARY_SQUARED_DIFFERENCE && operation != CLF_BINARY_PRELU;
 }
 
-Number apply_binary(uint32_t operation, OnnxType type, Number x, Number y)
+static Number binary(uint32_t operation, OnnxType type, Number x, Number y)
 {
     bool real = is_float(type);
     bool less = real ? x.real < y.real : x.integer < y.integer;
     bool equal = real ? x.real == y.real : x.integer == y.integer;
     bool greater = real ? x.real > y.real : x.integer > y.integer;
-    Number result = {.varying = x.varying || y.varying};
+    Number result = held_if(x.symbol || y.symbol, (Number){0});
     switch (operation) {
     case CLF_BINARY_EQUAL: result.integer = equal; break;
     case CLF_BINARY_GREATER: result.integer = greater; break;
@@ -135,6 +174,44 @@ Number apply_binary(uint32_t operation, OnnxType type, Number x, Number y)
             result.integer = integer_binary(operation, x.integer, y.integer);
     }
     return result;
+}
+
+static OnnxType result_type(uint32_t operation, OnnxType type)
+{
+    bool compares = operation >= CLF_BINARY_EQUAL && operation <= CLF_BINARY_LESS_OR_EQUAL;
+    return compares ? ONNX_BOOL : type;
+}
+
+static bool follow_binary(uint32_t operation, OnnxType type, int64_t x, int64_t y,
+                          int64_t *out_result)
+{
+    Number result = binary(operation, type, number_from_bits(type, x), number_from_bits(type, y));
+    *out_result = number_bits(result_type(operation, type), result);
+    return true;
+}
+
+// These have no operand to spare, so each operation has a function for integers and one for floats.
+// clang-format off
+#define EACH_BINARY(X)                                                                      \
+    X(ADD) X(SUB) X(MUL) X(DIV) X(MAXIMUM) X(MINIMUM) X(POWER) X(MOD) X(FMOD) X(EQUAL)      \
+    X(GREATER) X(GREATER_OR_EQUAL) X(LESS) X(LESS_OR_EQUAL) X(AND) X(OR) X(XOR)
+// clang-format on
+#define FOLLOW(name, type)                                                        \
+    static bool follow_##name##_##type(int64_t x, int64_t y, int64_t *out_result) \
+    {                                                                             \
+        return follow_binary(CLF_BINARY_##name, ONNX_##type, x, y, out_result);   \
+    }
+#define FOLLOW_BOTH(name) FOLLOW(name, INT64) FOLLOW(name, FLOAT64)
+#define FOLLOWERS(name) [CLF_BINARY_##name] = {follow_##name##_INT64, follow_##name##_FLOAT64},
+EACH_BINARY(FOLLOW_BOTH)
+static SizeOperation *const followers[][2] = {EACH_BINARY(FOLLOWERS)};
+
+Number apply_binary(Symbols *symbols, uint32_t operation, OnnxType type, Number x, Number y)
+{
+    if (!number_changes(x) && !number_changes(y)) return binary(operation, type, x, y);
+    Size left = number_size(symbols, type, x), right = number_size(symbols, type, y);
+    return size_number(symbols, result_type(operation, type),
+                       size_apply(symbols, followers[operation][is_float(type)], left, right));
 }
 
 bool can_reduce(uint32_t operation)

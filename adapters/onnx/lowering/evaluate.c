@@ -7,6 +7,10 @@
 
 #include <inttypes.h>
 
+// Arithmetic with a larger result holds its operands, as each element would take a line of the
+// table.
+enum { MAX_FOLLOWED_ELEMENTS = 1024 };
+
 typedef struct {
     uint32_t rank;
     int64_t at[CLF_MAX_RANK];
@@ -18,6 +22,8 @@ typedef struct {
     const clf_descriptor *descriptor;
     Value *const *inputs;
     OnnxType type;
+    const LayerSpec *layer;
+    bool follows; // elements that change
     Position position;
 } OutputElement;
 
@@ -44,10 +50,16 @@ static Number operand(const OutputElement *element, size_t input)
     return read_at(element->inputs[input], &element->position);
 }
 
-static Number varying_if(bool varying, Number number)
+static Number computed_with(const OutputElement *element, size_t input)
 {
-    number.varying |= varying;
-    return number;
+    Number number = operand(element, input);
+    if (element->follows) return number;
+    return hold_number(element->node->symbols, element->inputs[input]->type, number);
+}
+
+static Number rounded(const OutputElement *element, Number number)
+{
+    return convert_number(element->node->symbols, number, element->type, element->type);
 }
 
 static Number reshaped(const OutputElement *element)
@@ -59,24 +71,38 @@ static Number repeated(const OutputElement *element) { return operand(element, 0
 
 static Number converted(const OutputElement *element)
 {
-    return convert_number(operand(element, 0), element->inputs[0]->type, element->type);
+    return convert_number(element->node->symbols, computed_with(element, 0),
+                          element->inputs[0]->type, element->type);
 }
 
 static Number unary(const OutputElement *element)
 {
-    return apply_unary(element->descriptor->unary.operation, element->type, operand(element, 0));
+    return rounded(element,
+                   apply_unary(element->node->symbols, element->descriptor->unary.operation,
+                               element->type, computed_with(element, 0)));
 }
 
 static Number binary(const OutputElement *element)
 {
-    return apply_binary(element->descriptor->binary.operation, element->inputs[0]->type,
-                        operand(element, 0), operand(element, 1));
+    Number x = computed_with(element, 0), y = computed_with(element, 1);
+    return rounded(element,
+                   apply_binary(element->node->symbols, element->descriptor->binary.operation,
+                                element->inputs[0]->type, x, y));
 }
 
 static Number selected(const OutputElement *element)
 {
-    Number condition = operand(element, 0);
-    return varying_if(condition.varying, operand(element, condition.integer ? 1 : 2));
+    Number condition = hold_number(element->node->symbols, ONNX_BOOL, operand(element, 0));
+    return held_if(condition.symbol, operand(element, condition.integer ? 1 : 2));
+}
+
+static Number counted(const OutputElement *element)
+{
+    Symbols *symbols = element->node->symbols;
+    Number start = size_number(symbols, ONNX_INT64, element->layer->origin[0]);
+    if (!element->follows) start = hold_number(symbols, ONNX_INT64, start);
+    Number distance = {element->position.index * element->descriptor->sequence.step};
+    return apply_binary(symbols, CLF_BINARY_ADD, ONNX_INT64, start, distance);
 }
 
 static Number transposed(const OutputElement *element)
@@ -93,7 +119,7 @@ static Number sliced(const OutputElement *element)
     Position source = element->position;
     for (uint32_t axis = 0; axis < source.rank; axis++)
         source.at[axis] = slice->begin[axis] + source.at[axis] * slice->step[axis];
-    return varying_if(slice->varying, read_at(element->inputs[0], &source));
+    return held_if(slice->varying, read_at(element->inputs[0], &source));
 }
 
 static Number concatenated(const OutputElement *element)
@@ -112,7 +138,7 @@ static Number gathered(const OutputElement *element)
     uint32_t axis = (uint32_t)element->descriptor->axis.axis;
     Position source = element->position;
     source.rank = axis + indices->info.rank;
-    Number index = read_at(indices, &source);
+    Number index = hold_number(element->node->symbols, indices->type, read_at(indices, &source));
     int64_t extent = table->info.shape[axis];
     if (index.integer < -extent || index.integer >= extent)
         arena_escape(element->node->values->arena, CLF_OUT_OF_RANGE,
@@ -123,7 +149,7 @@ static Number gathered(const OutputElement *element)
     source.at[axis] = index.integer < 0 ? index.integer + extent : index.integer;
     for (uint32_t later = axis + 1; later < source.rank; later++)
         source.at[later] = element->position.at[later - 1 + indices->info.rank];
-    return varying_if(index.varying, read_at(table, &source));
+    return held_if(index.symbol, read_at(table, &source));
 }
 
 static Number reduced(const OutputElement *element)
@@ -140,9 +166,10 @@ static Number reduced(const OutputElement *element)
     for (int64_t i = 0; i < clf_tensor_elements(&window); i++) {
         Position source = position_at(&window, i);
         for (uint32_t axis = 0; axis < source.rank; axis++) source.at[axis] += corner.at[axis];
-        total = apply_binary(operation, element->type, total, read_at(input, &source));
+        total = apply_binary(element->node->symbols, operation, element->type, total,
+                             read_at(input, &source));
     }
-    return varying_if(input->info.varying & reduce->axes, total);
+    return held_if(input->info.varying & reduce->axes, rounded(element, total));
 }
 
 static Number (*const evaluators[])(const OutputElement *element) = {
@@ -152,6 +179,7 @@ static Number (*const evaluators[])(const OutputElement *element) = {
     [CLF_LAYER_REDUCE] = reduced,          [CLF_LAYER_RESHAPE] = reshaped,
     [CLF_LAYER_SELECT] = selected,         [CLF_LAYER_SLICE] = sliced,
     [CLF_LAYER_TILE] = repeated,           [CLF_LAYER_TRANSPOSE] = transposed,
+    [CLF_LAYER_SEQUENCE] = counted,
 };
 
 bool can_evaluate(const LayerSpec *layer)
@@ -164,13 +192,26 @@ bool can_evaluate(const LayerSpec *layer)
     }
 }
 
-Value *evaluate(OpContext *node, const LayerSpec *layer, OnnxType type,
-                const clf_tensor_info *shape)
+bool chooses_by_change(const Symbols *symbols, const LayerSpec *layer)
 {
-    Value *result = start_constant(node, type, shape);
-    OutputElement element = {node, &layer->descriptor, layer->inputs, type};
-    for (int64_t index = 0; index < clf_tensor_elements(shape); index++) {
-        element.position = position_at(shape, index);
+    if (layer->type == CLF_LAYER_SELECT) return layer->inputs[0]->elements_change;
+    if (layer->type == CLF_LAYER_GATHER) return layer->inputs[1]->elements_change;
+    for (uint32_t axis = 0; axis < CLF_MAX_RANK; axis++)
+        if (size_changes(symbols, layer->origin[axis])) return true;
+    return false;
+}
+
+Value *evaluate(OpContext *node, const LayerSpec *layer, const Value *output)
+{
+    Value *result = start_constant(node, output->type, output->shape);
+    int64_t count = clf_tensor_elements(&result->info);
+    OutputElement element = {node,          &layer->descriptor,
+                             layer->inputs, output->type,
+                             layer,         count <= MAX_FOLLOWED_ELEMENTS};
+    for (uint32_t axis = 0; layer->type == CLF_LAYER_SLICE && axis < output->info.rank; axis++)
+        hold_size(node->symbols, layer->origin[axis]);
+    for (int64_t index = 0; index < count; index++) {
+        element.position = position_at(&result->info, index);
         set_element(result, index, evaluators[layer->type](&element));
     }
     return finish_constant(node, result);

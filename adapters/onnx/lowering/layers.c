@@ -3,9 +3,7 @@
 #include "adapters/onnx/lowering/layers.h"
 
 #include "adapters/onnx/lowering/arithmetic.h"
-
-#include <inttypes.h>
-#include <string.h>
+#include "adapters/onnx/lowering/passing.h"
 
 // Up to this size, evaluating a layer is cheaper than building a kernel for it.
 enum { SMALL_ELEMENTS = 256 };
@@ -18,11 +16,35 @@ static bool fits_host(const Value *value, bool needed)
     return needed ? count <= MAX_HOST_ELEMENTS : count <= SMALL_ELEMENTS && !value->info.varying;
 }
 
-static bool suits_host(const LayerSpec *layer, const Value *output, bool needed)
+static bool suits_host(OpContext *node, const LayerSpec *layer, const Value *output, bool needed)
 {
-    for (uint32_t i = 0; i < layer->input_count; i++)
+    bool changes = false;
+    for (uint32_t i = 0; i < layer->input_count; i++) {
         if (!layer->inputs[i]->data || !fits_host(layer->inputs[i], needed)) return false;
-    return fits_host(output, needed) && can_evaluate(layer);
+        changes |= layer->inputs[i]->elements_change;
+    }
+    if (!fits_host(output, needed) || !can_evaluate(layer)) return false;
+    if (needed) return true;
+    // What no shape depends on must not cost a plan for each value.
+    if (layer->type == CLF_LAYER_SEQUENCE || chooses_by_change(node->symbols, layer)) return false;
+    return !changes || clf_tensor_elements(&output->info) <= MAX_PASSED_ELEMENTS;
+}
+
+// Evaluates, where it can, the inputs that were left to the device.
+static LayerSpec with_known_inputs(OpContext *node, LayerSpec layer)
+{
+    Value **inputs = ARENA_NEW(node->values->arena, Value *, layer.input_count);
+    for (uint32_t i = 0; i < layer.input_count; i++) {
+        Value *x = inputs[i] = layer.inputs[i];
+        if (x->data || !x->depth) continue;
+        if (!x->twin) {
+            LayerSpec writer = with_known_inputs(node, x->layer);
+            x->twin = evaluate(node, &writer, x);
+        }
+        inputs[i] = x->twin;
+    }
+    layer.inputs = inputs;
+    return layer;
 }
 
 Value *add_layer(OpContext *node, LayerSpec layer)
@@ -31,65 +53,23 @@ Value *add_layer(OpContext *node, LayerSpec layer)
     Value *output = infer_output(node, &layer);
     bool wide = output->type == ONNX_FLOAT64;
     for (uint32_t i = 0; i < layer.input_count; i++) wide |= layer.inputs[i]->type == ONNX_FLOAT64;
-    if (suits_host(&layer, output, node->on_host || wide))
-        return evaluate(node, &layer, output->type, &output->info);
-    if (wide) REFUSE(node, "float64 is supported only in arithmetic on shapes");
-    return record_layer(node, layer, output);
-}
-
-Extent extent_sum(OpContext *node, Extent a, Extent b)
-{
-    Extent sum = {.varying = a.varying || b.varying};
-    REQUIRE(node, checked_add(a.value, b.value, &sum.value), "an extent overflows");
-    return sum;
-}
-
-Extent extent_product(OpContext *node, Extent a, Extent b)
-{
-    Extent product = {.varying = a.varying || b.varying};
-    REQUIRE(node, checked_multiply(a.value, b.value, &product.value), "an extent overflows");
-    return product;
-}
-
-Extent extent_quotient(OpContext *node, Extent a, Extent b)
-{
-    REQUIRE(node, b.value > 0 && a.value % b.value == 0,
-            "an extent of %" PRId64 " cannot be divided by %" PRId64, a.value, b.value);
-    return (Extent){a.value / b.value, a.varying || b.varying};
-}
-
-Extent extent_across(const Value *x, uint32_t axes)
-{
-    Extent product = {1, x->info.varying & axes};
-    for (uint32_t axis = 0; axis < x->info.rank; axis++)
-        if (axes >> axis & 1) product.value *= x->info.shape[axis];
-    return product;
-}
-
-void append_extent(OpContext *node, Extents *shape, Extent extent)
-{
-    if (shape->rank == CLF_MAX_RANK) REFUSE(node, "it needs a rank above %d", CLF_MAX_RANK);
-    REQUIRE(node, extent.value >= 0, "an extent of %" PRId64 " is negative", extent.value);
-    shape->varying |= (uint32_t)extent.varying << shape->rank;
-    shape->shape[shape->rank++] = extent.value;
-}
-
-void append_extents(OpContext *node, Extents *shape, const Value *x, uint32_t axes)
-{
-    for (uint32_t axis = 0; axis < x->info.rank; axis++)
-        if (axes >> axis & 1) append_extent(node, shape, extent_of(x, axis));
-}
-
-Extents shape_of_list(OpContext *node, List extents)
-{
-    Extents shape = {0};
-    for (size_t i = 0; i < extents.count; i++) append_extent(node, &shape, extents.items[i]);
-    return shape;
+    if (wide) layer = with_known_inputs(node, layer);
+    if (!suits_host(node, &layer, output, node->on_host || wide)) {
+        if (wide) REFUSE(node, "float64 is supported only in arithmetic on shapes");
+        return record_for_device(node, layer, output);
+    }
+    Value *known = evaluate(node, &layer, output);
+    if (wide || !known->elements_change || clf_tensor_elements(&known->info) <= MAX_PASSED_ELEMENTS)
+        return known;
+    // They are too many to pass, so the device computes them too if it needs them.
+    output = record_for_device(node, layer, output);
+    show_elements(node, output, known->data, known->symbols);
+    return output;
 }
 
 static Value *number_scalar(OpContext *node, OnnxType type, Number number)
 {
-    Value *constant = start_constant(node, type, &(Extents){0});
+    Value *constant = start_constant(node, type, (SizedShape){0});
     set_element(constant, 0, number);
     return finish_constant(node, constant);
 }
@@ -99,15 +79,17 @@ Value *scalar(OpContext *node, OnnxType type, double number)
     return number_scalar(node, type, (Number){is_float(type) ? 0 : (int64_t)number, number});
 }
 
-Value *extent_scalar(OpContext *node, Extent extent)
+Value *extent_scalar(OpContext *node, Size extent)
 {
-    return number_scalar(node, ONNX_INT64, (Number){extent.value, .varying = extent.varying});
+    return number_scalar(node, ONNX_INT64, size_number(node->symbols, ONNX_INT64, extent));
 }
 
-Value *count_up(OpContext *node, Extent count)
+Value *count_up(OpContext *node, Size count)
 {
-    Extents shape = SHAPE(node, count);
-    Value *constant = start_constant(node, ONNX_INT64, &shape);
+    SizedShape shape = SHAPE(node, count);
+    if (size_changes(node->symbols, shape.extents[0]))
+        return add_layer(node, sequence_layer(node, fixed(0), 1, count));
+    Value *constant = start_constant(node, ONNX_INT64, shape);
     for (int64_t i = 0; i < count.value; i++) set_element(constant, i, (Number){i});
     return finish_constant(node, constant);
 }
@@ -158,25 +140,25 @@ Value *scale_and_shift(OpContext *node, Value *x, Value *scale, Value *bias)
     return bias ? binary(node, CLF_BINARY_ADD, x, bias) : x;
 }
 
-static Value *to_shape(OpContext *node, clf_layer_type type, Value *x, const Extents *shape)
+static Value *to_shape(OpContext *node, clf_layer_type type, Value *x, const SizedShape *shape)
 {
-    LayerSpec layer = {type, DESCRIPTOR(shape, .rank = shape->rank), INPUTS(x),
-                       VARYING(shape->varying)};
-    memcpy(layer.descriptor.shape.shape, shape->shape, shape->rank * sizeof(int64_t));
+    LayerSpec layer = {type, DESCRIPTOR(shape, .rank = shape->rank), INPUTS(x), .stated = *shape};
+    for (uint32_t axis = 0; axis < shape->rank; axis++)
+        layer.descriptor.shape.shape[axis] = shape->extents[axis].value;
     return add_layer(node, layer);
 }
 
-Value *reshape(OpContext *node, Value *x, Extents shape)
+Value *reshape(OpContext *node, Value *x, SizedShape shape)
 {
     return to_shape(node, CLF_LAYER_RESHAPE, x, &shape);
 }
 
-Value *broadcast(OpContext *node, Value *x, Extents shape)
+Value *broadcast(OpContext *node, Value *x, SizedShape shape)
 {
     return to_shape(node, CLF_LAYER_BROADCAST, x, &shape);
 }
 
-Value *tile(OpContext *node, Value *x, Extents shape)
+Value *tile(OpContext *node, Value *x, SizedShape shape)
 {
     return to_shape(node, CLF_LAYER_TILE, x, &shape);
 }
@@ -184,7 +166,7 @@ Value *tile(OpContext *node, Value *x, Extents shape)
 Value *unsqueeze(OpContext *node, Value *x, uint32_t axes)
 {
     if (!axes) return x;
-    Extents shape = {0};
+    SizedShape shape = {0};
     for (uint32_t next = 0; next < x->info.rank || axes >> shape.rank;)
         append_extent(node, &shape, axes >> shape.rank & 1 ? fixed(1) : extent_of(x, next++));
     return reshape(node, x, shape);
@@ -193,7 +175,7 @@ Value *unsqueeze(OpContext *node, Value *x, uint32_t axes)
 Value *squeeze(OpContext *node, Value *x, uint32_t axes)
 {
     if (!axes) return x;
-    Extents shape = {0};
+    SizedShape shape = {0};
     append_extents(node, &shape, x, ~axes);
     return reshape(node, x, shape);
 }
@@ -211,12 +193,13 @@ Value *transpose(OpContext *node, Value *x, const char *permutation)
     return add_layer(node, layer);
 }
 
-Value *slice(OpContext *node, Value *x, uint32_t axis, Extent begin, Extent count, int64_t step)
+Value *slice(OpContext *node, Value *x, uint32_t axis, Size begin, Size count, int64_t step)
 {
-    uint32_t varying = (x->info.varying & ~(1u << axis)) | (uint32_t)count.varying << axis;
     LayerSpec layer = {CLF_LAYER_SLICE,
-                       DESCRIPTOR(slice, .varying = (uint32_t)begin.varying << axis), INPUTS(x),
-                       VARYING(varying)};
+                       DESCRIPTOR(slice, .varying = (uint32_t)(begin.symbol != 0) << axis),
+                       INPUTS(x), .stated = x->shape};
+    layer.stated.extents[axis] = count;
+    layer.origin[axis] = begin;
     clf_slice_descriptor *descriptor = &layer.descriptor.slice;
     for (uint32_t other = 0; other < x->info.rank; other++) {
         descriptor->step[other] = 1;
@@ -228,12 +211,26 @@ Value *slice(OpContext *node, Value *x, uint32_t axis, Extent begin, Extent coun
     return add_layer(node, layer);
 }
 
-Value *crop(OpContext *node, Value *x, uint32_t axis, Extent front, Extent back)
+Value *crop(OpContext *node, Value *x, uint32_t axis, Size front, Size back)
 {
-    Extent extent = extent_of(x, axis), taken = extent_sum(node, front, back);
+    Size extent = extent_of(x, axis), taken = size_add(node->symbols, front, back);
     REQUIRE(node, taken.value <= extent.value, "it crops more than the axis holds");
-    return slice(node, x, axis, front,
-                 (Extent){extent.value - taken.value, extent.varying || taken.varying}, 1);
+    return slice(node, x, axis, front, size_subtract(node->symbols, extent, taken), 1);
+}
+
+Value *pad(OpContext *node, uint32_t mode, Value *x, const Size *before, const Size *after,
+           Value *value)
+{
+    LayerSpec layer = {CLF_LAYER_PAD, DESCRIPTOR(pad, .mode = mode), INPUTS(x, value)};
+    for (uint32_t axis = 0; axis < x->info.rank; axis++) {
+        Size end = size_add(node->symbols, before[axis], extent_of(x, axis));
+        append_extent(node, &layer.stated, size_add(node->symbols, end, after[axis]));
+        layer.origin[axis] = before[axis];
+        layer.descriptor.pad.before[axis] = before[axis].value;
+        layer.descriptor.pad.after[axis] = after[axis].value;
+        layer.descriptor.pad.varying |= (uint32_t)(before[axis].symbol != 0) << axis;
+    }
+    return add_layer(node, layer);
 }
 
 Value *concat(OpContext *node, uint32_t axis, Value *x, Value *y)

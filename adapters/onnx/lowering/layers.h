@@ -1,47 +1,17 @@
-// The vocabulary that operators are lowered in: shapes whose extents know whether they vary, and a
-// short function for each common layer.
+// The vocabulary that operators are lowered in: a short function for each common layer.
 #ifndef CLFUSE_ADAPTERS_ONNX_LOWERING_LAYERS_H
 #define CLFUSE_ADAPTERS_ONNX_LOWERING_LAYERS_H
 
-#include "adapters/onnx/lowering/operands.h"
-
-// Only its rank, extents and varying bits count. Zeroed, it is a scalar's.
-typedef clf_tensor_info Extents;
-
-static inline Extent fixed(int64_t value) { return (Extent){value, false}; }
-static inline Extent extent_of(const Value *x, uint32_t axis)
-{
-    return (Extent){x->info.shape[axis], x->info.varying >> axis & 1};
-}
-// The bits of the axes from `first` up to `end`.
-static inline uint32_t axis_range(uint32_t first, uint32_t end)
-{
-    return (1u << end) - (1u << first);
-}
+#include "adapters/onnx/lowering/extents.h"
 
 // Evaluates the layer on the host, or records it for the graph.
 Value *add_layer(OpContext *node, LayerSpec layer);
 
-Extent extent_sum(OpContext *node, Extent a, Extent b);
-Extent extent_product(OpContext *node, Extent a, Extent b);
-// The division must leave no remainder.
-Extent extent_quotient(OpContext *node, Extent a, Extent b);
-// The product of the extents whose bits are set.
-Extent extent_across(const Value *x, uint32_t axes);
-
-void append_extent(OpContext *node, Extents *shape, Extent extent);
-// Appends the extents whose bits are set.
-void append_extents(OpContext *node, Extents *shape, const Value *x, uint32_t axes);
-Extents shape_of_list(OpContext *node, List extents);
-#define SHAPE(node, ...)                                                               \
-    shape_of_list(node, (List){true, sizeof((Extent[]){__VA_ARGS__}) / sizeof(Extent), \
-                               (Extent[]){__VA_ARGS__}})
-
 Value *scalar(OpContext *node, OnnxType type, double number);
 // An int64 scalar.
-Value *extent_scalar(OpContext *node, Extent extent);
+Value *extent_scalar(OpContext *node, Size extent);
 // The int64 vector 0, 1, ... count - 1.
-Value *count_up(OpContext *node, Extent count);
+Value *count_up(OpContext *node, Size count);
 
 Value *unary(OpContext *node, uint32_t operation, Value *x);
 Value *binary(OpContext *node, uint32_t operation, Value *x, Value *y);
@@ -55,7 +25,7 @@ Value *widen(OpContext *node, Value *x);
 // x * scale + bias, where either may be NULL.
 Value *scale_and_shift(OpContext *node, Value *x, Value *scale, Value *bias);
 
-Value *reshape(OpContext *node, Value *x, Extents shape);
+Value *reshape(OpContext *node, Value *x, SizedShape shape);
 // Inserts extents of 1, at the axes of the result whose bits are set.
 Value *unsqueeze(OpContext *node, Value *x, uint32_t axes);
 Value *squeeze(OpContext *node, Value *x, uint32_t axes);
@@ -63,11 +33,14 @@ Value *squeeze(OpContext *node, Value *x, uint32_t axes);
 Value *along_axis(OpContext *node, Value *vector, uint32_t axis, uint32_t rank);
 // The permutation is written in digits: "0213".
 Value *transpose(OpContext *node, Value *x, const char *permutation);
-Value *broadcast(OpContext *node, Value *x, Extents shape);
-Value *tile(OpContext *node, Value *x, Extents shape);
-Value *slice(OpContext *node, Value *x, uint32_t axis, Extent begin, Extent count, int64_t step);
+Value *broadcast(OpContext *node, Value *x, SizedShape shape);
+Value *tile(OpContext *node, Value *x, SizedShape shape);
+Value *slice(OpContext *node, Value *x, uint32_t axis, Size begin, Size count, int64_t step);
 // Takes that many elements off the start and the end of an axis.
-Value *crop(OpContext *node, Value *x, uint32_t axis, Extent front, Extent back);
+Value *crop(OpContext *node, Value *x, uint32_t axis, Size front, Size back);
+// The amounts, one for each axis, are not negative. `value` may be NULL.
+Value *pad(OpContext *node, uint32_t mode, Value *x, const Size *before, const Size *after,
+           Value *value);
 Value *concat(OpContext *node, uint32_t axis, Value *x, Value *y);
 Value *gather(OpContext *node, Value *x, Value *indices, uint32_t axis);
 

@@ -1,6 +1,8 @@
 // Reads a node's inputs and attributes, and refuses those of the wrong form.
 #include "adapters/onnx/lowering/operands.h"
 
+#include "adapters/onnx/lowering/arithmetic.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -77,7 +79,7 @@ uint32_t attribute_choice(OpContext *node, const char *name, const char *const *
 
 static List new_list(OpContext *node, size_t count)
 {
-    return (List){true, count, ARENA_NEW(node->values->arena, Extent, count)};
+    return (List){true, count, ARENA_NEW(node->values->arena, Size, count)};
 }
 
 List input_list(OpContext *node, size_t index)
@@ -89,10 +91,8 @@ List input_list(OpContext *node, size_t index)
     REQUIRE(node, !is_float(value->type) && is_row, "\"%s\" must be a list of integers",
             node->source->inputs[index]);
     List list = new_list(node, (size_t)clf_tensor_elements(&value->info));
-    for (size_t i = 0; i < list.count; i++) {
-        Number number = element_of(value, (int64_t)i);
-        list.items[i] = (Extent){number.integer, number.varying};
-    }
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i] = number_size(node->symbols, value->type, element_of(value, (int64_t)i));
     return list;
 }
 
@@ -118,6 +118,19 @@ Number input_scalar(OpContext *node, size_t index)
     return element_of(value, 0);
 }
 
+Number held_scalar(OpContext *node, size_t index)
+{
+    Number number = input_scalar(node, index);
+    return hold_number(node->symbols, input(node, index)->type, number);
+}
+
+Size whole_scalar(OpContext *node, size_t index)
+{
+    Number number = input_scalar(node, index);
+    number = convert_number(node->symbols, number, input(node, index)->type, ONNX_INT64);
+    return number_size(node->symbols, ONNX_INT64, number);
+}
+
 uint32_t checked_axis(OpContext *node, int64_t axis, uint32_t rank)
 {
     REQUIRE(node, axis >= -(int64_t)rank && axis < rank, "a tensor of rank %u has no axis %" PRId64,
@@ -129,7 +142,7 @@ uint32_t axis_bits(OpContext *node, List axes, uint32_t rank)
 {
     uint32_t bits = 0;
     for (size_t i = 0; i < axes.count; i++)
-        bits |= 1u << checked_axis(node, axes.items[i].value, rank);
+        bits |= 1u << checked_axis(node, size_pin(node->symbols, axes.items[i]), rank);
     return bits;
 }
 
@@ -137,8 +150,8 @@ List axes_or_first(OpContext *node, List axes, size_t count, uint32_t rank)
 {
     List resolved = new_list(node, axes.given ? axes.count : count);
     for (size_t i = 0; i < resolved.count; i++)
-        resolved.items[i].value =
-            checked_axis(node, axes.given ? axes.items[i].value : (int64_t)i, rank);
+        resolved.items[i].value = checked_axis(
+            node, axes.given ? size_pin(node->symbols, axes.items[i]) : (int64_t)i, rank);
     REQUIRE(node, (size_t)__builtin_popcount(axis_bits(node, resolved, rank)) == resolved.count,
             "an axis is named twice");
     return resolved;

@@ -4,16 +4,11 @@
 
 #include "adapters/onnx/lowering/value.h"
 
-// An extent, or any integer that may have been computed from one.
-typedef struct {
-    int64_t value;
-    bool varying;
-} Extent;
-
+// Integers that may have been computed from extents. An attribute's are fixed.
 typedef struct {
     bool given;
     size_t count;
-    Extent *items;
+    Size *items;
 } List;
 
 // NULL if the node leaves it out.
@@ -40,10 +35,14 @@ List attribute_list(OpContext *node, const char *name);
 List operand_list(OpContext *node, size_t index, const char *name);
 // The only element of a known input.
 Number input_scalar(OpContext *node, size_t index);
+// The same, held, so that its value may be read.
+Number held_scalar(OpContext *node, size_t index);
+// The same, cast to an integer.
+Size whole_scalar(OpContext *node, size_t index);
 
 // Checks an axis, and counts a negative one from the end.
 uint32_t checked_axis(OpContext *node, int64_t axis, uint32_t rank);
-// A bit for each of the axes.
+// A bit for each of the axes. This and the next pin them.
 uint32_t axis_bits(OpContext *node, List axes, uint32_t rank);
 // The given axes, resolved and all different, or else the first `count`.
 List axes_or_first(OpContext *node, List axes, size_t count, uint32_t rank);

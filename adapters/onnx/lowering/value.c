@@ -1,8 +1,6 @@
 // Makes values, and records each distinct one once.
 #include "adapters/onnx/lowering/value.h"
 
-#include "base/half.h"
-
 #include <clfuse/rules.h>
 
 #include <string.h>
@@ -12,55 +10,46 @@ enum { MAX_MERGED_ELEMENTS = 1 << 20 };
 // Any product of one value's extents stays below this, even if another of them is 0.
 #define MAX_EXTENT_PRODUCT (INT64_C(1) << 48)
 
-typedef union {
-    double float64;
-    float float32;
-    uint16_t float16;
-    int64_t int64;
-    int32_t int32;
-    int8_t int8;
-    uint8_t uint8;
-} ElementBytes;
-
-bool is_float(OnnxType type)
-{
-    return type == ONNX_FLOAT32 || type == ONNX_FLOAT16 || type == ONNX_FLOAT64;
-}
-
 Number element_of(const Value *value, int64_t index)
 {
-    ElementBytes element;
-    size_t size = onnx_type_size(value->type);
-    memcpy(&element, (const char *)value->data + (size_t)index * size, size);
-    Number number = {.varying = value->varies && value->varies[index]};
-    switch (value->type) {
-    case ONNX_FLOAT64: number.real = element.float64; break;
-    case ONNX_FLOAT32: number.real = element.float32; break;
-    case ONNX_FLOAT16: number.real = half_to_float(element.float16); break;
-    case ONNX_INT64: number.integer = element.int64; break;
-    case ONNX_INT32: number.integer = element.int32; break;
-    case ONNX_INT8: number.integer = (int64_t)element.int8; break;
-    default: number.integer = element.uint8;
-    }
+    size_t offset = (size_t)index * onnx_type_size(value->type);
+    Number number = load_number(value->type, (const char *)value->data + offset);
+    if (value->symbols) number.symbol = value->symbols[index];
     return number;
 }
 
 void set_element(Value *constant, int64_t index, Number number)
 {
-    ElementBytes element;
-    switch (constant->type) {
-    case ONNX_FLOAT64: element.float64 = number.real; break;
-    case ONNX_FLOAT32: element.float32 = (float)number.real; break;
-    case ONNX_FLOAT16: element.float16 = half_from_float((float)number.real); break;
-    case ONNX_INT64: element.int64 = number.integer; break;
-    case ONNX_INT32: element.int32 = (int32_t)number.integer; break;
-    case ONNX_BOOL: element.uint8 = number.integer != 0; break;
-    default: element.uint8 = (uint8_t)number.integer;
+    size_t offset = (size_t)index * onnx_type_size(constant->type);
+    store_number(constant->type, number, (char *)constant->data + offset);
+    constant->symbols[index] = number.symbol;
+    constant->elements_change |= number_changes(number);
+    if (number.symbol) constant->info.flags = CLF_TENSOR_VARYING_VALUES;
+}
+
+SizedShape hold_shape(OpContext *node, SizedShape shape)
+{
+    for (uint32_t axis = 0; axis < shape.rank; axis++)
+        shape.extents[axis] = hold_size(node->symbols, shape.extents[axis]);
+    return shape;
+}
+
+static void set_shape(Value *value, SizedShape shape)
+{
+    value->shape = shape;
+    value->info.rank = shape.rank;
+    value->info.varying = 0;
+    for (uint32_t axis = 0; axis < shape.rank; axis++) {
+        value->info.shape[axis] = shape.extents[axis].value;
+        value->info.varying |= (uint32_t)(shape.extents[axis].symbol != 0) << axis;
     }
-    size_t size = onnx_type_size(constant->type);
-    memcpy((char *)constant->data + (size_t)index * size, &element, size);
-    ((bool *)constant->varies)[index] = number.varying;
-    if (number.varying) constant->info.flags = CLF_TENSOR_VARYING_VALUES;
+}
+
+static SizedShape fixed_shape(uint32_t rank, const int64_t *extents)
+{
+    SizedShape shape = {rank};
+    for (uint32_t axis = 0; axis < rank; axis++) shape.extents[axis] = size_fixed(extents[axis]);
+    return shape;
 }
 
 static clf_data_type stand_in_type(OnnxType type)
@@ -75,20 +64,20 @@ static OnnxType onnx_type_of(clf_data_type layer_type)
     return type;
 }
 
-static Value *new_value(OpContext *node, clf_layer_type writer, OnnxType type,
-                        const clf_tensor_info *shape)
+static Value *new_value(OpContext *node, clf_layer_type writer, OnnxType type, SizedShape shape)
 {
     if (!stand_in_type(type)) REFUSE(node, "\"%s\" is %s", node->name, onnx_type_name(type));
     Value *value = ARENA_NEW(node->values->arena, Value, 1);
     *value = (Value){
         .name = node->name,
         .type = type,
-        .info = {.type = stand_in_type(type), .rank = shape->rank, .varying = shape->varying},
+        .info = {.type = stand_in_type(type)},
         .layer = {.type = writer},
     };
+    set_shape(value, shape);
     int64_t product = 1;
-    for (uint32_t axis = 0; axis < shape->rank; axis++) {
-        int64_t extent = value->info.shape[axis] = shape->shape[axis];
+    for (uint32_t axis = 0; axis < shape.rank; axis++) {
+        int64_t extent = value->info.shape[axis];
         REQUIRE(node, extent >= 0, "an extent is negative");
         if (!checked_multiply(product, max_of(extent, 1), &product) || product > MAX_EXTENT_PRODUCT)
             REFUSE(node, "a tensor has more than 2^48 elements");
@@ -114,16 +103,18 @@ static Value *record_once(OpContext *node, Value *value, const void *head, size_
     return record(node, value);
 }
 
-Value *add_input(OpContext *node, const clf_tensor_info *info, const void *data)
+Value *add_input(OpContext *node, clf_data_type type, SizedShape shape)
 {
-    Value *value = new_value(node, CLF_LAYER_INPUT, onnx_type_of(info->type), info);
-    size_t count = (size_t)clf_tensor_elements(info);
-    if (data && count <= MAX_HOST_ELEMENTS) {
-        value->data = data;
-        if (info->flags & CLF_TENSOR_VARYING_VALUES || info->varying)
-            value->varies = memset(ARENA_NEW(node->values->arena, bool, count), true, count);
-    }
-    return record(node, value);
+    return record(node, new_value(node, CLF_LAYER_INPUT, onnx_type_of(type), shape));
+}
+
+void show_elements(OpContext *node, Value *value, const void *data, Symbol *symbols)
+{
+    set_shape(value, hold_shape(node, value->shape));
+    value->data = data;
+    value->symbols = symbols;
+    for (int64_t i = 0; symbols && i < clf_tensor_elements(&value->info); i++)
+        value->elements_change |= number_changes(element_of(value, i));
 }
 
 Value *add_model_constant(OpContext *node, const OnnxTensor *tensor)
@@ -131,24 +122,23 @@ Value *add_model_constant(OpContext *node, const OnnxTensor *tensor)
     if (tensor->rank > CLF_MAX_RANK)
         REFUSE(node, "\"%s\" has rank %d, and the limit is %d", node->name, tensor->rank,
                CLF_MAX_RANK);
-    clf_tensor_info shape = {.rank = (uint32_t)max_of(tensor->rank, 0)};
-    for (uint32_t axis = 0; axis < shape.rank; axis++) shape.shape[axis] = tensor->shape[axis];
-    Value *value = new_value(node, CLF_LAYER_CONSTANT, tensor->type, &shape);
-    value->data = clf_tensor_elements(&shape) ? tensor->data : "";
+    SizedShape shape = fixed_shape((uint32_t)max_of(tensor->rank, 0), tensor->shape);
+    Value *value = new_value(node, CLF_LAYER_CONSTANT, tensor->type, shape);
+    value->data = clf_tensor_elements(&value->info) ? tensor->data : "";
     REQUIRE(node, value->data, "the constant \"%s\" has no data", node->name);
     return record(node, value);
 }
 
-Value *start_constant(OpContext *node, OnnxType type, const clf_tensor_info *shape)
+Value *start_constant(OpContext *node, OnnxType type, SizedShape shape)
 {
-    Value *value = new_value(node, CLF_LAYER_CONSTANT, type, shape);
-    size_t count = (size_t)clf_tensor_elements(shape);
+    Value *value = new_value(node, CLF_LAYER_CONSTANT, type, hold_shape(node, shape));
+    size_t count = (size_t)clf_tensor_elements(&value->info);
     if (count > MAX_HOST_ELEMENTS)
         REFUSE(node, "it needs a table of %zu elements, and the limit is %d", count,
                MAX_HOST_ELEMENTS);
     value->data = arena_allocate(node->values->arena, count, onnx_type_size(type));
-    value->varies = ARENA_NEW(node->values->arena, bool, count);
-    if (shape->varying) value->info.flags = CLF_TENSOR_VARYING_VALUES;
+    value->symbols = ARENA_NEW(node->values->arena, Symbol, count);
+    if (value->info.varying) value->info.flags = CLF_TENSOR_VARYING_VALUES;
     return value;
 }
 
@@ -167,6 +157,21 @@ Value *finish_constant(OpContext *node, Value *constant)
                        count * onnx_type_size(constant->type));
 }
 
+// `example` is the output's shape, which the rules have found valid.
+static SizedShape follow_shape(OpContext *node, const LayerSpec *layer, SizedShape example)
+{
+    SizedShape *inputs = ARENA_NEW(node->values->arena, SizedShape, layer->input_count);
+    for (uint32_t i = 0; i < layer->input_count; i++) inputs[i] = layer->inputs[i]->shape;
+    SizedLayer sized = {layer->type, &layer->descriptor, inputs, layer->input_count,
+                        layer->stated.rank ? layer->stated : example};
+    memcpy(sized.origin, layer->origin, sizeof sized.origin);
+    SizedShape shape = sized_output(node->symbols, &sized);
+    // A Pad's rule takes a stated extent that does not change for one that was not stated.
+    for (uint32_t axis = 0; axis < layer->stated.rank; axis++)
+        size_equal(node->symbols, shape.extents[axis], layer->stated.extents[axis]);
+    return shape;
+}
+
 Value *infer_output(OpContext *node, const LayerSpec *layer)
 {
     clf_tensor_info *infos = ARENA_NEW(node->values->arena, clf_tensor_info, layer->input_count);
@@ -181,10 +186,12 @@ Value *infer_output(OpContext *node, const LayerSpec *layer)
         clf_infer_output(layer->type, layer->descriptor.size ? &layer->descriptor : NULL, infos,
                          layer->input_count, &info, &reason);
     if (status != CLF_OK) arena_escape(node->values->arena, status, "%s", reason.message);
-    if (layer->sets_varying) info.varying = layer->varying;
 
     OnnxType type = wide && info.type == CLF_TYPE_FLOAT32 ? ONNX_FLOAT64 : onnx_type_of(info.type);
-    return new_value(node, layer->type, layer->cast_type ? layer->cast_type : type, &info);
+    Value *output = new_value(node, layer->type, layer->cast_type ? layer->cast_type : type,
+                              fixed_shape(info.rank, info.shape));
+    set_shape(output, follow_shape(node, layer, output->shape));
+    return output;
 }
 
 Value *record_layer(OpContext *node, LayerSpec layer, Value *output)
@@ -195,8 +202,13 @@ Value *record_layer(OpContext *node, LayerSpec layer, Value *output)
     struct {
         uint64_t layer_type;
         clf_tensor_info info;
+        Symbol extents[CLF_MAX_RANK], origin[CLF_MAX_RANK];
         clf_descriptor descriptor;
     } head = {layer.type, output->info};
+    for (uint32_t axis = 0; axis < output->shape.rank; axis++) {
+        head.extents[axis] = size_canonical(node->symbols, output->shape.extents[axis]).symbol;
+        head.origin[axis] = size_canonical(node->symbols, layer.origin[axis]).symbol;
+    }
     memcpy(&head.descriptor, &layer.descriptor, layer.descriptor.size);
     return record_once(node, output, &head,
                        offsetof(__typeof__(head), descriptor) + layer.descriptor.size, layer.inputs,

@@ -6,11 +6,9 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_LOWERING_VALUE_H
 #define CLFUSE_ADAPTERS_ONNX_LOWERING_VALUE_H
 
-#include "adapters/onnx/graph/graph.h"
+#include "adapters/onnx/lowering/numbers.h"
 #include "base/numbers.h"
-#include "base/table.h"
-
-#include <clfuse/layers.h>
+#include "symbols/shapes.h"
 
 // In a value that a shape depends on, or a table that the host fills, such as Range's.
 enum { MAX_HOST_ELEMENTS = 1 << 24 };
@@ -24,9 +22,9 @@ typedef struct {
     Value *const *inputs;      // NULLs at the end are left off
     uint32_t input_count;
     OnnxType cast_type;
-    // Which of the output's extents vary, where that comes from an operand that the layer lacks.
-    bool sets_varying;
-    uint32_t varying;
+    // The Sizes behind the descriptor's numbers, as in a SizedLayer. Most layers leave them zeroed.
+    SizedShape stated;
+    Size origin[CLF_MAX_RANK];
 } LayerSpec;
 
 // These fill in parts of a LayerSpec's initializer.
@@ -35,17 +33,24 @@ typedef struct {
     .input_count = sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *)
 #define DESCRIPTOR(member, ...) \
     .descriptor.member = {.size = sizeof(((clf_descriptor *)0)->member), __VA_ARGS__}
-#define VARYING(bits) .sets_varying = true, .varying = (bits)
 
 struct Value {
     const char *name;
     OnnxType type;
-    clf_tensor_info info; // float64, which never reaches a layer, passes for float32 here
-    LayerSpec layer;      // what writes it: an Input, a Constant or a recorded layer
+    // Its extents are the example's: see extents.h before reading one. Float64, which never reaches
+    // a layer, passes for float32 here.
+    clf_tensor_info info;
+    SizedShape shape;
+    LayerSpec layer; // what writes it: an Input, a Constant or a recorded layer
 
-    const void *data;     // its elements, if the host knows them
-    const bool *varies;   // which of those derive from a varying extent; NULL if none does
+    const void *data;     // its elements, if the host knows them; no extent then changes
+    Symbol *symbols;      // of those, as in a Number; may be NULL if none has one
+    bool elements_change; // one of the symbols does
     uint64_t constant_id; // 0 if the host computed it
+
+    // How many recorded layers deep the host would have to evaluate to know it; 0 if it cannot.
+    uint32_t depth;
+    Value *twin; // once it is needed: a recorded layer's value on the host, or the other way round
 
     bool live;
     uint32_t tensor; // in the builder
@@ -60,6 +65,7 @@ typedef struct {
 // The node being lowered.
 typedef struct {
     Values *values;
+    Symbols *symbols;
     const OnnxNode *source;
     const struct Operator *op;
     const char *name;
@@ -73,27 +79,23 @@ typedef struct {
 #define REQUIRE(node, condition, ...) \
     ((condition) ? (void)0 : arena_escape((node)->values->arena, CLF_INVALID_ARGUMENT, __VA_ARGS__))
 
-// One element: `real` for the float types, else `integer`.
-typedef struct {
-    int64_t integer;
-    double real;
-    bool varying;
-} Number;
-
-bool is_float(OnnxType type);
 Number element_of(const Value *value, int64_t index);
+
+// Holds each extent.
+SizedShape hold_shape(OpContext *node, SizedShape shape);
 
 // The two halves of add_layer. The first checks the layer, and gives its output's type and shape.
 Value *infer_output(OpContext *node, const LayerSpec *layer);
 Value *record_layer(OpContext *node, LayerSpec layer, Value *output);
-// `data` may be NULL.
-Value *add_input(OpContext *node, const clf_tensor_info *info, const void *data);
+Value *add_input(OpContext *node, clf_data_type type, SizedShape shape);
+// Lets the host read a value that a layer writes. The data and the symbols are borrowed.
+void show_elements(OpContext *node, Value *value, const void *data, Symbol *symbols);
 // The data is borrowed.
 Value *add_model_constant(OpContext *node, const OnnxTensor *tensor);
 
 // A constant that the host fills in: set every element, then finish it and use what that returns.
-// Only the shape's extents and varying bits are read.
-Value *start_constant(OpContext *node, OnnxType type, const clf_tensor_info *shape);
+// Its extents are held.
+Value *start_constant(OpContext *node, OnnxType type, SizedShape shape);
 void set_element(Value *constant, int64_t index, Number number);
 Value *finish_constant(OpContext *node, Value *constant);
 

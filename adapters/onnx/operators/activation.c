@@ -33,14 +33,14 @@ static Value *clip_bound(OpContext *node, size_t index, const char *attribute)
     if (has_attribute(node, attribute))
         return scalar(node, input(node, 0)->type, real_attribute(node, attribute, 0));
     Value *bound = input(node, index);
-    return bound && bound->info.rank ? reshape(node, bound, (Extents){0}) : bound;
+    return bound && bound->info.rank ? reshape(node, bound, (SizedShape){0}) : bound;
 }
 
 static bool is_fixed_real(const Value *bound)
 {
     if (!bound || !bound->data || !is_float(bound->type)) return false;
     Number number = element_of(bound, 0);
-    return !number.varying && isfinite(number.real);
+    return !number.symbol && isfinite(number.real);
 }
 
 static Value *lower_clip(OpContext *node)

@@ -12,8 +12,8 @@ static Value *split_heads(OpContext *node, Value *x, const char *attribute)
 {
     if (x->info.rank == 4) return x;
     REQUIRE(node, x->info.rank == 3, "its inputs must have rank 3 or 4");
-    Extent heads = fixed(required_attribute(node, attribute));
-    Extent size = extent_quotient(node, extent_of(x, 2), heads);
+    Size heads = fixed(required_attribute(node, attribute));
+    Size size = extent_quotient(node, extent_of(x, 2), heads);
     return transpose(
         node, reshape(node, x, SHAPE(node, extent_of(x, 0), extent_of(x, 1), heads, size)), "0213");
 }
@@ -24,15 +24,16 @@ static Value *merge_heads(OpContext *node, Value *x)
     if (input(node, 0)->info.rank == 4) return x;
     x = transpose(node, x, "0213");
     return reshape(
-        node, x, SHAPE(node, extent_of(x, 0), extent_of(x, 1), extent_across(x, axis_range(2, 4))));
+        node, x,
+        SHAPE(node, extent_of(x, 0), extent_of(x, 1), extent_across(node, x, axis_range(2, 4))));
 }
 
 // Repeats each head of the keys or values for its group of query heads.
-static Value *repeat_heads(OpContext *node, Value *x, Extent heads)
+static Value *repeat_heads(OpContext *node, Value *x, Size heads)
 {
-    Extent group = extent_quotient(node, heads, extent_of(x, 1));
+    Size group = extent_quotient(node, heads, extent_of(x, 1));
     if (group.value == 1) return x;
-    Extent batch = extent_of(x, 0), length = extent_of(x, 2), size = extent_of(x, 3);
+    Size batch = extent_of(x, 0), length = extent_of(x, 2), size = extent_of(x, 3);
     x = broadcast(node, unsqueeze(node, x, 1u << 2),
                   SHAPE(node, batch, extent_of(x, 1), group, length, size));
     return reshape(node, x, SHAPE(node, batch, heads, length, size));
@@ -51,22 +52,20 @@ static Value *both(OpContext *node, Value *a, Value *b)
 }
 
 // The node's mask or NULL. One that stops short of the last keys hides them.
-static Value *given_mask(OpContext *node, Extent keys)
+static Value *given_mask(OpContext *node, Size keys)
 {
     Value *mask = input(node, MASK);
     if (!mask || !mask->info.rank) return mask;
     uint32_t last = mask->info.rank - 1;
-    if (mask->info.shape[last] >= keys.value) return mask;
-    LayerSpec pad = {
-        CLF_LAYER_PAD, DESCRIPTOR(pad, .mode = CLF_PAD_CONSTANT),
-        INPUTS(mask, is_float(mask->type) ? scalar(node, mask->type, -INFINITY) : NULL),
-        VARYING(mask->info.varying | (uint32_t)keys.varying << last)};
-    pad.descriptor.pad.after[last] = keys.value - mask->info.shape[last];
-    return add_layer(node, pad);
+    if (size_at_most(node->symbols, keys, extent_of(mask, last))) return mask;
+    Size before[CLF_MAX_RANK] = {0}, after[CLF_MAX_RANK] = {0};
+    after[last] = size_subtract(node->symbols, keys, extent_of(mask, last));
+    return pad(node, CLF_PAD_CONSTANT, mask, before, after,
+               is_float(mask->type) ? scalar(node, mask->type, -INFINITY) : NULL);
 }
 
 // Which keys each query may see, going by their positions alone; NULL if all.
-static Value *position_mask(OpContext *node, Extent queries, Extent keys)
+static Value *position_mask(OpContext *node, Size queries, Size keys)
 {
     int64_t left = integer_attribute(node, "left_window_size", -1);
     int64_t right = integer_attribute(node, "is_causal", 0)
@@ -75,7 +74,8 @@ static Value *position_mask(OpContext *node, Extent queries, Extent keys)
     Value *lengths = input(node, KEY_LENGTHS), *past = input(node, PAST_KEY), *allowed = NULL;
     // With a KV cache and a single query, ONNX Runtime applies no causal mask, even to new keys.
     if (node->as_runtime && integer_attribute(node, "is_causal", 0) && queries.value == 1 && past &&
-        past->info.shape[2] && keys.value > past->info.shape[2] + 1)
+        past->info.shape[2] &&
+        size_less(node->symbols, size_offset(node->symbols, extent_of(past, 2), 1), keys))
         right = -1;
     if (left < 0 && right < 0 && !lengths) return NULL;
 
@@ -113,7 +113,8 @@ static Value *zero_blind_rows(OpContext *node, Value *x, Value *visible)
 
 static Value *scaled_scores(OpContext *node, Value *query, Value *key)
 {
-    float scale = real_attribute(node, "scale", 1 / sqrtf((float)query->info.shape[3]));
+    int64_t head_size = size_pin(node->symbols, extent_of(query, 3));
+    float scale = real_attribute(node, "scale", 1 / sqrtf((float)head_size));
     // Half-precision products could overflow if the scale came after them.
     if (query->type == ONNX_FLOAT16)
         return matmul(node, activation(node, CLF_ACTIVATION_LINEAR, query, scale, 0), false, key,
@@ -127,7 +128,7 @@ static Value *lower_attention(OpContext *node)
     Value *key = after_past(node, KEY, PAST_KEY), *value = after_past(node, VALUE, PAST_VALUE);
     set_output(node, 1, key);
     set_output(node, 2, value);
-    Extent heads = extent_of(query, 1), keys = extent_of(key, 2);
+    Size heads = extent_of(query, 1), keys = extent_of(key, 2);
     Value *raw_scores = scaled_scores(node, query, repeat_heads(node, key, heads)),
           *scores = raw_scores;
     float cap = real_attribute(node, "softcap", 0);
@@ -178,12 +179,12 @@ static Value *rotation_table(OpContext *node, size_t index)
 static Value *lower_rotary_embedding(OpContext *node)
 {
     Value *x = split_heads(node, input(node, 0), "num_heads");
-    Extent size = extent_of(x, 3),
-           rotated = fixed(integer_attribute(node, "rotary_embedding_dim", 0));
+    Size size = extent_of(x, 3),
+         rotated = fixed(integer_attribute(node, "rotary_embedding_dim", 0));
     if (!rotated.value) rotated = size;
-    REQUIRE(node, rotated.value >= 0 && rotated.value <= size.value,
+    REQUIRE(node, rotated.value >= 0 && size_at_most(node->symbols, rotated, size),
             "rotary_embedding_dim is out of range");
-    Extent pairs = extent_quotient(node, rotated, fixed(2));
+    Size pairs = extent_quotient(node, rotated, fixed(2));
     bool interleaved = integer_attribute(node, "interleaved", 0);
     Value *first = slice(node, x, 3, fixed(0), pairs, interleaved ? 2 : 1);
     Value *second = slice(node, x, 3, interleaved ? fixed(1) : pairs, pairs, interleaved ? 2 : 1);
@@ -199,8 +200,8 @@ static Value *lower_rotary_embedding(OpContext *node)
     Value *result = concat(node, pair_axis, real, unsqueeze(node, imaginary, 1u << pair_axis));
     result = reshape(node, result,
                      SHAPE(node, extent_of(x, 0), extent_of(x, 1), extent_of(x, 2), rotated));
-    if (rotated.value < size.value) {
-        Extent rest = {size.value - rotated.value, size.varying};
+    if (size_less(node->symbols, rotated, size)) {
+        Size rest = size_subtract(node->symbols, size, rotated);
         result = concat(node, 3, result, slice(node, x, 3, rotated, rest, 1));
     }
     return merge_heads(node, result);

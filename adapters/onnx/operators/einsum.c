@@ -113,7 +113,7 @@ static Value *arrange(OpContext *node, const EinsumTerm *term, const EinsumTerm 
 
 // Gives [batch..., own, shared], and appends the extents that make up `own` to `own_shape`.
 static Value *as_matrices(OpContext *node, const EinsumTerm *term, Labels batch, Labels own,
-                          Labels shared, Extents *own_shape)
+                          Labels shared, SizedShape *own_shape)
 {
     EinsumTerm order = {0};
     append_labels(node, &order, batch);
@@ -124,10 +124,10 @@ static Value *as_matrices(OpContext *node, const EinsumTerm *term, Labels batch,
     Value *x = arrange(node, term, &order);
     append_extents(node, own_shape, x, own_axes);
 
-    Extents shape = {0};
+    SizedShape shape = {0};
     append_extents(node, &shape, x, axis_range(0, batch_end));
-    append_extent(node, &shape, extent_across(x, own_axes));
-    append_extent(node, &shape, extent_across(x, axis_range(own_end, order.rank)));
+    append_extent(node, &shape, extent_across(node, x, own_axes));
+    append_extent(node, &shape, extent_across(node, x, axis_range(own_end, order.rank)));
     return reshape(node, x, shape);
 }
 
@@ -139,13 +139,14 @@ static EinsumTerm contract(OpContext *node, const EinsumTerm *x, const EinsumTer
     for (uint32_t axis = 0; axis < x->rank; axis++) {
         uint32_t label = x->axes[axis];
         if (!(shared & bit(label))) continue;
-        int64_t ours = x->value->info.shape[axis], theirs = y->value->info.shape[axis_of(y, label)];
-        if (ours == theirs) continue;
-        REQUIRE(node, ours == 1 || theirs == 1, "the extents of an axis that it sums over differ");
+        Size ours = extent_of(x->value, axis), theirs = extent_of(y->value, axis_of(y, label));
+        if (size_equal(node->symbols, ours, theirs)) continue;
+        REQUIRE(node, ours.value == 1 || theirs.value == 1,
+                "the extents of an axis that it sums over differ");
         // The factor that is broadcast comes out of the sum, so each operand is summed by itself.
         shared &= ~bit(label);
     }
-    Extents own = {0}, shape = {0};
+    SizedShape own = {0}, shape = {0};
     Value *left = as_matrices(node, x, batch, rows, shared, &own);
     Value *right = as_matrices(node, y, batch, columns, shared, &own);
     Value *product = matmul(node, left, false, right, true);
@@ -155,8 +156,7 @@ static EinsumTerm contract(OpContext *node, const EinsumTerm *x, const EinsumTer
     append_extents(node, &shape, product, axis_range(0, result.rank));
     append_labels(node, &result, rows);
     append_labels(node, &result, columns);
-    for (uint32_t axis = 0; axis < own.rank; axis++)
-        append_extent(node, &shape, (Extent){own.shape[axis], own.varying >> axis & 1});
+    for (uint32_t axis = 0; axis < own.rank; axis++) append_extent(node, &shape, own.extents[axis]);
     result.value = reshape(node, product, shape);
     return result;
 }

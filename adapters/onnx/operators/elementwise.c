@@ -76,7 +76,7 @@ static Value *lower_is_infinite(OpContext *node)
     bool negative = integer_attribute(node, "detect_negative", 1);
     bool positive = integer_attribute(node, "detect_positive", 1);
     if (negative && positive) return unary(node, CLF_UNARY_IS_INF, x);
-    if (!negative && !positive) return broadcast(node, scalar(node, ONNX_BOOL, false), x->info);
+    if (!negative && !positive) return broadcast(node, scalar(node, ONNX_BOOL, false), x->shape);
     return binary_scalar(node, CLF_BINARY_EQUAL, x, negative ? -INFINITY : INFINITY);
 }
 
@@ -116,11 +116,11 @@ static Value *lower_identity(OpContext *node) { return input(node, 0); }
 static Value *lower_dropout(OpContext *node)
 {
     Value *x = input(node, 0);
-    bool training = input(node, 2) && input_scalar(node, 2).integer;
-    if (training && (!input(node, 1) || input_scalar(node, 1).real != 0))
+    bool training = input(node, 2) && held_scalar(node, 2).integer;
+    if (training && (!input(node, 1) || held_scalar(node, 1).real != 0))
         REFUSE(node, "training mode is not supported");
     Value *kept = scalar(node, node->source->opset < 10 ? x->type : ONNX_BOOL, 1);
-    set_output(node, 1, broadcast(node, kept, x->info));
+    set_output(node, 1, broadcast(node, kept, x->shape));
     return x;
 }
 

@@ -1,41 +1,58 @@
 // Operators that take parts of tensors, or put parts together.
 #include "adapters/onnx/operators/operator.h"
 
-// One end of a slice, clamped to the axis.
+// One end of a slice, clamped to the axis. Two that count from the same end lie a distance apart
+// that does not change with the axis's extent.
 typedef struct {
-    int64_t index;
-    bool from_end; // it moves with the axis's extent
+    Size offset;
+    bool from_end;
 } Bound;
 
-static Bound resolve_bound(int64_t bound, int64_t extent, int64_t lowest, int64_t highest)
+static Size bound_index(Symbols *symbols, Bound bound, Size extent)
 {
-    int64_t index = bound < 0 ? bound + extent : bound;
-    if (index > highest) return (Bound){highest, true};
-    return index < lowest ? (Bound){lowest, false} : (Bound){index, bound < 0};
+    return bound.from_end ? size_add(symbols, extent, bound.offset) : bound.offset;
 }
 
-static Value *slice_between(OpContext *node, Value *x, uint32_t axis, Extent start, Extent end,
+// `lowest` counts from the axis's start, and `highest` from its end.
+static Bound resolve_bound(Symbols *symbols, Size given, Size extent, int64_t lowest,
+                           int64_t highest)
+{
+    Bound bound = {given, size_less(symbols, given, fixed(0))};
+    Size index = bound_index(symbols, bound, extent);
+    if (size_less(symbols, size_offset(symbols, extent, highest), index))
+        return (Bound){fixed(highest), true};
+    return size_less(symbols, index, fixed(lowest)) ? (Bound){fixed(lowest), false} : bound;
+}
+
+static Size distance_between(Symbols *symbols, Bound from, Bound to, Size extent)
+{
+    if (from.from_end == to.from_end) return size_subtract(symbols, to.offset, from.offset);
+    return size_subtract(symbols, bound_index(symbols, to, extent),
+                         bound_index(symbols, from, extent));
+}
+
+static Value *slice_between(OpContext *node, Value *x, uint32_t axis, Size start, Size end,
                             int64_t step)
 {
-    Extent extent = extent_of(x, axis);
-    int64_t highest = step > 0 ? extent.value : extent.value - 1;
-    Bound first = resolve_bound(start.value, extent.value, 0, highest);
-    Bound last = resolve_bound(end.value, extent.value, step > 0 ? 0 : -1, highest);
+    Symbols *symbols = node->symbols;
+    Size extent = extent_of(x, axis);
+    int64_t shift = step > 0 ? 0 : -1;
+    Bound first = resolve_bound(symbols, start, extent, 0, shift);
+    Bound last = resolve_bound(symbols, end, extent, shift, shift);
     // ONNX Runtime reads these two as "to the end", whichever way the slice runs.
-    if (node->as_runtime && (end.value == INT32_MAX || end.value == INT64_MAX))
-        last = step > 0 ? (Bound){extent.value, true} : (Bound){-1, false};
+    if (node->as_runtime && !size_less(symbols, end, fixed(INT32_MAX)) &&
+        (size_pin(symbols, end) == INT32_MAX || end.value == INT64_MAX))
+        last = (Bound){fixed(shift), step > 0};
     // Any step past the axis's extent selects one element, and a huge one could overflow.
     step = max_of(-(INT64_C(1) << 48), min_of(step, INT64_C(1) << 48));
     int64_t stride = step > 0 ? step : -step;
     REQUIRE(node, stride > 0, "a step is 0");
-    int64_t distance = step > 0 ? last.index - first.index : first.index - last.index;
-
-    Extent count = {extent.value ? ceil_divide(max_of(distance, 0), stride) : 0,
-                    start.varying || end.varying ||
-                        (extent.varying && first.from_end != last.from_end)};
-    Extent begin = {count.value ? first.index : 0,
-                    start.varying || (extent.varying && first.from_end)};
-    return slice(node, x, axis, begin, count, step);
+    Size distance = step > 0 ? distance_between(symbols, first, last, extent)
+                             : distance_between(symbols, last, first, extent);
+    if (!extent.value || !size_less(symbols, fixed(0), distance))
+        return slice(node, x, axis, fixed(0), fixed(0), step);
+    return slice(node, x, axis, bound_index(symbols, first, extent),
+                 size_ceil_divide(symbols, distance, fixed(stride)), step);
 }
 
 static Value *lower_slice(OpContext *node)
@@ -50,7 +67,7 @@ static Value *lower_slice(OpContext *node)
             "it needs as many starts, ends and steps as axes");
     for (size_t i = 0; i < axes.count; i++)
         x = slice_between(node, x, (uint32_t)axes.items[i].value, starts.items[i], ends.items[i],
-                          steps.given ? steps.items[i].value : 1);
+                          steps.given ? size_pin(node->symbols, steps.items[i]) : 1);
     return x;
 }
 
@@ -64,27 +81,31 @@ static Value *lower_split(OpContext *node)
             (sizes.count ? (int64_t)sizes.count : integer_attribute(node, "num_outputs", parts)) ==
                 parts,
             "it needs an output for each part");
-    Extent extent = extent_of(x, axis), begin = fixed(0);
+    Size extent = extent_of(x, axis), begin = fixed(0);
     for (int64_t i = 0; i < parts; i++) {
-        Extent even = {min_of(ceil_divide(extent.value, parts), extent.value - begin.value),
-                       extent.varying};
-        Extent size = sizes.count ? sizes.items[i] : even;
-        REQUIRE(node, size.value >= 0 && size.value <= extent.value - begin.value,
-                "its parts do not fit the axis");
+        Size left = size_subtract(node->symbols, extent, begin);
+        Size size = sizes.count
+                        ? sizes.items[i]
+                        : size_minimum(node->symbols,
+                                       size_ceil_divide(node->symbols, extent, fixed(parts)), left);
+        // The Slice guards this.
+        REQUIRE(node, size.value >= 0 && size.value <= left.value, "its parts do not fit the axis");
         node->outputs[i] = slice(node, x, axis, begin, size, 1);
-        begin = extent_sum(node, begin, size);
+        begin = size_add(node->symbols, begin, size);
     }
-    REQUIRE(node, begin.value == extent.value, "its parts do not fill the axis");
+    REQUIRE(node, size_equal(node->symbols, begin, extent), "its parts do not fill the axis");
     return node->outputs[0];
 }
 
 // An input that adds nothing to the axis, and whose other extents do not fit `model`'s. ONNX
 // Runtime passes over it, and exports start a growing list with one.
-static bool is_misfit(const Value *x, const Value *model, uint32_t axis)
+static bool is_misfit(OpContext *node, const Value *x, const Value *model, uint32_t axis)
 {
     if (x->info.rank != model->info.rank || x->info.shape[axis]) return false;
     for (uint32_t other = 0; other < x->info.rank; other++)
-        if (other != axis && x->info.shape[other] != model->info.shape[other]) return true;
+        if (other != axis &&
+            !size_equal(node->symbols, extent_of(x, other), extent_of(model, other)))
+            return true;
     return false;
 }
 
@@ -98,7 +119,7 @@ static Value *lower_concat(OpContext *node)
     uint32_t axis = checked_axis(node, named, model->info.rank), kept = 0;
     Value **pieces = ARENA_NEW(node->values->arena, Value *, count);
     for (size_t i = 0; i < count; i++)
-        if (!is_misfit(input(node, i), model, axis)) pieces[kept++] = input(node, i);
+        if (!is_misfit(node, input(node, i), model, axis)) pieces[kept++] = input(node, i);
     return add_layer(node, (LayerSpec){CLF_LAYER_CONCAT, DESCRIPTOR(axis, .axis = (int32_t)axis),
                                        .inputs = pieces, .input_count = kept});
 }
@@ -130,18 +151,26 @@ static Value *pad_value(OpContext *node, OnnxType type)
 }
 
 // A negative amount crops, before anything is added. The amounts become what is left to add.
-static Value *crop_for_pad(OpContext *node, Value *x, uint32_t axis, Extent *before, Extent *after)
+static Value *crop_for_pad(OpContext *node, Value *x, uint32_t axis, Size *before, Size *after)
 {
-    if (before->value >= 0 && after->value >= 0) return x;
-    Extent extent = extent_of(x, axis);
-    int64_t total = extent_sum(node, extent_sum(node, extent, *before), *after).value;
-    REQUIRE(node, total >= 0, "it crops more than the padded axis holds");
-    // A crop that goes past the input takes the rest from the other side's padding.
-    Extent front = {-max_of(min_of(before->value, 0), -extent.value), before->varying};
-    Extent back = {-max_of(min_of(after->value, 0), -extent.value), after->varying};
-    before->value = min_of(max_of(before->value, 0), total);
-    after->value = min_of(max_of(after->value, 0), total);
-    return crop(node, x, axis, front, back);
+    Symbols *symbols = node->symbols;
+    const Size none = fixed(0), extent = extent_of(x, axis);
+    if (size_at_most(symbols, none, *before) && size_at_most(symbols, none, *after)) return x;
+    Size total = size_add(symbols, size_add(symbols, extent, *before), *after);
+    REQUIRE(node, size_at_most(symbols, none, total), "it crops more than the padded axis holds");
+    Size *amounts[] = {before, after}, crops[] = {none, none};
+    for (size_t side = 0; side < 2; side++) {
+        Size *amount = amounts[side];
+        if (size_less(symbols, *amount, none)) {
+            bool takes_all = size_less(symbols, *amount, size_subtract(symbols, none, extent));
+            crops[side] = takes_all ? extent : size_subtract(symbols, none, *amount);
+            *amount = none;
+        } else if (size_less(symbols, total, *amount)) {
+            // A crop that goes past the input takes the rest from the other side's padding.
+            *amount = total;
+        }
+    }
+    return crop(node, x, axis, crops[0], crops[1]);
 }
 
 static Value *lower_pad(OpContext *node)
@@ -155,20 +184,16 @@ static Value *lower_pad(OpContext *node)
                                         [CLF_PAD_REFLECT] = "reflect",
                                         [CLF_PAD_EDGE] = "edge",
                                         [CLF_PAD_WRAP] = "wrap"};
-    clf_pad_descriptor pad = {.size = sizeof pad, .mode = attribute_choice(node, "mode", modes)};
-    uint32_t varying = x->info.varying;
+    uint32_t mode = attribute_choice(node, "mode", modes);
+    Size before[CLF_MAX_RANK] = {0}, after[CLF_MAX_RANK] = {0};
     for (size_t i = 0; i < axes.count; i++) {
         uint32_t axis = (uint32_t)axes.items[i].value;
-        Extent before = amounts.items[i], after = amounts.items[axes.count + i];
-        x = crop_for_pad(node, x, axis, &before, &after);
-        pad.before[axis] = before.value;
-        pad.after[axis] = after.value;
-        pad.varying |= (uint32_t)before.varying << axis;
-        varying |= (uint32_t)(before.varying || after.varying) << axis;
+        before[axis] = amounts.items[i];
+        after[axis] = amounts.items[axes.count + i];
+        x = crop_for_pad(node, x, axis, &before[axis], &after[axis]);
     }
-    Value *value = pad.mode == CLF_PAD_CONSTANT ? pad_value(node, x->type) : NULL;
-    return add_layer(node, (LayerSpec){CLF_LAYER_PAD, .descriptor.pad = pad, INPUTS(x, value),
-                                       VARYING(varying)});
+    return pad(node, mode, x, before, after,
+               mode == CLF_PAD_CONSTANT ? pad_value(node, x->type) : NULL);
 }
 
 static Value *lower_trilu(OpContext *node)
@@ -180,7 +205,7 @@ static Value *lower_trilu(OpContext *node)
     bool upper = integer_attribute(node, "upper", 1);
     Value *kept =
         binary(node, upper ? CLF_BINARY_GREATER_OR_EQUAL : CLF_BINARY_LESS_OR_EQUAL, diagonal,
-               k ? reshape(node, k, (Extents){0}) : scalar(node, ONNX_INT64, 0));
+               k ? reshape(node, k, (SizedShape){0}) : scalar(node, ONNX_INT64, 0));
     return choose(node, kept, x, scalar(node, x->type, 0));
 }
 

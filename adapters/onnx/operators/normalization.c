@@ -41,11 +41,11 @@ static Value *lower_batch(OpContext *node)
     // Before opset 9, each element of an example could have statistics of its own.
     if (integer_attribute(node, "spatial", 1) || input(node, 1)->info.rank == 1)
         return normalize_channels(node, node->inputs);
-    Extent elements = extent_across(x, ~1u);
+    Size elements = extent_across(node, x, ~1u);
     inputs[0] = reshape(node, x, SHAPE(node, extent_of(x, 0), elements));
     for (size_t i = 1; i < COUNT_OF(inputs); i++)
         inputs[i] = reshape(node, input(node, i), SHAPE(node, elements));
-    return reshape(node, normalize_channels(node, inputs), x->info);
+    return reshape(node, normalize_channels(node, inputs), x->shape);
 }
 
 // Before opset 14, having further outputs is what selects training.
@@ -95,22 +95,22 @@ static Value *lower_instance(OpContext *node)
 static Value *lower_group(OpContext *node)
 {
     Value *x = input(node, 0);
-    Extent groups = fixed(required_attribute(node, "num_groups"));
-    Extents shape =
+    Size groups = fixed(required_attribute(node, "num_groups"));
+    SizedShape shape =
         SHAPE(node, extent_of(x, 0), groups, extent_quotient(node, extent_of(x, 1), groups));
     append_extents(node, &shape, x, axis_range(2, x->info.rank));
     Value *grouped = normalize(node, CLF_NORMALIZATION_MEAN_VARIANCE, reshape(node, x, shape),
                                axis_range(2, shape.rank));
     // Until opset 21, the scale and the bias had an element for each group.
-    if (node->source->opset < 21) return reshape(node, scale_channels(node, grouped), x->info);
-    return scale_channels(node, reshape(node, grouped, x->info));
+    if (node->source->opset < 21) return reshape(node, scale_channels(node, grouped), x->shape);
+    return scale_channels(node, reshape(node, grouped, x->shape));
 }
 
 static Value *lower_mean_variance(OpContext *node)
 {
     Value *x = widen(node, input(node, 0));
     List axes = attribute_list(node, "axes");
-    Extent all_but_channels[] = {{0}, {2}, {3}};
+    Size all_but_channels[] = {{0}, {2}, {3}};
     if (!axes.given) axes = (List){true, COUNT_OF(all_but_channels), all_but_channels};
     // ONNX Runtime passes over axes that the input lacks, as the default's are below rank 4.
     size_t kept = 0;
@@ -176,10 +176,10 @@ static Value *lower_softmax(OpContext *node)
     uint32_t axis =
         checked_axis(node, integer_attribute(node, "axis", flattens ? 1 : -1), x->info.rank);
     if (!flattens || axis == x->info.rank - 1) return soft_or_hard_max(node, x, axis);
-    Extents rows = {0};
+    SizedShape rows = {0};
     append_extents(node, &rows, x, axis_range(0, axis));
-    append_extent(node, &rows, extent_across(x, ~axis_range(0, axis)));
-    return reshape(node, soft_or_hard_max(node, reshape(node, x, rows), axis), x->info);
+    append_extent(node, &rows, extent_across(node, x, ~axis_range(0, axis)));
+    return reshape(node, soft_or_hard_max(node, reshape(node, x, rows), axis), x->shape);
 }
 
 // clang-format off

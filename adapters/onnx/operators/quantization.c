@@ -5,7 +5,7 @@ static Value *convert(OpContext *node, clf_layer_type type, Value *x, Value *sca
                       OnnxType integer_type)
 {
     Value *zero_point = input(node, 2);
-    if (!zero_point) zero_point = broadcast(node, scalar(node, integer_type, 0), scale->info);
+    if (!zero_point) zero_point = broadcast(node, scalar(node, integer_type, 0), scale->shape);
     // The default axis need not exist when there is one scale.
     bool per_tensor = clf_tensor_elements(&scale->info) == 1;
     uint32_t axis =

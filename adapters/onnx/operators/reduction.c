@@ -28,7 +28,7 @@ static Value *lower_mean(OpContext *node)
     if (is_float(x->type))
         return reduce_as_asked(node, gives_zero ? CLF_REDUCE_SUM : CLF_REDUCE_MEAN, x);
     Value *sum = reduce_as_asked(node, CLF_REDUCE_SUM, cast(node, x, ONNX_INT64));
-    Value *count = extent_scalar(node, extent_across(x, reduced_axes(node)));
+    Value *count = extent_scalar(node, extent_across(node, x, reduced_axes(node)));
     return cast(node, binary(node, CLF_BINARY_DIV, sum, count), x->type);
 }
 
@@ -72,7 +72,7 @@ static Value *lower_arg_extreme(OpContext *node)
 static Value *lower_cumulative_sum(OpContext *node)
 {
     Value *x = input(node, 0);
-    uint32_t axis = checked_axis(node, input_scalar(node, 1).integer, x->info.rank);
+    uint32_t axis = checked_axis(node, held_scalar(node, 1).integer, x->info.rank);
     bool exclusive = integer_attribute(node, "exclusive", 0);
     bool reverse = integer_attribute(node, "reverse", 0);
     return add_layer(node, (LayerSpec){CLF_LAYER_CUMULATIVE_SUM,

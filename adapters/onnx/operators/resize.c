@@ -1,10 +1,25 @@
 // Resize and Upsample. Where a Resize layer cannot give the same result, each axis is a gather
 // through a table that the host fills: of one index for each output, or of several with weights.
+// A table holds for one size or, where the scale alone gives the positions, for all up to its own.
 #include "adapters/onnx/operators/operator.h"
 #include "adapters/onnx/operators/resize_geometry.h"
 
 #include <math.h>
 #include <string.h>
+
+// The layer's conventions.
+typedef enum { PLAIN, HALF_PIXEL_CENTRES, ALIGNED_CORNERS, CONVENTION_COUNT } Convention;
+
+// Whether a layer matches a node along one axis, as the two operands of a SizeOperation.
+typedef union {
+    struct {
+        int32_t input, output;
+        float scale;
+        unsigned method : 2, mapping : 3, rounding : 3, antialias : 1, has_sizes : 1,
+            convention : 2;
+    };
+    int64_t operands[2];
+} MatchQuery;
 
 static float layer_step(const Resize *resize, const ResizedAxis *axis, bool align_corners)
 {
@@ -13,10 +28,11 @@ static float layer_step(const Resize *resize, const ResizedAxis *axis, bool alig
     return resize->has_sizes || align_corners ? input / output : 1 / axis->scale;
 }
 
-static bool layer_matches(const Resize *resize, const ResizedAxis *axis, bool align_corners,
-                          bool half_pixel)
+static bool layer_matches(const Resize *resize, const ResizedAxis *axis, Convention convention)
 {
-    if (!axis->output.value || axis->output.value > MAX_HOST_ELEMENTS) return false;
+    bool half_pixel = convention == HALF_PIXEL_CENTRES,
+         align_corners = convention == ALIGNED_CORNERS;
+    if (axis->input.value == 1) return true;
     if (resize->method == LINEAR) {
         bool centred = resize->mapping == HALF_PIXEL ||
                        (resize->mapping == PYTORCH_HALF_PIXEL && axis->output.value > 1);
@@ -33,48 +49,141 @@ static bool layer_matches(const Resize *resize, const ResizedAxis *axis, bool al
     return true;
 }
 
-// NULL if none of the layer's three conventions gives the node's result.
-static Value *resize_with_layer(OpContext *node, const Resize *resize, Value *x)
+static bool join_extents(int64_t input, int64_t output, int64_t *out_both)
 {
-    const ResizedAxis *height = &resize->axes[2], *width = &resize->axes[3];
-    if (x->info.rank != 4 || resize->method == CUBIC || resize->mapping == CROP ||
-        !is_unchanged(resize, &resize->axes[0]) || !is_unchanged(resize, &resize->axes[1]))
-        return NULL;
-    for (int convention = 0; convention < 3; convention++) {
-        bool half_pixel = convention == 1, corners = convention == 2;
-        if (!layer_matches(resize, height, corners, half_pixel) ||
-            !layer_matches(resize, width, corners, half_pixel))
-            continue;
-        clf_resize_descriptor descriptor = {
-            .size = sizeof descriptor,
-            .method = resize->method == NEAREST ? CLF_RESIZE_NEAREST : CLF_RESIZE_BILINEAR,
-            .align_corners = corners,
-            .half_pixel_centers = half_pixel,
-            .target_height = height->output.value,
-            .target_width = width->output.value,
-        };
-        if (!resize->has_sizes && !corners) {
-            descriptor.step_height = layer_step(resize, height, false);
-            descriptor.step_width = layer_step(resize, width, false);
-        }
-        uint32_t varying = (x->info.varying & axis_range(0, 2)) |
-                           (uint32_t)height->output.varying << 2 |
-                           (uint32_t)width->output.varying << 3;
-        return add_layer(node, (LayerSpec){CLF_LAYER_RESIZE, .descriptor.resize = descriptor,
-                                           INPUTS(x), VARYING(varying)});
+    *out_both = (MatchQuery){.input = (int32_t)input, .output = (int32_t)output}.operands[0];
+    return input <= INT32_MAX && output > 0 && output <= MAX_HOST_ELEMENTS;
+}
+
+// Rounding decides whether the nearest elements are the same, so each size is checked in full.
+static bool still_matches(int64_t extents, int64_t rest, int64_t *out_nothing)
+{
+    MatchQuery query = {.operands = {extents, rest}};
+    Resize resize = {query.method, query.mapping, query.rounding, query.antialias,
+                     .has_sizes = query.has_sizes};
+    ResizedAxis axis = {fixed(query.input), fixed(query.output),
+                        query.has_sizes ? (float)query.output / (float)query.input : query.scale};
+    *out_nothing = 0;
+    return layer_matches(&resize, &axis, query.convention);
+}
+
+static bool axis_matches(const Resize *resize, const ResizedAxis *axis, Convention convention)
+{
+    int64_t both;
+    return resize->method != CUBIC && resize->mapping != CROP &&
+           join_extents(axis->input.value, axis->output.value, &both) &&
+           layer_matches(resize, axis, convention);
+}
+
+static void guard_match(OpContext *node, const Resize *resize, const ResizedAxis *axis,
+                        Convention convention)
+{
+    if (!size_changes(node->symbols, axis->input) && !size_changes(node->symbols, axis->output))
+        return;
+    MatchQuery query = {.operands = {0}};
+    query.scale = axis->scale;
+    query.method = resize->method;
+    query.mapping = resize->mapping;
+    query.rounding = resize->rounding;
+    query.antialias = resize->antialias;
+    query.has_sizes = resize->has_sizes;
+    query.convention = convention;
+    Size both = size_apply(node->symbols, join_extents, axis->input, axis->output);
+    size_apply(node->symbols, still_matches, both, fixed(query.operands[1]));
+}
+
+// Resizes the last two of four axes. NULL if no convention gives the node's result.
+static Value *resize_with_layer(OpContext *node, const Resize *resize, Value *x,
+                                const ResizedAxis *height, const ResizedAxis *width)
+{
+    Convention convention = PLAIN;
+    while (!axis_matches(resize, height, convention) || !axis_matches(resize, width, convention))
+        if (++convention == CONVENTION_COUNT) return NULL;
+    guard_match(node, resize, height, convention);
+    guard_match(node, resize, width, convention);
+    clf_resize_descriptor descriptor = {
+        .size = sizeof descriptor,
+        .method = resize->method == NEAREST ? CLF_RESIZE_NEAREST : CLF_RESIZE_BILINEAR,
+        .align_corners = convention == ALIGNED_CORNERS,
+        .half_pixel_centers = convention == HALF_PIXEL_CENTRES,
+        .target_height = height->output.value,
+        .target_width = width->output.value,
+    };
+    if (!resize->has_sizes && !descriptor.align_corners) {
+        descriptor.step_height = layer_step(resize, height, false);
+        descriptor.step_width = layer_step(resize, width, false);
     }
-    return NULL;
+    SizedShape shape = SHAPE(node, extent_of(x, 0), extent_of(x, 1), height->output, width->output);
+    return add_layer(node, (LayerSpec){CLF_LAYER_RESIZE, .descriptor.resize = descriptor, INPUTS(x),
+                                       .stated = shape});
+}
+
+// The same for any one axis, as the height of a view.
+static Value *resize_axis_with_layer(OpContext *node, const Resize *resize, Value *x,
+                                     uint32_t along)
+{
+    const ResizedAxis *axis = &resize->axes[along];
+    Size outer = extent_across(node, x, axis_range(0, along));
+    Size inner = extent_across(node, x, ~axis_range(0, along + 1));
+    Value *view = reshape(node, x, SHAPE(node, outer, fixed(1), axis->input, inner));
+    ResizedAxis width = {extent_of(view, 3), extent_of(view, 3), 1, .crop_end = 1};
+    Value *result = resize_with_layer(node, resize, view, axis, &width);
+    SizedShape shape = x->shape;
+    shape.extents[along] = axis->output;
+    return result ? reshape(node, result, shape) : NULL;
+}
+
+static bool axis_changes(OpContext *node, const ResizedAxis *axis)
+{
+    return size_changes(node->symbols, axis->input) || size_changes(node->symbols, axis->output);
+}
+
+// The axis that a table is filled for: the node's own, held, or a longer one whose first rows
+// serve.
+static ResizedAxis table_axis(OpContext *node, const Resize *resize, const ResizedAxis *axis)
+{
+    enum { SHORTEST = 256, GROWTH = 16, LONGEST = 1 << 16 };
+    ResizedAxis table = *axis;
+    bool scale_decides = !resize->has_sizes && !resize->exclude_outside &&
+                         resize->mapping != HALF_PIXEL_SYMMETRIC &&
+                         resize->mapping != ALIGN_CORNERS && resize->mapping != CROP;
+    if (axis_changes(node, axis) && scale_decides && axis->output.value > 1 &&
+        axis->output.value <= LONGEST) {
+        table.input = fixed(INT64_C(1) << 48);
+        table.output = fixed(SHORTEST);
+        while (size_less(node->symbols, table.output, axis->output)) table.output.value *= GROWTH;
+    } else {
+        table.input = hold_size(node->symbols, axis->input);
+        table.output = hold_size(node->symbols, axis->output);
+    }
+    return table;
+}
+
+// Finishes a table, and keeps the rows that the axis needs.
+static Value *table_rows(OpContext *node, Value *table, const ResizedAxis *axis)
+{
+    table = finish_constant(node, table);
+    return axis_changes(node, axis) ? slice(node, table, 0, fixed(0), axis->output, 1) : table;
+}
+
+static Value *gather_rows(OpContext *node, Value *x, Value *indices, const ResizedAxis *axis,
+                          uint32_t along)
+{
+    indices = table_rows(node, indices, axis);
+    if (axis_changes(node, axis))
+        indices = binary(node, CLF_BINARY_MINIMUM, indices,
+                         extent_scalar(node, size_offset(node->symbols, axis->input, -1)));
+    return gather(node, x, indices, along);
 }
 
 static Value *gather_nearest(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
-    const ResizedAxis *axis = &resize->axes[along];
-    Extents shape = SHAPE(node, axis->output);
-    Value *indices = start_constant(node, ONNX_INT64, &shape);
-    for (int64_t i = 0; i < axis->output.value; i++)
+    const ResizedAxis table = table_axis(node, resize, &resize->axes[along]);
+    Value *indices = start_constant(node, ONNX_INT64, SHAPE(node, table.output));
+    for (int64_t i = 0; i < table.output.value; i++)
         set_element(indices, i,
-                    (Number){nearest_index(resize, axis, i), .varying = positions_vary(axis)});
-    return gather(node, x, finish_constant(node, indices), along);
+                    held_if(positions_vary(&table), (Number){nearest_index(resize, &table, i)}));
+    return gather_rows(node, x, indices, &resize->axes[along], along);
 }
 
 static double filter(const Resize *resize, double distance)
@@ -87,16 +196,18 @@ static double filter(const Resize *resize, double distance)
 
 static Value *gather_filtered(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
-    const ResizedAxis *axis = &resize->axes[along];
+    const ResizedAxis table = table_axis(node, resize, &resize->axes[along]), *axis = &table;
     // Antialiasing stretches the filter over all the elements that one output replaces.
     double shrink = resize->antialias && axis->output.value ? fmin(axis->scale, 1) : 1;
     int64_t reach =
         (int64_t)fmin(ceil((resize->method == LINEAR ? 1 : 2) / shrink), MAX_HOST_ELEMENTS);
     int64_t taps = 2 * reach;
     bool varying = positions_vary(axis);
-    Extents shape = SHAPE(node, axis->output, (Extent){taps, varying && resize->antialias});
-    Value *indices = start_constant(node, ONNX_INT64, &shape),
-          *weights = start_constant(node, x->type, &shape);
+    SizedShape shape =
+        SHAPE(node, axis->output,
+              varying && resize->antialias ? size_held(node->symbols, taps) : fixed(taps));
+    Value *indices = start_constant(node, ONNX_INT64, shape),
+          *weights = start_constant(node, x->type, shape);
     double *row = ARENA_NEW(node->values->arena, double, (size_t)taps);
     for (int64_t i = 0; i < axis->output.value; i++) {
         double at = source_position(resize, axis, i), first = floor(at) - (double)(reach - 1),
@@ -106,53 +217,66 @@ static Value *gather_filtered(OpContext *node, const Resize *resize, Value *x, u
             int64_t index = clamp_index(axis, source);
             bool excluded = resize->exclude_outside && (double)index != source;
             total += row[tap] = excluded ? 0 : filter(resize, (source - at) * shrink);
-            set_element(indices, i * taps + tap, (Number){index, .varying = varying});
+            set_element(indices, i * taps + tap, held_if(varying, (Number){index}));
         }
         for (int64_t tap = 0; tap < taps; tap++)
             set_element(weights, i * taps + tap,
-                        (Number){.real = row[tap] / total, .varying = varying});
+                        held_if(varying, (Number){.real = row[tap] / total}));
     }
-    Value *neighbours = gather(node, x, finish_constant(node, indices), along);
-    weights =
-        unsqueeze(node, finish_constant(node, weights), axis_range(2, x->info.rank + 1 - along));
+    Value *neighbours = gather_rows(node, x, indices, &resize->axes[along], along);
+    weights = unsqueeze(node, table_rows(node, weights, &resize->axes[along]),
+                        axis_range(2, x->info.rank + 1 - along));
     // Taps outside the filter must add nothing, but 0 times an infinity is NaN.
     Value *terms = choose(node, binary_scalar(node, CLF_BINARY_EQUAL, weights, 0), weights,
                           binary(node, CLF_BINARY_MUL, neighbours, weights));
     return reduce(node, CLF_REDUCE_SUM, terms, 2u << along, false);
 }
 
-// A crop may reach outside the input, where it gives the extrapolation value.
+// A crop may reach outside the input, where it gives the extrapolation value. Its table has held
+// the axis's extents.
 static Value *fill_outside(OpContext *node, const Resize *resize, Value *x, uint32_t along)
 {
     const ResizedAxis *axis = &resize->axes[along];
-    Extents shape = SHAPE(node, axis->output);
-    Value *inside = start_constant(node, ONNX_BOOL, &shape);
+    SizedShape shape = SHAPE(node, axis->output);
+    Value *inside = start_constant(node, ONNX_BOOL, shape);
     for (int64_t i = 0; i < axis->output.value; i++) {
         float at = source_position(resize, axis, i);
         set_element(inside, i,
-                    (Number){at >= 0 && at <= (float)(axis->input.value - 1),
-                             .varying = positions_vary(axis)});
+                    held_if(positions_vary(axis),
+                            (Number){at >= 0 && at <= (float)(axis->input.value - 1)}));
     }
     inside = along_axis(node, finish_constant(node, inside), along, x->info.rank);
     Value *outside = scalar(node, ONNX_FLOAT32, real_attribute(node, "extrapolation_value", 0));
     return choose(node, inside, x, cast(node, outside, x->type));
 }
 
+static Value *resize_axis(OpContext *node, const Resize *resize, Value *x, uint32_t along)
+{
+    // With sizes, the scale changes too, and only a layer can follow that.
+    Value *result = resize->has_sizes && axis_changes(node, &resize->axes[along])
+                        ? resize_axis_with_layer(node, resize, x, along)
+                        : NULL;
+    if (result) return result;
+    return (resize->method == NEAREST ? gather_nearest : gather_filtered)(node, resize, x, along);
+}
+
 static Value *lower_resize(OpContext *node)
 {
     Value *x = input(node, 0);
     Resize resize = read_resize(node, x);
-    Value *result = resize_with_layer(node, &resize, x);
+    const ResizedAxis *axes = resize.axes;
+    Value *result = NULL;
+    if (x->info.rank == 4 && is_unchanged(node, &resize, &axes[0]) &&
+        is_unchanged(node, &resize, &axes[1]))
+        result = resize_with_layer(node, &resize, x, &axes[2], &axes[3]);
     if (result) return result;
 
     result = resize.method == NEAREST ? x : widen(node, x);
-    for (uint32_t axis = 0; axis < x->info.rank; axis++) {
-        if (is_unchanged(&resize, &resize.axes[axis])) continue;
-        result = (resize.method == NEAREST ? gather_nearest : gather_filtered)(node, &resize,
-                                                                               result, axis);
-    }
+    for (uint32_t axis = 0; axis < x->info.rank; axis++)
+        if (!is_unchanged(node, &resize, &axes[axis]))
+            result = resize_axis(node, &resize, result, axis);
     for (uint32_t axis = 0; resize.mapping == CROP && axis < x->info.rank; axis++)
-        if (!is_unchanged(&resize, &resize.axes[axis]))
+        if (!is_unchanged(node, &resize, &axes[axis]))
             result = fill_outside(node, &resize, result, axis);
     return cast(node, result, x->type);
 }

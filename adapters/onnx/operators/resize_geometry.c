@@ -37,10 +37,37 @@ static const Value *real_list(OpContext *node, size_t index, size_t count)
     return list;
 }
 
+static bool is_in_range(double extent) { return extent >= 0 && extent < 0x1p48; }
+
 static int64_t checked_extent(OpContext *node, double extent)
 {
-    REQUIRE(node, extent >= 0 && extent < 0x1p48, "an extent of its output is out of range");
+    REQUIRE(node, is_in_range(extent), "an extent of its output is out of range");
     return (int64_t)extent;
+}
+
+static float scale_extent(int64_t extent, int64_t scale_bits)
+{
+    return (float)number_from_bits(ONNX_FLOAT32, scale_bits).real * (float)extent;
+}
+
+// These two are SizeOperations.
+static bool scaled_extent(int64_t extent, int64_t scale_bits, int64_t *out_extent)
+{
+    float exact = scale_extent(extent, scale_bits);
+    *out_extent = is_in_range(exact) ? (int64_t)exact : 0;
+    return is_in_range(exact);
+}
+
+static bool leaves_fraction(int64_t extent, int64_t scale_bits, int64_t *out_answer)
+{
+    float exact = scale_extent(extent, scale_bits);
+    *out_answer = exact != floorf(exact);
+    return true;
+}
+
+static Number held_element(OpContext *node, const Value *list, size_t index)
+{
+    return hold_number(node->symbols, list->type, element_of(list, (int64_t)index));
 }
 
 // Upsample had its scales as attributes until opset 9. NULL if there are none.
@@ -53,8 +80,7 @@ static const Value *find_scales(OpContext *node, size_t count)
                            real_attribute(node, "width_scale", 1)};
     REQUIRE(node, count == (list ? list->count : COUNT_OF(image)),
             "it needs a scale for each of %zu axes", count);
-    Extents shape = {.rank = 1, .shape = {(int64_t)count}};
-    Value *scales = start_constant(node, ONNX_FLOAT32, &shape);
+    Value *scales = start_constant(node, ONNX_FLOAT32, SHAPE(node, fixed((int64_t)count)));
     for (size_t i = 0; i < count; i++)
         set_element(scales, (int64_t)i, (Number){.real = list ? list->reals[i] : image[i]});
     return finish_constant(node, scales);
@@ -66,14 +92,17 @@ static void read_scales(OpContext *node, Resize *resize, List axes)
     REQUIRE(node, scales, "it needs scales or sizes");
     for (size_t i = 0; i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
-        Number scale = element_of(scales, (int64_t)i);
+        Number scale = held_element(node, scales, i);
         REQUIRE(node, scale.real > 0, "a scale is not positive");
         axis->scale = (float)scale.real;
-        axis->varying |= scale.varying;
-        float exact = axis->scale * (float)axis->input.value;
-        if (axis->scale != 1) axis->output.value = checked_extent(node, exact);
-        axis->output.varying |= scale.varying;
-        if (!node->as_runtime && resize->mapping == ALIGN_CORNERS && exact != floorf(exact))
+        axis->is_held = scale.symbol;
+        if (axis->scale == 1) continue;
+        Size bits = number_size(node->symbols, scales->type, scale);
+        checked_extent(node, scale_extent(axis->input.value, bits.value));
+        axis->output =
+            size_extent(node->symbols, size_apply(node->symbols, scaled_extent, axis->input, bits));
+        if (!node->as_runtime && resize->mapping == ALIGN_CORNERS &&
+            size_pin(node->symbols, size_apply(node->symbols, leaves_fraction, axis->input, bits)))
             REFUSE(node, "ONNX and ONNX Runtime disagree on align_corners with a scale that gives "
                          "a fractional size; give sizes instead");
     }
@@ -82,17 +111,19 @@ static void read_scales(OpContext *node, Resize *resize, List axes)
 static void keep_aspect_ratio(OpContext *node, Resize *resize, List axes, bool not_larger)
 {
     float scale = not_larger ? INFINITY : 0;
-    bool varying = false;
+    bool is_held = false;
     for (size_t i = 0; i < axes.count; i++) {
         const ResizedAxis *axis = &resize->axes[axes.items[i].value];
         scale = not_larger ? fminf(scale, axis->scale) : fmaxf(scale, axis->scale);
-        varying |= axis->input.varying || axis->output.varying;
+        is_held |= hold_size(node->symbols, axis->input).symbol;
+        is_held |= hold_size(node->symbols, axis->output).symbol;
     }
     for (size_t i = 0; i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
         axis->scale = scale;
+        int64_t output = checked_extent(node, roundf(scale * (float)axis->input.value));
         axis->output =
-            (Extent){checked_extent(node, roundf(scale * (float)axis->input.value)), varying};
+            size_extent(node->symbols, is_held ? size_held(node->symbols, output) : fixed(output));
     }
     resize->has_sizes = false;
 }
@@ -102,8 +133,8 @@ static void read_sizes(OpContext *node, Resize *resize, List axes, List sizes)
     REQUIRE(node, sizes.count == axes.count, "it needs a size for each of %zu axes", axes.count);
     for (size_t i = 0; i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
-        axis->output = sizes.items[i];
-        checked_extent(node, (double)axis->output.value);
+        checked_extent(node, (double)sizes.items[i].value);
+        axis->output = size_extent(node->symbols, sizes.items[i]);
         REQUIRE(node, axis->input.value || !axis->output.value, "an empty axis cannot grow");
         axis->scale = axis->input.value ? (float)axis->output.value / (float)axis->input.value : 1;
     }
@@ -118,25 +149,25 @@ static void read_crop(OpContext *node, Resize *resize, List axes)
     const Value *region = real_list(node, 1, 2 * axes.count);
     for (size_t i = 0; region && i < axes.count; i++) {
         ResizedAxis *axis = &resize->axes[axes.items[i].value];
-        Number start = element_of(region, (int64_t)i),
-               end = element_of(region, (int64_t)(axes.count + i));
+        Number start = held_element(node, region, i),
+               end = held_element(node, region, axes.count + i);
         axis->crop_start = (float)start.real;
         axis->crop_end = (float)end.real;
-        axis->varying |= start.varying || end.varying;
+        axis->is_held |= start.symbol || end.symbol;
     }
 }
 
 // ONNX Runtime copies where the extents stay, whatever the scale and the region say: a whole
 // tensor, an axis whose scale is 1, and with antialiasing any axis.
-static void skip_as_runtime(Resize *resize, uint32_t rank)
+static void skip_as_runtime(OpContext *node, Resize *resize, uint32_t rank)
 {
     bool all_stay = true;
     for (const ResizedAxis *axis = resize->axes; axis < resize->axes + rank; axis++)
-        all_stay &= axis->input.value == axis->output.value;
+        all_stay &= size_equal(node->symbols, axis->input, axis->output);
     for (ResizedAxis *axis = resize->axes; axis < resize->axes + rank; axis++)
-        if (axis->input.value == axis->output.value &&
+        if (size_equal(node->symbols, axis->input, axis->output) &&
             (all_stay || axis->scale == 1 || resize->antialias))
-            *axis = (ResizedAxis){axis->input, axis->output, 1, 0, 1, axis->varying};
+            *axis = (ResizedAxis){axis->input, axis->output, 1, 0, 1, axis->is_held};
 }
 
 Resize read_resize(OpContext *node, const Value *x)
@@ -154,7 +185,7 @@ Resize read_resize(OpContext *node, const Value *x)
     if (resize.mapping == CROP) read_crop(node, &resize, axes);
     if (node->as_runtime && resize.antialias && resize.mapping == CROP)
         REFUSE(node, "ONNX Runtime antialiases a crop in a way of its own");
-    if (node->as_runtime) skip_as_runtime(&resize, x->info.rank);
+    if (node->as_runtime) skip_as_runtime(node, &resize, x->info.rank);
     return resize;
 }
 
@@ -199,13 +230,13 @@ int64_t nearest_index(const Resize *resize, const ResizedAxis *axis, int64_t ind
     }
 }
 
-bool is_unchanged(const Resize *resize, const ResizedAxis *axis)
+bool is_unchanged(OpContext *node, const Resize *resize, const ResizedAxis *axis)
 {
-    return axis->input.value == axis->output.value && axis->scale == 1 &&
+    return size_equal(node->symbols, axis->input, axis->output) && axis->scale == 1 &&
            (resize->mapping != CROP || (axis->crop_start == 0 && axis->crop_end == 1));
 }
 
 bool positions_vary(const ResizedAxis *axis)
 {
-    return axis->varying || axis->input.varying || axis->output.varying;
+    return axis->is_held || axis->input.symbol || axis->output.symbol;
 }

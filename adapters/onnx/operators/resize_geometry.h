@@ -17,10 +17,10 @@ typedef enum {
 typedef enum { HALF_DOWN, HALF_UP, DOWN, UP, UP_IF_SHRINKING } Rounding;
 
 typedef struct {
-    Extent input, output;
-    float scale;
+    Size input, output;
+    float scale; // with sizes, the example's
     float crop_start, crop_end;
-    bool varying; // the positions that it reads
+    bool is_held; // the scale or the region
 } ResizedAxis;
 
 typedef struct {
@@ -34,9 +34,10 @@ typedef struct {
 
 Resize read_resize(OpContext *node, const Value *x);
 
-bool is_unchanged(const Resize *resize, const ResizedAxis *axis);
+bool is_unchanged(OpContext *node, const Resize *resize, const ResizedAxis *axis);
 bool positions_vary(const ResizedAxis *axis);
 
+// These read the example's extents, and guard nothing.
 float source_position(const Resize *resize, const ResizedAxis *axis, int64_t index);
 int64_t nearest_index(const Resize *resize, const ResizedAxis *axis, int64_t index);
 // The input's index that is closest to a whole number.

@@ -10,7 +10,8 @@ typedef struct {
     uint32_t rank;  // 2 or 3
     uint32_t added; // 1 if the first axis is not the node's own, else 0
     clf_data_layout layout;
-    int64_t input[CLF_MAX_SPATIAL_RANK], size[CLF_MAX_SPATIAL_RANK];
+    Size input[CLF_MAX_SPATIAL_RANK];
+    int64_t size[CLF_MAX_SPATIAL_RANK];
     int64_t stride[CLF_MAX_SPATIAL_RANK], dilation[CLF_MAX_SPATIAL_RANK];
     int64_t before[CLF_MAX_SPATIAL_RANK], after[CLF_MAX_SPATIAL_RANK]; // negative amounts crop
 } WindowAxes;
@@ -82,11 +83,13 @@ static WindowAxes read_window(OpContext *node, const Value *x, const Value *weig
         read_axes(node, &window, "pads", 0, 2, -INT32_MAX, window.before);
         read_axes(node, &window, "pads", 1, 2, -INT32_MAX, window.after);
     }
-    window.input[0] = 1;
+    window.input[0] = fixed(1);
     for (uint32_t axis = window.added; axis < window.rank; axis++) {
         uint32_t own = 2 + axis - window.added;
-        window.input[axis] = x->info.shape[own];
-        if (weights) window.size[axis] = in_range(node, "kernel", weights->info.shape[own], 1);
+        window.input[axis] = extent_of(x, own);
+        if (weights)
+            window.size[axis] =
+                in_range(node, "kernel", size_pin(node->symbols, extent_of(weights, own)), 1);
     }
     return window;
 }
@@ -109,25 +112,56 @@ static void share_padding(OpContext *node, WindowAxes *window, uint32_t axis, in
     window->after[axis] = total - window->before[axis];
 }
 
-static WindowAxes read_sliding_window(OpContext *node, const Value *x, const Value *weights)
+// SAME padding's two amounts together. `rest` is how many elements follow the last window's start.
+static int64_t same_total(OpContext *node, int64_t reach, int64_t rest, bool is_convolution)
 {
-    WindowAxes window = read_window(node, x, weights);
-    for (uint32_t axis = 0; pads_to_same(node) && axis < window.rank; axis++) {
-        int64_t last_start =
-            round_up(window.input[axis], window.stride[axis]) - window.stride[axis];
-        // ONNX Runtime pads a pooling as if it had no dilation, and lets a stride that is longer
-        // than the window make the padding negative.
+    int64_t total = reach - 1 - rest;
+    // ONNX Runtime lets a stride that is longer than the window make the padding negative. Its Conv
+    // crops one element less than its poolings.
+    return node->as_runtime ? total + (is_convolution && total < 0) : max_of(total, 0);
+}
+
+// A descriptor's pads are fixed, but a Pad layer's may change.
+static Value *pad_apart(OpContext *node, Value *x, uint32_t axis, Size total, Value *fill)
+{
+    Symbols *symbols = node->symbols;
+    Size before[CLF_MAX_RANK] = {0}, after[CLF_MAX_RANK] = {0};
+    bool more_after = attribute_is(node, "auto_pad", "", "SAME_UPPER");
+    before[axis] = size_divide(symbols, size_offset(symbols, total, !more_after), fixed(2));
+    after[axis] = size_subtract(symbols, total, before[axis]);
+    return pad(node, CLF_PAD_CONSTANT, x, before, after, fill);
+}
+
+// `fill` is what the window's padding amounts to, or NULL if no element does. With one, *x may be
+// replaced by the padded input.
+static WindowAxes read_sliding_window(OpContext *node, Value **x, const Value *weights, Value *fill)
+{
+    Symbols *symbols = node->symbols;
+    WindowAxes window = read_window(node, *x, weights);
+    for (uint32_t axis = window.added; pads_to_same(node) && axis < window.rank; axis++) {
+        int64_t stride = window.stride[axis];
+        Size rest =
+            size_remainder(symbols, size_offset(symbols, window.input[axis], -1), fixed(stride));
+        // ONNX Runtime pads a pooling as if it had no dilation.
         int64_t reach = node->as_runtime && !weights ? window.size[axis] : span(&window, axis);
-        int64_t total = last_start + reach - window.input[axis];
-        if (weights && total < 0) total++; // Its Conv crops one element less than its poolings.
-        share_padding(node, &window, axis, node->as_runtime ? total : max_of(total, 0));
+        bool changes =
+            size_changes(symbols, rest) &&
+            same_total(node, reach, 0, weights) != same_total(node, reach, stride - 1, weights);
+        if (changes && fill && reach >= stride && (weights || window.dilation[axis] == 1)) {
+            uint32_t own = 2 + axis - window.added;
+            *x = pad_apart(node, *x, own, size_subtract(symbols, fixed(reach - 1), rest), fill);
+            window.input[axis] = extent_of(*x, own);
+            continue;
+        }
+        if (changes) size_pin(symbols, rest);
+        share_padding(node, &window, axis, same_total(node, reach, rest.value, weights));
         // No window reads what would be cropped there.
         if (reach == span(&window, axis)) window.after[axis] = max_of(window.after[axis], 0);
     }
     return window;
 }
 
-static Value *convolve(OpContext *node, clf_layer_type type, const WindowAxes *window,
+static Value *convolve(OpContext *node, clf_layer_type type, Value *x, const WindowAxes *window,
                        const int64_t *output_padding)
 {
     clf_convolution_descriptor descriptor = {
@@ -141,7 +175,7 @@ static Value *convolve(OpContext *node, clf_layer_type type, const WindowAxes *w
     describe_axes(descriptor.stride, window->stride);
     describe_axes(descriptor.dilation, window->dilation);
     if (output_padding) describe_axes(descriptor.output_padding, output_padding);
-    Value *x = slide_over(node, window, input(node, 0));
+    x = slide_over(node, window, x);
     Value *weights = add_axis(node, window, input(node, 1));
     return drop_axis(node, window,
                      add_layer(node, (LayerSpec){type, .descriptor.convolution = descriptor,
@@ -150,8 +184,9 @@ static Value *convolve(OpContext *node, clf_layer_type type, const WindowAxes *w
 
 static Value *lower_convolution(OpContext *node)
 {
-    WindowAxes window = read_sliding_window(node, input(node, 0), input(node, 1));
-    return convolve(node, window.rank == 3 ? CLF_LAYER_CONVOLUTION_3D : CLF_LAYER_CONVOLUTION_2D,
+    Value *x = input(node, 0);
+    WindowAxes window = read_sliding_window(node, &x, input(node, 1), scalar(node, x->type, 0));
+    return convolve(node, window.rank == 3 ? CLF_LAYER_CONVOLUTION_3D : CLF_LAYER_CONVOLUTION_2D, x,
                     &window, NULL);
 }
 
@@ -169,9 +204,9 @@ static Value *lower_transposed_convolution(OpContext *node)
         if (shape.count) {
             int64_t wanted = in_range(node, "output_shape",
                                       shape.items[shape.count + axis - window.rank].value, 0);
-            Extent spread =
-                extent_product(node, fixed(window.input[axis]), fixed(window.stride[axis]));
-            int64_t surplus = extent_sum(node, spread, fixed(overlap - wanted)).value;
+            Size spread = size_scale(node->symbols, window.input[axis], window.stride[axis]);
+            int64_t surplus =
+                size_pin(node->symbols, size_offset(node->symbols, spread, overlap - wanted));
             share_padding(node, &window, axis, max_of(surplus, 0));
             extra[axis] = in_range(node, "output_shape", extra[axis] - min_of(surplus, 0), 0);
         } else if (pads_to_same(node)) {
@@ -180,7 +215,13 @@ static Value *lower_transposed_convolution(OpContext *node)
         if (window.before[axis] < 0 || window.after[axis] < 0)
             REFUSE(node, "negative pads are not supported");
     }
-    return convolve(node, CLF_LAYER_TRANSPOSE_CONVOLUTION, &window, extra);
+    return convolve(node, CLF_LAYER_TRANSPOSE_CONVOLUTION, input(node, 0), &window, extra);
+}
+
+static bool window_fits(OpContext *node, const WindowAxes *window, uint32_t axis)
+{
+    int64_t least = span(window, axis) - window->before[axis] - window->after[axis];
+    return size_at_most(node->symbols, fixed(least), window->input[axis]);
 }
 
 // What an average divides by.
@@ -191,9 +232,11 @@ typedef enum { BY_INPUT, BY_PADDED_INPUT, BY_WHOLE_WINDOW } Divisor;
 // makes one window fit, and returns whether it counts.
 static bool fit_window(OpContext *node, WindowAxes *window, uint32_t axis, Divisor divisor)
 {
-    int64_t padded = window->input[axis] + window->before[axis] + window->after[axis];
+    if (window_fits(node, window, axis)) return true;
+    int64_t padded =
+        size_pin(node->symbols, window->input[axis]) + window->before[axis] + window->after[axis];
     int64_t overhang = span(window, axis) - padded, stride = window->stride[axis];
-    if (overhang <= 0 || overhang >= 2 * stride || padded <= 0) return true;
+    if (overhang >= 2 * stride || padded <= 0) return true;
     if (divisor == BY_WHOLE_WINDOW)
         window->after[axis] = in_range(node, "padding", window->after[axis] + overhang, -INT32_MAX);
     else
@@ -236,7 +279,9 @@ static Value *lower_average_pool(OpContext *node)
     Divisor divisor = !integer_attribute(node, "count_include_pad", 0) ? BY_INPUT
                       : ceiling || node->source->opset >= 19           ? BY_PADDED_INPUT
                                                                        : BY_WHOLE_WINDOW;
-    return pool(node, CLF_POOLING_AVERAGE, x, read_sliding_window(node, x, NULL), ceiling, divisor);
+    Value *fill = divisor == BY_INPUT ? NULL : scalar(node, x->type, 0);
+    WindowAxes window = read_sliding_window(node, &x, NULL, fill);
+    return pool(node, CLF_POOLING_AVERAGE, x, window, ceiling, divisor);
 }
 
 static Value *lowest_finite(OpContext *node, OnnxType type)
@@ -249,15 +294,18 @@ static Value *lowest_finite(OpContext *node, OnnxType type)
 static Value *lower_max_pool(OpContext *node)
 {
     Value *x = input(node, 0);
-    WindowAxes window = read_sliding_window(node, x, NULL);
+    Value *fill =
+        is_float(x->type) ? scalar(node, x->type, -INFINITY) : lowest_finite(node, x->type);
+    WindowAxes window = read_sliding_window(node, &x, NULL, fill);
     bool ceiling = integer_attribute(node, "ceil_mode", 0), may_miss = false;
     Value *result = pool(node, CLF_POOLING_MAX, x, window, ceiling, BY_INPUT);
     for (uint32_t axis = 0; axis < window.rank; axis++)
-        may_miss |= window.before[axis] > 0 && window.dilation[axis] > window.input[axis];
+        may_miss |= window.before[axis] > 0 &&
+                    size_less(node->symbols, window.input[axis], fixed(window.dilation[axis]));
     if (!may_miss) return result;
     // A dilated window can step over the whole input. The layer then gives 0, and ONNX Runtime the
     // lowest number.
-    Value *ones = broadcast(node, scalar(node, x->type, 1), x->info);
+    Value *ones = broadcast(node, scalar(node, x->type, 1), x->shape);
     Value *hits =
         cast(node, pool(node, CLF_POOLING_MAX, ones, window, ceiling, BY_INPUT), ONNX_BOOL);
     return choose(node, hits, result, lowest_finite(node, x->type));
@@ -277,12 +325,10 @@ static int64_t norm_order(OpContext *node)
 static Value *lower_lp_pool(OpContext *node)
 {
     Value *x = input(node, 0);
-    WindowAxes window = read_sliding_window(node, x, NULL);
+    WindowAxes window = read_sliding_window(node, &x, NULL, scalar(node, x->type, 0));
     double size = 1;
     for (uint32_t axis = 0; axis < window.rank; axis++) {
-        bool fits =
-            span(&window, axis) <= window.input[axis] + window.before[axis] + window.after[axis];
-        if (fits && integer_attribute(node, "ceil_mode", 0))
+        if (window_fits(node, &window, axis) && integer_attribute(node, "ceil_mode", 0))
             window.after[axis] += window.stride[axis] - 1;
         size *= (double)window.size[axis];
     }

@@ -11,6 +11,7 @@
 
 typedef struct {
     const Job *job;
+    const clf_graph *graph;
     double tolerance;
     Arena arena;
     ARRAY(uint32_t) computing;   // the layers that a cut may follow
@@ -67,7 +68,7 @@ static clf_status compare_prefix(Bisection *search, uint32_t cut, double *out_di
 static clf_status bisect(void *context, clf_error *error)
 {
     Bisection *search = context;
-    const clf_graph *graph = search->job->run.executor->placement->graph;
+    const clf_graph *graph = search->graph;
     const HostTensor *next_input = search->job->run.inputs;
     search->excerpter = excerpter_create(graph, &search->arena);
     search->input_of = ARENA_NEW(&search->arena, const HostTensor *, graph->layer_count);
@@ -96,10 +97,9 @@ static clf_status open_reference(Job *job, clf_error *error)
     return CLF_INVALID_ARGUMENT;
 }
 
-clf_status check_outputs(Job *job, clf_error *error)
+static clf_status check_against(Job *job, const clf_graph *graph, clf_error *error)
 {
     Run *run = &job->run;
-    const clf_graph *graph = run->executor->placement->graph;
     HostTensor *expected;
     TRY(open_reference(job, error));
     TRY(run_graph_once(&job->reference, graph, run->inputs, &run->arena, &expected, error));
@@ -113,7 +113,7 @@ clf_status check_outputs(Job *job, clf_error *error)
     json_real(&job->json, "error", distance);
     json_real(&job->json, "tolerance", tolerance);
     if (!passed) {
-        Bisection search = {job, tolerance};
+        Bisection search = {job, graph, tolerance};
         clf_status status = arena_run(&search.arena, bisect, &search, error);
         arena_release(&search.arena);
         TRY(status);
@@ -126,4 +126,16 @@ clf_status check_outputs(Job *job, clf_error *error)
     }
     json_end_object(&job->json);
     return CLF_OK;
+}
+
+clf_status check_outputs(Job *job, clf_error *error)
+{
+    const PlanLoan *plan = job->run.plan;
+    if (!plan->count) return check_against(job, plan->executable->placement.graph, error);
+    // The plan's graph has the shapes of some other run.
+    LoweredGraph lowered;
+    TRY(job_lower(job, &lowered, error));
+    clf_status status = check_against(job, lowered.graph, error);
+    lowered_graph_release(&lowered);
+    return status;
 }

@@ -69,6 +69,7 @@ static void report_costs(Job *job, double run_ms)
               run->prepare_ms, run->programs_built, plural((uint64_t)run->programs_built), run_ms);
     json_real(&job->json, "prepare_ms", run->prepare_ms);
     json_integer(&job->json, "programs_built", run->programs_built);
+    json_bool(&job->json, "new_plan", run->is_new_plan);
     json_real(&job->json, "run_ms", run_ms);
     json_integer(&job->json, "peak_host_bytes", peak_host_bytes());
 }

@@ -10,15 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-// Each plan keeps its own scratch memory on the device.
-enum { PLANS_KEPT = 4 };
-
 static void release_plan(Job *job)
 {
     Run *run = &job->run;
     executable_return(run->executor);
-    if (run->executable) plan_cache_release(&job->plans, run->executable);
-    run->executable = NULL;
+    if (run->plan) plan_cache_release(&job->plans, run->plan);
+    run->plan = NULL;
     run->executor = NULL;
 }
 
@@ -215,7 +212,7 @@ clf_status job_start(Job *job, clf_error *error)
     return status ? status : check_model(job, error);
 }
 
-static const RunInput *importer_inputs(Job *job)
+static RunInput *importer_inputs(Job *job)
 {
     RunInput *inputs = ARENA_NEW(&job->run.arena, RunInput, job->declared->inputs.count);
     for (size_t i = 0; inputs && i < job->declared->inputs.count; i++)
@@ -234,8 +231,13 @@ static clf_status lower_model(void *context, const RunInput *inputs, LoweredGrap
 
 clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error)
 {
-    const RunInput *inputs = importer_inputs(job);
-    return inputs ? lower_model(job, inputs, out_lowered, error) : FAIL_OUT_OF_MEMORY(error);
+    RunInput *inputs = importer_inputs(job);
+    if (!inputs) return FAIL_OUT_OF_MEMORY(error);
+    const Placement *placement = job->run.plan ? &job->run.plan->executable->placement : NULL;
+    for (size_t i = 0; placement && i < placement->inputs.count; i++)
+        inputs[i].info.varying =
+            placement->graph->tensors[placement->inputs.items[i]]->info.varying;
+    return lower_model(job, inputs, out_lowered, error);
 }
 
 static void note_placement(void *context, const Placement *placement)
@@ -251,15 +253,15 @@ clf_status job_prepare_run(Job *job, clf_error *error)
 {
     Run *run = &job->run;
     if (!job->session.backend_count) TRY(job_open_backends(job, error));
-    job->session.plan_limit = PLANS_KEPT;
     ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
     if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
     const RunInput *inputs = importer_inputs(job);
     if (!inputs) return FAIL_OUT_OF_MEMORY(error);
 
     double start = now_ms();
-    TRY(plan_cache_acquire(&job->plans, inputs, &run->executable, error));
-    TRY(executable_borrow(run->executable, NULL, 0, &run->executor, error));
+    TRY(plan_cache_acquire(&job->plans, inputs, &run->plan, error));
+    TRY(executable_borrow(run->plan->executable, run->plan->values, run->plan->count,
+                          &run->executor, error));
     run->prepare_ms = now_ms() - start;
     for (size_t i = 0; run->is_new_plan && i < run->executor->placement->steps.count; i++) {
         const clf_workload_report *report;

@@ -4,7 +4,7 @@
 #define CLFUSE_HOST_CLI_JOB_JOB_H
 
 #include "adapters/onnx/lower.h"
-#include "adapters/session/plan_cache.h"
+#include "adapters/session/plans/plan_cache.h"
 #include "host-stub/cli/job/arguments.h"
 #include "host-stub/cli/output/json.h"
 
@@ -12,7 +12,7 @@
 typedef struct {
     HostTensor *inputs, *outputs; // in the model's order
     const char **input_paths;     // NULL for an input that was generated
-    Executable *executable;
+    PlanLoan *plan;
     Executor *executor;
     bool is_new_plan; // the cache had none for these inputs
     double prepare_ms;
@@ -59,7 +59,7 @@ clf_status job_read_model(Job *job, clf_error *error);
 // Reads the model while it opens the backends, since a GPU's driver takes a while to start. If
 // an input's file is missing it opens none, so that the mistake is reported at once.
 clf_status job_start(Job *job, clf_error *error);
-// Lowers the model for the run's inputs, with no cache.
+// Lowers the model for the run's inputs, with no cache. What varies in its plan, if any, is marked.
 clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
 
 // Opens the backends if need be, finds or prepares an executor for the run's inputs, and writes
