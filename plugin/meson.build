@@ -73,6 +73,7 @@ plugin_backend = static_library(
     'backend/options.c',
     'backend/ordering.c',
     'tensors/pool.c',
+    'workload/plan_copy.c',
     'workload/port.c',
     'workload/profile.c',
     'backend/queue.c',

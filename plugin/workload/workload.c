@@ -4,6 +4,7 @@
 #include "opencl/target/schedules.h"
 #include "plugin/backend/block.h"
 #include "plugin/passes/planner.h"
+#include "plugin/workload/plan_copy.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -42,10 +43,13 @@ static clf_status replan(clf_workload *workload, const Target *target, clf_error
 {
     Target limited = *target;
     if (workload->backend->options.guard) limited.max_allocation_bytes -= BLOCK_GUARD_OVERHEAD;
-    Arena arena = {0};
+    const clf_graph *graph = workload->subgraph->graph;
+    Arena planning = {0}, arena = {0};
     const Plan *plan = NULL;
-    clf_status status = plan_make(&arena, workload->subgraph->graph, &limited, &plan, error);
+    clf_status status = plan_make(&planning, graph, &limited, &plan, error);
     if (!status) status = check_fit(workload, plan, error);
+    if (!status) status = plan_copy(&arena, plan, graph, &plan, error);
+    arena_release(&planning);
     arena_release(status ? &arena : &workload->plan_arena);
     TRY(status);
     workload->plan_arena = arena;

@@ -1,15 +1,17 @@
 // Plans graphs of several shapes with some number of layers and with ten times as many, and prints
-// the time and the memory that it took.
+// the time and the memory that it took, and the memory that the workload keeps.
 //
 //     planning LAYERS [OPTIONS]
 //
-// It fails if the memory grows much faster than the graph. Time is too noisy to fail on.
+// It fails if the memory grows much faster than the graph, or if the workload keeps most of it.
+// Time is too noisy to fail on.
 #include "base/numbers.h"
 #include "tests/support/runner.h"
 
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
@@ -148,28 +150,49 @@ static const struct {
 };
 
 typedef struct {
-    double seconds, megabytes;
+    double seconds, megabytes, kept_megabytes;
 } Cost;
+
+static double peak_megabytes(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    double kibibytes = 0;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        if (!strncmp(line, "VmHWM:", 6)) kibibytes = strtod(line + 6, NULL);
+    if (status) fclose(status);
+    return 1024e-6 * kibibytes;
+}
+
+// The peak starts again from what is in use now.
+static void restart_peak(void)
+{
+    malloc_trim(0);
+    FILE *control = fopen("/proc/self/clear_refs", "we");
+    if (!control) return;
+    fputs("5", control);
+    fclose(control);
+}
 
 static Cost spent(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     struct mallinfo2 heap = mallinfo2();
-    return (Cost){(double)time.tv_sec + 1e-9 * (double)time.tv_nsec,
+    return (Cost){(double)time.tv_sec + 1e-9 * (double)time.tv_nsec, peak_megabytes(),
                   1e-6 * (double)(heap.uordblks + heap.hblkhd)};
 }
 
-// A workload keeps all that planning it allocated.
 static clf_status measure(const Runner *runner, Cost *out_cost, clf_error *error)
 {
     const clf_graph *graph;
     const clf_optimization *parts;
     TRY(clf_builder_graph(network.builder, &graph, error));
+    restart_peak();
     Cost before = spent();
     TRY(runner->api->optimize_subgraph(runner->backend, graph, NULL, 0, &parts, error));
     Cost after = spent();
-    *out_cost = (Cost){after.seconds - before.seconds, after.megabytes - before.megabytes};
+    *out_cost = (Cost){after.seconds - before.seconds, after.megabytes - before.megabytes,
+                       after.kept_megabytes - before.kept_megabytes};
     clf_status status =
         parts->failed_count ? FAIL(error, CLF_UNSUPPORTED, "%s", parts->failed[0].reason) : CLF_OK;
     for (uint32_t i = 0; i < parts->substitution_count; i++)
@@ -191,15 +214,19 @@ static clf_status measure_shape(const Runner *runner, Builder *build, uint32_t l
 static clf_status measure_all(const Runner *runner, uint32_t layers, clf_error *error)
 {
     clf_status status = CLF_OK;
-    printf("| Graph | %u layers | %u layers |\n|---|---|---|\n", layers, SCALE * layers);
+    printf("| Graph | %u layers | %u layers | kept of that |\n|---|---|---|---|\n", layers,
+           SCALE * layers);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         Cost small, large;
         TRY(measure_shape(runner, shapes[i].build, layers, &small, error));
         TRY(measure_shape(runner, shapes[i].build, SCALE * layers, &large, error));
-        printf("| %s | %.0f ms, %.0f MB | %.0f ms, %.0f MB |\n", shapes[i].name,
-               1e3 * small.seconds, small.megabytes, 1e3 * large.seconds, large.megabytes);
+        printf("| %s | %.0f ms, %.0f MB | %.0f ms, %.0f MB | %.0f MB |\n", shapes[i].name,
+               1e3 * small.seconds, small.megabytes, 1e3 * large.seconds, large.megabytes,
+               large.kept_megabytes);
         if (large.megabytes >= MOST_GROWTH * small.megabytes)
             status = FAIL(error, CLF_OUT_OF_MEMORY, "memory grows too fast: %s", shapes[i].name);
+        if (2 * large.kept_megabytes > large.megabytes)
+            status = FAIL(error, CLF_OUT_OF_MEMORY, "too much is kept: %s", shapes[i].name);
     }
     return status;
 }
