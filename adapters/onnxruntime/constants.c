@@ -39,16 +39,18 @@ static bool find_external(Constants *constants, ExternalPlace place, OnnxTensor 
         table_put_named(&constants->external_by_path, place.path, file);
     }
     if (place.offset > file->size || bytes > file->size - place.offset) return false;
+    uint64_t start = hash_bytes(tensor->data, PAGE, 0);
     bool is_there = same_ends(file->bytes + place.offset, tensor->data, bytes);
     give_back_pages(file->bytes + place.offset, bytes);
     if (!is_there) return false;
     const struct stat *status = &file->status;
     const uint64_t identity[] = {status->st_dev,
                                  status->st_ino,
-                                 (uint64_t)status->st_mtim.tv_sec,
-                                 (uint64_t)status->st_mtim.tv_nsec,
+                                 (uint64_t)status->st_ctim.tv_sec,
+                                 (uint64_t)status->st_ctim.tv_nsec,
                                  place.offset,
-                                 bytes};
+                                 bytes,
+                                 start};
     tensor->data = file->bytes + place.offset;
     tensor->id = id_from(identity, sizeof identity);
     return true;

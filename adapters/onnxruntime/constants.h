@@ -29,7 +29,7 @@ typedef struct {
 } Constants;
 
 // Gives the tensor an id, and data that lasts as long as the constants. Equal bytes get equal ids,
-// so that fused nodes share them, here and on the device.
+// so that fused nodes share them, and on the device sessions too.
 clf_status constants_keep(Constants *constants, const Ort *ort, ExternalPlace place,
                           OnnxTensor *tensor, clf_error *error);
 // For when ONNX Runtime has freed its own copies, which glibc would otherwise keep in the heap.

@@ -121,8 +121,12 @@ static clf_status open_device(clf_backend *backend, clf_backend_config config, c
         REQUIRE(config.peers[i], error);
         peers[i] = &config.peers[i]->device;
     }
-    return device_open(&backend->device, &backend->arena, backend->options.device, peers,
-                       config.peer_count, error);
+    TRY(device_open(&backend->device, &backend->arena, backend->options.device, peers,
+                    config.peer_count, error));
+    for (size_t i = 0; i < config.peer_count && !backend->weights; i++)
+        if (peers[i]->context == backend->device.context)
+            backend->weights = weight_store_retain(config.peers[i]->weights);
+    return CLF_OK;
 }
 
 static clf_status start(clf_backend *backend, const clf_backend_config *given, cl_context context,
@@ -135,6 +139,8 @@ static clf_status start(clf_backend *backend, const clf_backend_config *given, c
     TRY(configure(backend, config, error));
     TRY(context ? device_adopt(&backend->device, &backend->arena, context, id, error)
                 : open_device(backend, config, error));
+    if (!backend->weights) backend->weights = weight_store_create();
+    if (!backend->weights) return FAIL_OUT_OF_MEMORY(error);
     backend->info = device_info(&backend->device.hardware);
     TRY(read_tuning_file(backend, error));
     return set_target(backend, error);
@@ -149,7 +155,6 @@ static clf_status create(const clf_backend_config *config, cl_context context, c
     clf_backend *backend = calloc(1, sizeof *backend);
     if (!backend) return FAIL_OUT_OF_MEMORY(error);
     pthread_mutex_init(&backend->preparing, NULL);
-    pthread_mutex_init(&backend->weights.lock, NULL);
     clf_status status = start(backend, config, context, id, error);
     if (status)
         backend_destroy(backend);
@@ -178,7 +183,7 @@ void backend_destroy(clf_backend *backend)
     programs_release(&backend->programs);
     results_destroy(backend->results);
     device_close(&backend->device);
-    pthread_mutex_destroy(&backend->weights.lock);
+    weight_store_release(backend->weights);
     pthread_mutex_destroy(&backend->preparing);
     arena_release(&backend->arena);
     free(backend);

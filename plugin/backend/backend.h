@@ -25,7 +25,7 @@ struct clf_backend {
     clf_device_info info;
     Target target;
     TuningResults *results; // NULL without a tuning file
-    WeightStore weights;
+    WeightStore *weights;
     void (*constant_copied)(void *user, const void *data, size_t bytes); // the host's, or NULL
     // Workloads are prepared one at a time, so that two that are alike build and pack only once.
     pthread_mutex_t preparing;

@@ -3,6 +3,26 @@
 #include <search.h>
 #include <stdlib.h>
 
+WeightStore *weight_store_create(void)
+{
+    WeightStore *store = malloc(sizeof *store);
+    if (store) *store = (WeightStore){PTHREAD_MUTEX_INITIALIZER, .references = 1};
+    return store;
+}
+
+WeightStore *weight_store_retain(WeightStore *store)
+{
+    store->references++;
+    return store;
+}
+
+void weight_store_release(WeightStore *store)
+{
+    if (!store || --store->references) return;
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
+
 // The size counts too, so that a host that misuses an id cannot make a kernel read out of bounds.
 static int compare(const void *left, const void *right)
 {

@@ -1,10 +1,12 @@
-// The constant and prepared buffers that a backend's workloads share, by key. Any thread.
+// The constant and prepared buffers that workloads share, by key. Backends that share memory have
+// one store. Any thread.
 #ifndef CLFUSE_PLUGIN_BACKEND_WEIGHT_STORE_H
 #define CLFUSE_PLUGIN_BACKEND_WEIGHT_STORE_H
 
 #include "opencl/runtime/device.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 typedef struct {
     uint64_t key;
@@ -17,7 +19,14 @@ typedef struct {
 typedef struct {
     pthread_mutex_t lock;
     void *tree; // of <search.h>
+    atomic_size_t references;
 } WeightStore;
+
+// NULL if memory ran out.
+WeightStore *weight_store_create(void);
+WeightStore *weight_store_retain(WeightStore *store);
+// Accepts NULL.
+void weight_store_release(WeightStore *store);
 
 // A weight that is not yet shared, with one reference.
 clf_status weight_create(const Device *device, uint64_t key, int64_t bytes, Weight **out_weight,

@@ -1,5 +1,6 @@
 #include "plugin/workload/weights.h"
 
+#include "base/hash.h"
 #include "plugin/backend/queue.h"
 
 enum { UPLOAD_PIECE_BYTES = 8 << 20, LARGEST_SPARE = 32 << 20 };
@@ -9,13 +10,21 @@ enum { UPLOAD_PIECE_BYTES = 8 << 20, LARGEST_SPARE = 32 << 20 };
          argument < (code)->arguments.items + (code)->arguments.count; argument++) \
         if (argument->kind == ARGUMENT_BUFFER)
 
+// A peer with other options may compute other last bits from the same constants.
+static uint64_t key_of(const Weights *weights, const PlanBuffer *buffer)
+{
+    const Target *target = &weights->backend->target;
+    if (!buffer->key || buffer->kind == BUFFER_CONSTANT) return buffer->key;
+    return hash_integer(target->schedule, hash_integer(target->precision, buffer->key));
+}
+
 // Takes the buffer from the store, or else marks it as missing.
 static void want(Weights *weights, uint32_t index, bool *missing)
 {
     const PlanBuffer *buffer = &weights->plan->buffers.items[index];
     if (weights->of_buffer[index] || missing[index]) return;
     weights->of_buffer[index] =
-        weight_find(&weights->backend->weights, buffer->key, buffer->bytes.value);
+        weight_find(weights->backend->weights, key_of(weights, buffer), buffer->bytes.value);
     missing[index] = !weights->of_buffer[index];
 }
 
@@ -87,7 +96,7 @@ static clf_status upload(const clf_backend *backend, clf_queue *queue, const Pla
 static void set_aside(Weights *weights, Weight **weight)
 {
     if (!*weight || (*weight)->shared || (*weight)->bytes > LARGEST_SPARE) {
-        weight_release(&weights->backend->weights, weight);
+        weight_release(weights->backend->weights, weight);
         return;
     }
     weights->spares[weights->spare_count++] = *weight;
@@ -103,14 +112,14 @@ static Weight *take_spare(Weights *weights, int64_t bytes)
     if (!weights->spare_count) return NULL;
     Weight *taken = best ? *best : *spares;
     *(best ? best : spares) = spares[--weights->spare_count];
-    if (!best) weight_release(&weights->backend->weights, &taken);
+    if (!best) weight_release(weights->backend->weights, &taken);
     return taken;
 }
 
 static void release_spares(Weights *weights)
 {
     while (weights->spare_count)
-        weight_release(&weights->backend->weights, &weights->spares[--weights->spare_count]);
+        weight_release(weights->backend->weights, &weights->spares[--weights->spare_count]);
 }
 
 // Gives a buffer its memory, and a constant its data, unless it has them.
@@ -121,8 +130,8 @@ static clf_status materialize(Weights *weights, clf_queue *queue, uint32_t index
     if (*weight) return CLF_OK;
     if (!is_weight(buffer)) *weight = take_spare(weights, buffer->bytes.value);
     if (!*weight)
-        TRY(weight_create(&weights->backend->device, buffer->key, buffer->bytes.value, weight,
-                          error));
+        TRY(weight_create(&weights->backend->device, key_of(weights, buffer), buffer->bytes.value,
+                          weight, error));
     if (buffer->kind != BUFFER_CONSTANT) return CLF_OK;
     return upload(weights->backend, queue, buffer, (*weight)->memory, error);
 }
@@ -200,7 +209,7 @@ static clf_status make_all(Weights *weights, clf_queue *queue, const Built *buil
     for (uint32_t i = 0; i < plan->buffers.count; i++) {
         const PlanBuffer *buffer = &plan->buffers.items[i];
         if (is_weight(buffer))
-            TRY(weight_share(&weights->backend->weights, &weights->of_buffer[i], error));
+            TRY(weight_share(weights->backend->weights, &weights->of_buffer[i], error));
         // Planning may have looked through one that was on the device already.
         if (buffer->kind == BUFFER_CONSTANT)
             report_copied(weights->backend, buffer->data, buffer->bytes.value);
@@ -221,6 +230,6 @@ void weights_release(Weights *weights)
 {
     release_spares(weights);
     for (size_t i = 0; weights->of_buffer && i < weights->plan->buffers.count; i++)
-        weight_release(&weights->backend->weights, &weights->of_buffer[i]);
+        weight_release(weights->backend->weights, &weights->of_buffer[i]);
     *weights = (Weights){0};
 }

@@ -81,6 +81,25 @@ START_TEST(workloads_share_weights_for_as_long_as_one_lives)
     for (size_t i = 0; i < COUNT_OF(samples); i++) sample_release(&samples[i]);
 }
 
+START_TEST(peers_share_weights)
+{
+    Rig peer = rig;
+    clf_backend_config config = {sizeof config, .peers = &rig.backend, .peer_count = 1};
+    EXPECT_OK(rig.api->create_backend(&config, &peer.backend, &why));
+    Sample sample = sample_matmul(37);
+    Job jobs[] = {{&rig, &sample}, {&peer, &sample}};
+    EXPECT_OK(job_prepare(&jobs[0], &why));
+    size_t held = layer.bytes;
+    EXPECT_OK(job_prepare(&jobs[1], &why));
+    ck_assert_uint_eq(layer.bytes, held);
+    job_close(&jobs[0]);
+    EXPECT_OK(job_check(&jobs[1], &why));
+    job_close(&jobs[1]);
+    rig.api->destroy_backend(peer.backend);
+    ck_assert_uint_eq(layer.bytes, 0);
+    sample_release(&sample);
+}
+
 START_TEST(preparing_holds_one_raw_weight_at_a_time)
 {
     enum { LAYERS = 12 };
@@ -105,6 +124,7 @@ TCase *economy_tests(void)
     tcase_add_test(tests, a_run_only_launches);
     tcase_add_test(tests, binding_sets_only_what_changed);
     tcase_add_test(tests, workloads_share_weights_for_as_long_as_one_lives);
+    tcase_add_test(tests, peers_share_weights);
     tcase_add_test(tests, preparing_holds_one_raw_weight_at_a_time);
     return tests;
 }

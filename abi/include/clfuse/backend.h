@@ -39,7 +39,8 @@ typedef struct clf_backend_config {
     /* A long task's name, and how much of it is done. The last call has done == total. */
     void (*progress)(void *user, const char *task, uint32_t done, uint32_t total);
     /* Since 1.1: open backends of this plugin. The new one shares memory with the first of them
-     * that has the same device, and with all that do so with that one. They need not outlive it. */
+     * that has the same device, and with all that do so with that one. They need not outlive it.
+     * Among backends that share memory, a constant_id means the same bytes. */
     clf_backend *const *peers;
     size_t peer_count;
     /* Since 1.1. The backend has its own copy of these bytes of a constant. They must stay

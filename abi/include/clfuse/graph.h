@@ -17,8 +17,8 @@ typedef struct clf_tensor {
     const char *name; /* any text, or NULL */
     /* Set exactly for the output of a Constant layer, unless it is empty. At any alignment. */
     const void *constant_data;
-    /* Within one backend object, constants with the same id hold the same bytes, and workloads
-     * share what they derive from them. 0 shares nothing. */
+    /* Within one backend object and its peers, constants with the same id hold the same bytes, and
+     * workloads share what they derive from them. 0 shares nothing. */
     uint64_t constant_id;
     /* Since 1.1: the symbol of each extent that changes; a constant has none. An extent needs one
      * if its tensor enters a workload, or if its layer's descriptor states it (a shape, a Slice's
