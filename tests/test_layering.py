@@ -54,7 +54,8 @@ MAY_INCLUDE = {
     "adapters/onnx": IMPORTER
     | {"adapters/session", "adapters/onnx/lowering", "adapters/onnx/operators"},
     "adapters/onnx/reader": IMPORTER,
-    "adapters/onnxruntime": IMPORTER | {"adapters/session", "adapters/session/plans"},
+    "adapters/onnxruntime": IMPORTER
+    | {"adapters/session", "adapters/session/memory", "adapters/session/plans"},
     "host-stub/tensors": {PUBLIC, "adapters/session"},
     "host-stub/verify": RUNNING,
     "host-stub/cli/output": RUNNING,

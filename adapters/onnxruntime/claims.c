@@ -3,6 +3,7 @@
 #include "adapters/onnxruntime/claims.h"
 
 #include "adapters/onnx/model.h"
+#include "adapters/onnxruntime/control_flow.h"
 #include "adapters/onnxruntime/trial.h"
 
 #include <clfuse/grouping.h>
@@ -60,6 +61,18 @@ static clf_status avoid_name_clashes(Claims *claims, clf_error *error)
     if (!parent || strncmp(claims->ort->version, "1.24.", strlen("1.24.")) != 0) return CLF_OK;
     for (uint32_t n = 1; n < claims->end; n++)
         refuse(claims, node_at(claims, n), "inside If, Loop or Scan it needs ONNX Runtime 1.25");
+    return CLF_OK;
+}
+
+static clf_status take_control_flow(Claims *claims, clf_error *error)
+{
+    for (uint32_t n = 1; n < claims->end; n++) {
+        bool is_taken = false;
+        if (claims->owners[n] == CLAIMED)
+            TRY(control_flow_claim(claims->ort, &claims->view, n - 1, &claims->arena,
+                                   claims->support, &is_taken, error));
+        if (is_taken) claims->owners[n] = CLF_UNGROUPED;
+    }
     return CLF_OK;
 }
 
@@ -159,6 +172,49 @@ static clf_status keep_float64_inside(Claims *claims, clf_error *error)
     return group_nodes(claims, error);
 }
 
+static void refuse_dead_groups(Claims *claims)
+{
+    bool *has_output = ARENA_NEW(&claims->arena, bool, claims->group_count);
+    for (size_t i = 0; i < claims->edges.count; i++) {
+        clf_edge edge = claims->edges.items[i];
+        if (claims->owners[edge.from] == CLAIMED && crosses(claims, edge))
+            has_output[claims->groups[edge.from]] = true;
+    }
+    for (uint32_t n = 1; n < claims->end; n++)
+        if (claims->owners[n] == CLAIMED && !has_output[claims->groups[n]])
+            refuse(claims, node_at(claims, n), "no output depends on it");
+}
+
+static bool has_default(const Claims *claims, const char *name)
+{
+    WeightKind kind = view_weight(&claims->view, name).kind;
+    return kind == WEIGHT_DEFAULT ||
+           (kind == WEIGHT_NONE && initializer_is_replaced(claims->initializers, name));
+}
+
+// If an initializer has readers on the host and on a device, ONNX Runtime gives the device a copy
+// under another name, which a value that a run feeds would not reach. True if it refused a node.
+static bool keep_defaults_on_one_side(Claims *claims)
+{
+    Table on_host = {.arena = &claims->arena};
+    for (uint32_t n = 1; n < claims->end; n++) {
+        const OnnxNode *node = node_at(claims, n);
+        for (size_t i = 0; claims->owners[n] != CLAIMED && i < node->input_count; i++)
+            if (has_default(claims, node->inputs[i]))
+                table_put_named(&on_host, node->inputs[i], node);
+    }
+    bool has_refused = false;
+    for (uint32_t n = 1; n < claims->end; n++) {
+        const OnnxNode *node = node_at(claims, n);
+        for (size_t i = 0; claims->owners[n] == CLAIMED && i < node->input_count; i++) {
+            if (!table_get_named(&on_host, node->inputs[i])) continue;
+            refuse(claims, node, "it shares an input that has a default with a node that is left");
+            has_refused = true;
+        }
+    }
+    return has_refused;
+}
+
 static bool reads_replaced_weight(const Claims *claims, const OnnxNode *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
@@ -170,25 +226,17 @@ static clf_status submit_groups(Claims *claims, clf_error *error)
 {
     typedef struct {
         ARRAY(const OrtNode *) nodes;
-        bool has_output, has_replaced_weight;
+        bool has_replaced_weight;
     } Group;
     Group *groups = ARENA_NEW(&claims->arena, Group, claims->group_count);
-    for (size_t i = 0; i < claims->edges.count; i++) {
-        clf_edge edge = claims->edges.items[i];
-        if (claims->owners[edge.from] == CLAIMED && crosses(claims, edge))
-            groups[claims->groups[edge.from]].has_output = true;
-    }
     for (uint32_t n = 1; n < claims->end; n++) {
         if (claims->owners[n] != CLAIMED) continue;
         Group *group = &groups[claims->groups[n]];
         group->has_replaced_weight |= reads_replaced_weight(claims, node_at(claims, n));
-        if (group->has_output)
-            ARRAY_PUSH(&claims->arena, &group->nodes, claims->view.nodes[n - 1]);
-        else
-            refuse(claims, node_at(claims, n), "no output depends on it");
+        ARRAY_PUSH(&claims->arena, &group->nodes, claims->view.nodes[n - 1]);
     }
     for (const Group *group = groups; group < groups + claims->group_count; group++) {
-        if (!group->has_output) continue;
+        if (!group->nodes.count) continue;
         // A fused node keeps its constants, but a replaced one reaches it only as an input.
         const OrtNodeFusionOptions options = {
             PROVIDER_API_VERSION, .drop_constant_initializers = !group->has_replaced_weight};
@@ -210,11 +258,15 @@ static clf_status decide(void *context, clf_error *error)
     claims->groups = ARENA_NEW(&claims->arena, uint32_t, claims->end + 1);
     TRY(skip_taken_nodes(claims, error));
     TRY(avoid_name_clashes(claims, error));
+    TRY(take_control_flow(claims, error));
     find_edges(claims);
     TRY(ask_importer(claims, error));
     TRY(ask_backend(claims, error));
-    TRY(group_nodes(claims, error));
-    TRY(keep_float64_inside(claims, error));
+    do {
+        TRY(group_nodes(claims, error));
+        TRY(keep_float64_inside(claims, error));
+        refuse_dead_groups(claims);
+    } while (claims->ort->tensors && keep_defaults_on_one_side(claims));
     return submit_groups(claims, error);
 }
 

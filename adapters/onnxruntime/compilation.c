@@ -2,6 +2,7 @@
 
 #include "adapters/onnx/graph/tied.h"
 #include "adapters/onnxruntime/fused_node.h"
+#include "adapters/onnxruntime/replacements.h"
 
 static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
                               clf_error *error)
@@ -77,6 +78,27 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
     return CLF_OK;
 }
 
+// With device tensors, a run is given the model's own value for these. So each becomes a default.
+static clf_status keep_replacements(Compilation *compilation, clf_error *error)
+{
+    FusedNode *node = compilation->node;
+    OnnxTensors inputs = compilation->view.graph.inputs;
+    OnnxTensor *values = ARENA_NEW(&compilation->scratch, OnnxTensor, inputs.count);
+    InputWeight **weights = ARENA_NEW(&compilation->scratch, InputWeight *, inputs.count);
+    size_t count = 0;
+    for (size_t i = 0; node->ort->tensors && i < inputs.count; i++) {
+        if (!initializer_is_replaced(compilation->initializers, inputs.items[i].name)) continue;
+        values[count] = inputs.items[i];
+        weights[count++] = &node->weights[i];
+    }
+    TRY(fetch_replacements(node->ort, values, count, &compilation->scratch, error));
+    for (size_t i = 0; i < count; i++) {
+        *weights[i] = (InputWeight){WEIGHT_DEFAULT, values[i]};
+        TRY(keep_default(compilation, &weights[i]->value, error));
+    }
+    return CLF_OK;
+}
+
 static clf_status connect_outputs(Compilation *compilation, clf_error *error)
 {
     const OnnxNode *signature = &compilation->signature;
@@ -103,6 +125,7 @@ static clf_status create_model(void *context, clf_error *error)
                    &compilation->view, error));
     compilation->signature = read_signature(node->ort, compilation->source, scratch);
     TRY(connect_inputs(compilation, error));
+    TRY(keep_replacements(compilation, error));
     TRY(connect_outputs(compilation, error));
     onnx_tie_tables(scratch, &compilation->view.graph);
     TRY(keep_constants(compilation, error));

@@ -2,6 +2,7 @@
 #include "adapters/onnxruntime/cpu_session.h"
 
 #include "adapters/onnx/graph/writer.h"
+#include "adapters/onnxruntime/device_tensors.h"
 
 struct CpuSession {
     Arena arena;
@@ -102,25 +103,39 @@ static clf_status deliver(const Ort *ort, const OrtValue *result, OrtKernelConte
 {
     ONNXTensorElementDataType type;
     const int64_t *shape;
-    size_t rank, bytes;
+    size_t rank;
     OrtValue *output;
-    const void *from;
-    void *to;
     TRY_ORT(ort, error, GetTensorElementTypeAndShapeDataReference(result, &type, &shape, &rank));
     TRY_ORT(ort, error, KernelContext_GetOutput(kernel, index, shape, rank, &output));
-    TRY_ORT(ort, error, GetTensorSizeInBytes(result, &bytes));
-    TRY_ORT(ort, error, GetTensorData(result, &from));
-    TRY_ORT(ort, error, GetTensorMutableData(output, &to));
-    if (bytes) memcpy(to, from, bytes);
-    return CLF_OK;
+    return copy_tensor(ort, result, output, error);
 }
 
+// It makes a copy if the input is on the device.
+static clf_status find_feed(const CpuSession *cpu, OrtKernelContext *kernel, size_t index,
+                            const OrtValue **out_feed, OrtValue **out_copy, clf_error *error)
+{
+    const Ort *ort = cpu->ort;
+    TRY_ORT(ort, error, KernelContext_GetInput(kernel, cpu->positions[index], out_feed));
+    const OrtValue *given = *out_feed;
+    if (!is_on_device(ort, given)) return CLF_OK;
+    ONNXTensorElementDataType type;
+    const int64_t *shape;
+    size_t rank;
+    OrtAllocator *allocator;
+    TRY_ORT(ort, error, GetTensorElementTypeAndShapeDataReference(given, &type, &shape, &rank));
+    TRY_ORT(ort, error, GetAllocatorWithDefaultOptions(&allocator));
+    TRY_ORT(ort, error, CreateTensorAsOrtValue(allocator, shape, rank, type, out_copy));
+    *out_feed = *out_copy;
+    return copy_tensor(ort, given, *out_copy, error);
+}
+
+// `results` has room for the outputs, and then for a copy of each input.
 static clf_status run_with(const CpuSession *cpu, OrtKernelContext *kernel, const OrtValue **feeds,
                            OrtValue **results, clf_error *error)
 {
     const OnnxGraph *graph = cpu->graph;
     for (size_t i = 0; i < graph->inputs.count; i++)
-        TRY_ORT(cpu->ort, error, KernelContext_GetInput(kernel, cpu->positions[i], &feeds[i]));
+        TRY(find_feed(cpu, kernel, i, &feeds[i], &results[graph->outputs.count + i], error));
     for (size_t i = 0; i < graph->constants.count; i++)
         feeds[graph->inputs.count + i] = cpu->constants[i];
     TRY_ORT(cpu->ort, error,
@@ -135,7 +150,7 @@ clf_status cpu_session_run(const CpuSession *session, OrtKernelContext *kernel, 
 {
     TRY(check_mappings(session->graph->files, error));
     Arena arena = {0};
-    size_t result_count = session->graph->outputs.count;
+    size_t result_count = session->graph->outputs.count + session->graph->inputs.count;
     const OrtValue **feeds = ARENA_NEW(&arena, const OrtValue *, feed_count(session->graph));
     OrtValue **results = ARENA_NEW(&arena, OrtValue *, result_count);
     clf_status status = feeds && results ? run_with(session, kernel, feeds, results, error)

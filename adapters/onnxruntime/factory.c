@@ -1,5 +1,6 @@
 // The library's entry points, and the factory behind them: it loads the plugin, lists its devices
 // and makes a provider for each session.
+#include "adapters/onnxruntime/device_tensors.h"
 #include "adapters/onnxruntime/provider.h"
 #include "base/arena.h"
 #include "base/numbers.h"
@@ -23,6 +24,7 @@ typedef struct {
     const clf_plugin *plugin;
     // ONNX Runtime's own discovery misses GPUs that are not on PCI, so the factory has its own.
     ARRAY(OrtHardwareDevice *) hardware;
+    bool has_own_memory; // one of them is no CPU
     clf_status listing_status;
     clf_error listing_error;
 } Factory;
@@ -73,6 +75,7 @@ static clf_status create_hardware(Factory *factory, const clf_device_info *devic
 static void add_device(void *user, const clf_device_info *device)
 {
     Factory *factory = user;
+    factory->has_own_memory |= device->kind != CLF_DEVICE_CPU;
     if (factory->listing_status == CLF_OK)
         factory->listing_status = create_hardware(factory, device, &factory->listing_error);
 }
@@ -87,6 +90,11 @@ static OrtStatus *get_supported_devices(OrtEpFactory *table, const OrtHardwareDe
         OrtStatus *status = factory->ort.ep_api->CreateEpDevice(
             table, factory->hardware.items[*out_count], NULL, NULL, &out_devices[*out_count]);
         if (status) return status;
+        if (factory->ort.tensors)
+            status = device_tensors_offer(factory->ort.tensors, out_devices[*out_count]);
+        if (!status) continue;
+        factory->ort.ep_api->ReleaseEpDevice(out_devices[*out_count]);
+        return status;
     }
     return NULL;
 }
@@ -128,20 +136,20 @@ static const char *get_vendor(const OrtEpFactory *table) { return "clfuse"; }
 static uint32_t get_vendor_id(const OrtEpFactory *table) { return 0; }
 static const char *get_version(const OrtEpFactory *table) { return CLFUSE_VERSION; }
 static bool is_stream_aware(const OrtEpFactory *table) { return false; }
-static void release_allocator(OrtEpFactory *table, OrtAllocator *allocator) {}
+static void release_allocator(OrtEpFactory *table, OrtAllocator *allocator) { free(allocator); }
 
-// There is no device allocator: ONNX Runtime adds offsets to what one returns, and a cl_mem is a
-// handle, not an address.
 static OrtStatus *create_allocator(OrtEpFactory *table, const OrtMemoryInfo *memory,
                                    const OrtKeyValuePairs *options, OrtAllocator **out_allocator)
 {
+    DeviceTensors *tensors = ((const Factory *)table)->ort.tensors;
     *out_allocator = NULL;
-    return NULL;
+    return tensors ? device_tensors_allocator(tensors, NULL, memory, out_allocator) : NULL;
 }
 
 static OrtStatus *create_data_transfer(OrtEpFactory *table, OrtDataTransferImpl **out_transfer)
 {
-    *out_transfer = NULL;
+    DeviceTensors *tensors = ((const Factory *)table)->ort.tensors;
+    *out_transfer = tensors ? &tensors->transfer : NULL;
     return NULL;
 }
 
@@ -180,6 +188,10 @@ static clf_status create_factory(Ort ort, OrtEpFactory **out_table, clf_error *e
         ort_log(&ort, ORT_LOGGING_LEVEL_WARNING, "clfuse has no device: %s", error->message);
     clf_status status = factory->listing_status;
     *error = factory->listing_error;
+    // CPUs use the host's tensors in place, so device tensors would only add copies.
+    if (status == CLF_OK && factory->has_own_memory &&
+        backend_has_views(&(Backend){factory->plugin->api}))
+        status = device_tensors_create(ort, factory->plugin, &factory->ort.tensors, error);
     if (status == CLF_OK)
         *out_table = &factory->table;
     else
@@ -211,6 +223,7 @@ OrtStatus *ReleaseEpFactory(OrtEpFactory *table)
     Factory *factory = (Factory *)table;
     for (size_t i = 0; i < factory->hardware.count; i++)
         factory->ort.ep_api->ReleaseHardwareDevice(factory->hardware.items[i]);
+    device_tensors_destroy(factory->ort.tensors);
     clf_registry_destroy(factory->registry);
     arena_release(&factory->arena);
     free(factory);

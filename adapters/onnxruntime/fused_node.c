@@ -1,13 +1,32 @@
 #include "adapters/onnxruntime/fused_node.h"
 
-enum { INPUTS_ON_STACK = 64 };
+#include "adapters/onnxruntime/device_tensors.h"
+
+enum { PORTS_ON_STACK = 192 }; // inputs and outputs together
 
 typedef struct {
     FusedNode *node;
     OrtKernelContext *kernel;
+    RunInput *inputs;
+    Loan *loans; // of the tensors that are on the device, inputs first
+    size_t loan_count;
 } NodeRun;
 
-static clf_status read_input(const NodeRun *run, size_t index, RunInput *input, clf_error *error)
+static clf_status borrow_input(NodeRun *run, InputWeight *weight, RunInput *input, clf_error *error)
+{
+    const Session *session = run->node->plans.session;
+    Loan *loan = &run->loans[run->loan_count++];
+    TRY(loan_input(session->space, session->memory, input->data, clf_tensor_bytes(&input->info),
+                   loan, error));
+    if (input->decides_shapes) TRY(loan_read(session->space, loan, error));
+    input->data = loan->data;
+    input->device = loan->device;
+    // Only ONNX Runtime's initializers lie there, so the run has fed no other value.
+    if (loan->is_on_host) weight_assume(weight, input);
+    return CLF_OK;
+}
+
+static clf_status read_input(NodeRun *run, size_t index, RunInput *input, clf_error *error)
 {
     const Ort *ort = run->node->ort;
     const char *name = onnx_model_graph(run->node->model)->inputs.items[index].name;
@@ -24,27 +43,47 @@ static clf_status read_input(const NodeRun *run, size_t index, RunInput *input, 
                         .decides_shapes = onnx_model_reads_input(run->node->model, index)};
     for (size_t axis = 0; axis < rank; axis++) input->info.shape[axis] = shape[axis];
     TRY_ORT(ort, error, GetTensorData(value, &input->data));
-    weight_recognise(&run->node->weights[index], input);
+    InputWeight *weight = &run->node->weights[index];
+    if (is_on_device(ort, value)) return borrow_input(run, weight, input, error);
+    weight_recognise(weight, input);
     return CLF_OK;
 }
 
 static clf_status allocate_output(void *context, size_t output, const clf_tensor_info *info,
                                   RunOutput *out_output, clf_error *error)
 {
-    const NodeRun *run = context;
+    NodeRun *run = context;
     const Ort *ort = run->node->ort;
     OrtValue *value;
     TRY_ORT(ort, error,
             KernelContext_GetOutput(run->kernel, output, info->shape, info->rank, &value));
-    return from_ort(ort, ort->api->GetTensorMutableData(value, &out_output->data), error);
+    TRY_ORT(ort, error, GetTensorMutableData(value, &out_output->data));
+    if (!is_on_device(ort, value)) return CLF_OK;
+    const Session *session = run->node->plans.session;
+    Loan *loan = &run->loans[run->loan_count++];
+    TRY(loan_output(session->space, session->memory, out_output->data, clf_tensor_bytes(info),
+                    (uintptr_t)run->node + output, loan, error));
+    *out_output = (RunOutput){loan->data, loan->device};
+    return CLF_OK;
 }
 
-static clf_status find_plan(const NodeRun *run, RunInput *inputs, PlanLoan **out_plan,
-                            clf_error *error)
+// `ran` is the run's status. The first failure is the one returned.
+static clf_status end_loans(NodeRun *run, clf_status ran, clf_error *error)
+{
+    clf_status status = ran;
+    for (size_t i = 0; i < run->loan_count; i++) {
+        clf_status ended = loan_end(run->node->plans.session->space, &run->loans[i], ran == CLF_OK,
+                                    status == CLF_OK ? error : NULL);
+        if (status == CLF_OK) status = ended;
+    }
+    return status;
+}
+
+static clf_status find_plan(NodeRun *run, PlanLoan **out_plan, clf_error *error)
 {
     for (size_t i = 0; i < run->node->plans.source.input_count; i++)
-        TRY(read_input(run, i, &inputs[i], error));
-    return plan_cache_acquire(&run->node->plans, inputs, out_plan, error);
+        TRY(read_input(run, i, &run->inputs[i], error));
+    return plan_cache_acquire(&run->node->plans, run->inputs, out_plan, error);
 }
 
 // `refusal` is why there is no plan. If ONNX Runtime fails as well, that remains the message.
@@ -65,33 +104,40 @@ static bool run_on_cpu(const NodeRun *run, const clf_error *refusal)
     return true;
 }
 
-static clf_status run_node(NodeRun *run, RunInput *inputs, clf_error *error)
+static clf_status run_node(NodeRun *run, clf_error *error)
 {
     PlanCache *plans = &run->node->plans;
     TRY(session_check_process(plans->session, error));
     PlanLoan *plan;
-    clf_status found = find_plan(run, inputs, &plan, error);
+    clf_status found = find_plan(run, &plan, error);
+    if (found != CLF_OK) end_loans(run, found, error);
     // ONNX Runtime accepts some nodes that the specification calls invalid.
     bool refused = found == CLF_UNSUPPORTED || found == CLF_INVALID_ARGUMENT;
     if (refused && run_on_cpu(run, error)) return CLF_OK;
     TRY(found);
-    clf_status status = executable_run(plan->executable, plan->values, plan->count, inputs,
+    clf_status status = executable_run(plan->executable, plan->values, plan->count, run->inputs,
                                        allocate_output, run, error);
     plan_cache_release(plans, plan);
-    return status;
+    return end_loans(run, status, error);
 }
 
 static OrtStatus *compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *kernel)
 {
     (void)state;
     FusedNode *node = (FusedNode *)info;
-    RunInput few[INPUTS_ON_STACK];
-    size_t count = node->plans.source.input_count;
-    RunInput *inputs = count <= INPUTS_ON_STACK ? few : calloc(count, sizeof *inputs);
+    RunInput inputs[PORTS_ON_STACK];
+    Loan loans[PORTS_ON_STACK];
+    NodeRun run = {node, kernel, inputs, loans};
+    size_t count = node->plans.source.input_count + onnx_model_graph(node->model)->outputs.count;
+    Arena arena = {0};
+    if (count > PORTS_ON_STACK) {
+        run.inputs = ARENA_NEW(&arena, RunInput, count);
+        run.loans = ARENA_NEW(&arena, Loan, count);
+    }
     clf_error error;
     clf_status status =
-        inputs ? run_node(&(NodeRun){node, kernel}, inputs, &error) : FAIL_OUT_OF_MEMORY(&error);
-    if (inputs != few) free(inputs);
+        run.inputs && run.loans ? run_node(&run, &error) : FAIL_OUT_OF_MEMORY(&error);
+    arena_release(&arena);
     return to_ort(node->ort, status, &error);
 }
 

@@ -157,6 +157,12 @@ static bool is_replaced(const GraphReader *reader, const char *name)
     return *answer;
 }
 
+bool initializer_is_replaced(const Initializers *initializers, const char *name)
+{
+    const bool *answer = table_get_named(&initializers->replaced, name);
+    return answer && *answer;
+}
+
 // ONNX Runtime has just read the initializer, so it has found nothing wrong with this path.
 static void note_place(GraphReader *reader, const OrtValueInfo *value)
 {

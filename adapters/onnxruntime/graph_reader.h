@@ -19,6 +19,8 @@ typedef struct {
     Table own;      // the addresses at which the latest whole graph keeps defaults for the session
 } Initializers;
 
+// Whether the session's options replace an initializer that a graph was seen to read.
+bool initializer_is_replaced(const Initializers *initializers, const char *name);
 void initializers_release(const Ort *ort, Initializers *initializers);
 
 typedef struct {

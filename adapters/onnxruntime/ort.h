@@ -17,8 +17,9 @@ typedef struct {
     const OrtApi *api;
     const OrtEpApi *ep_api;
     const OrtLogger *logger;
-    const char *version;        // such as "1.24.2"
-    OrtSessionOptions *options; // a provider's copy of its session's options; else NULL
+    const char *version;           // such as "1.24.2"
+    OrtSessionOptions *options;    // a provider's copy of its session's options; else NULL
+    struct DeviceTensors *tensors; // NULL if tensors stay in host memory
 } Ort;
 
 // Converts ONNX Runtime's status to a clf_status, and releases it.

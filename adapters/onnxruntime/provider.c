@@ -2,6 +2,8 @@
 
 #include "adapters/onnxruntime/claims.h"
 #include "adapters/onnxruntime/compilation.h"
+#include "adapters/onnxruntime/control_flow.h"
+#include "adapters/onnxruntime/device_tensors.h"
 #include "base/numbers.h"
 
 typedef struct {
@@ -9,6 +11,7 @@ typedef struct {
     Ort ort;
     Session session;
     SessionWeights weights;
+    OrtKernelRegistry *kernels; // NULL without device tensors
 } Provider;
 
 static const char *get_name(const OrtEp *ep)
@@ -64,6 +67,20 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     return NULL;
 }
 
+static OrtStatus *create_allocator(OrtEp *ep, const OrtMemoryInfo *memory,
+                                   OrtAllocator **out_allocator)
+{
+    const Provider *provider = (const Provider *)ep;
+    return device_tensors_allocator(provider->ort.tensors, &provider->session, memory,
+                                    out_allocator);
+}
+
+static OrtStatus *get_kernels(OrtEp *ep, const OrtKernelRegistry **out_kernels)
+{
+    *out_kernels = ((const Provider *)ep)->kernels;
+    return NULL;
+}
+
 static void forward_log(void *ort, uint32_t level, const char *message)
 {
     static const OrtLoggingLevel levels[] = {
@@ -92,7 +109,8 @@ static clf_status open_session(Provider *provider, const clf_plugin *plugin, con
     for (size_t i = 0; options && i < count; i++)
         if (!strncmp(keys[i], prefix, strlen(prefix)))
             options[config.option_count++] = (clf_option){keys[i] + strlen(prefix), values[i]};
-    clf_status status = options ? session_open(&provider->session, plugin, config, error)
+    AddressSpace *space = ort->tensors ? &ort->tensors->space : NULL;
+    clf_status status = options ? session_open(&provider->session, plugin, config, space, error)
                                 : FAIL_OUT_OF_MEMORY(error);
     free(options);
     ort->api->ReleaseKeyValuePairs(entries);
@@ -107,16 +125,20 @@ clf_status provider_create(Ort ort, const clf_plugin *plugin, const OrtSessionOp
 {
     Provider *provider = calloc(1, sizeof *provider);
     if (!provider) return FAIL_OUT_OF_MEMORY(error);
-    // The callbacks left out default to what is wanted: NCHW, host memory and concurrent runs.
+    // The callbacks left out default to what is wanted: NCHW and concurrent runs.
     provider->ep = (OrtEp){.ort_version_supported = PROVIDER_API_VERSION,
                            .GetName = get_name,
                            .GetCapability = get_capability,
                            .Compile = compile,
-                           .ReleaseNodeComputeInfos = release_compute_infos};
+                           .ReleaseNodeComputeInfos = release_compute_infos,
+                           .CreateAllocator = ort.tensors ? create_allocator : NULL,
+                           .GetKernelRegistry = get_kernels};
     provider->ort = ort;
     clf_status status =
         from_ort(&ort, ort.api->CloneSessionOptions(options, &provider->ort.options), error);
     if (status == CLF_OK) status = open_session(provider, plugin, device, error);
+    if (status == CLF_OK && ort.tensors)
+        status = control_flow_register(&ort, &provider->kernels, error);
     if (status == CLF_OK)
         *out_ep = &provider->ep;
     else
@@ -128,6 +150,7 @@ void provider_destroy(OrtEp *ep)
 {
     Provider *provider = (Provider *)ep;
     if (!provider) return;
+    provider->ort.ep_api->ReleaseKernelRegistry(provider->kernels);
     session_close(&provider->session);
     constants_release(&provider->weights.constants);
     initializers_release(&provider->ort, &provider->weights.initializers);

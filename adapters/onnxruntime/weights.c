@@ -27,3 +27,13 @@ void weight_recognise(InputWeight *weight, RunInput *input)
     input->is_constant = true;
     input->data = weight->value.data;
 }
+
+void weight_assume(const InputWeight *weight, RunInput *input)
+{
+    const OnnxTensor *value = &weight->value;
+    input->is_constant = weight->kind != WEIGHT_NONE;
+    if (!value->data || value->rank > CLF_MAX_RANK) return;
+    input->data = value->data;
+    input->info.rank = (uint32_t)value->rank;
+    for (int32_t axis = 0; axis < value->rank; axis++) input->info.shape[axis] = value->shape[axis];
+}

@@ -24,5 +24,7 @@ typedef struct {
 
 // Marks a run's input as constant if it holds the weight. Any thread may call it.
 void weight_recognise(InputWeight *weight, RunInput *input);
+// The same, for an input that is known to be the initializer.
+void weight_assume(const InputWeight *weight, RunInput *input);
 
 #endif

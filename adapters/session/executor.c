@@ -239,7 +239,7 @@ static TensorPlace place_of(const void *data, DeviceTensor device)
 
 static TensorPlace mirror_of(DeviceTensor device)
 {
-    return (TensorPlace){.host = device.mirror, .is_pinned = true};
+    return (TensorPlace){.host = device.mirror, .is_direct = true};
 }
 
 static bool can_use(const Executor *executor, const Edge *edge, TensorPlace place)

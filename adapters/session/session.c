@@ -24,16 +24,19 @@ clf_status session_add_backend(Session *session, const clf_plugin *plugin,
                     CLF_MAX_OWNERS);
     clf_backend_config own = config ? *config : (clf_backend_config){sizeof own};
     own.constant_copied = give_back_constant;
-    Backend backend;
-    TRY(session_blame(session, &backend, backend_open(plugin->api, &own, &backend, error), error));
     if (!session->workers) {
-        if (!(session->workers = malloc(sizeof *session->workers))) {
-            backend.api->destroy_backend(backend.object);
+        if (!(session->workers = malloc(sizeof *session->workers)))
             return FAIL_OUT_OF_MEMORY(error);
-        }
         *session->workers = worker_pool_start(session->backends);
         session->workers->names_backends = !session->host_falls_back;
     }
+    Backend backend = {plugin->api};
+    clf_status status =
+        session->space && !session->backend_count
+            ? address_space_open_backend(session->space, own, &backend, &session->memory, error)
+            : backend_open(plugin->api, &own, &backend, error);
+    if (status != CLF_OK && !session->backend_count) session_close(session);
+    TRY(session_blame(session, &backend, status, error));
     session->backends[session->backend_count++] = backend;
     if (!session->plan_limit) session->plan_limit = DEFAULT_PLAN_LIMIT;
     return CLF_OK;
@@ -53,9 +56,9 @@ static clf_status parse_limit(clf_option option, long least, size_t *out_limit, 
 }
 
 clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_config config,
-                        clf_error *error)
+                        AddressSpace *space, clf_error *error)
 {
-    *session = (Session){.host_falls_back = true};
+    *session = (Session){.host_falls_back = true, .space = space};
     size_t staging_limit = UNSET;
     clf_option *passed = calloc(config.option_count + 1, sizeof *passed);
     clf_status status = passed ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
@@ -74,9 +77,8 @@ clf_status session_open(Session *session, const clf_plugin *plugin, clf_backend_
     if (status == CLF_OK) status = session_add_backend(session, plugin, &config, error);
     free(passed);
     TRY(status);
-    if (staging_limit == UNSET)
-        staging_limit = backend_uses_host_memory(session->backends) ? 0 : DEFAULT_STAGING_LIMIT;
-    session->workers->staging_limit = staging_limit;
+    session->workers->staging_limit =
+        staging_limit == UNSET ? default_staging_limit(session->backends) : staging_limit;
     return CLF_OK;
 }
 
@@ -89,16 +91,13 @@ void session_close(Session *session)
         const Backend *backend = &session->backends[--session->backend_count];
         backend->api->destroy_backend(backend->object);
     }
+    if (session->memory) address_space_leave(session->space, session->memory);
+    session->memory = NULL;
 }
 
 clf_status session_check_process(const Session *session, clf_error *error)
 {
-    if (session->workers->process == getpid()) return CLF_OK;
-    // It is the caller's mistake. After any other status a host may drop the session to try the
-    // CPU, and then wait forever for threads that the child does not have.
-    return FAIL(error, CLF_INVALID_ARGUMENT,
-                "a session does not survive a fork: start workers with spawn (in Python, "
-                "multiprocessing.get_context(\"spawn\")), and have each make its own");
+    return session->workers->process == getpid() ? CLF_OK : refuse_forked_child(error);
 }
 
 clf_status session_blame(const Session *session, const Backend *backend, clf_status status,

@@ -3,7 +3,7 @@
 #ifndef CLFUSE_ADAPTERS_SESSION_SESSION_H
 #define CLFUSE_ADAPTERS_SESSION_SESSION_H
 
-#include "adapters/session/memory/worker.h"
+#include "adapters/session/memory/address_space.h"
 
 #include <clfuse/registry.h>
 
@@ -16,12 +16,15 @@ typedef struct {
     // status and message.
     bool host_falls_back;
     WorkerPool *workers; // while a backend is open
+    // If it uses tensors behind addresses: their space, and its device's share.
+    AddressSpace *space;
+    DeviceMemory *memory;
 } Session;
 
 // For a host that has its own fallback: opens the one backend. The options plan_limit and
-// staging_limit are the session's, and the plugin gets all others.
+// staging_limit are the session's, and the plugin gets all others. `space` may be NULL.
 clf_status session_open(Session *out_session, const clf_plugin *plugin, clf_backend_config config,
-                        clf_error *error);
+                        AddressSpace *space, clf_error *error);
 // Appends a backend, which takes the layers that earlier ones refuse. A failure changes nothing.
 clf_status session_add_backend(Session *session, const clf_plugin *plugin,
                                const clf_backend_config *config, clf_error *error);

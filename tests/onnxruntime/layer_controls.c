@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 long live_objects(void);
+size_t live_bytes(void);
 const char *first_violation(void);
 void take_trace(char *out_trace, size_t room);
 void fail_call(long number);
@@ -11,6 +12,7 @@ bool has_failed(void);
 void pass_as_gpu(const char *name);
 
 long live_objects(void) { return layer.references; }
+size_t live_bytes(void) { return layer.bytes; }
 const char *first_violation(void) { return layer.violation; }
 
 void take_trace(char *out_trace, size_t room)

@@ -1,16 +1,49 @@
 """The provider and the driver: finding devices, choosing one, and giving back what it took."""
 
 import re
+from functools import partial
 
 import pytest
+
+from tests.onnxruntime.test_guest import NO_TELEMETRY
+from tests.onnxruntime.test_releases import OLDEST
 
 REGISTER = "import onnxruntime_ep_clfuse as clfuse; print('imported'); clfuse.register()"
 
 
-@pytest.mark.parametrize("scenario", ["sessions", "economy", "failures", "gpu"])
+@pytest.mark.parametrize("scenario", ["sessions", "economy", "growth", "nodes", "failures", "gpu"])
 def test_under_the_fault_layer(python, build, scenario):
     layer = build / "tests/faults/libfault_layer.so"
     python("-m", "tests.onnxruntime.watched", scenario, build, OPENCL_LAYERS=layer)
+
+
+@pytest.fixture
+def on_a_gpu(python, build):
+    """Runs Python where every device passes as a GPU, so that the provider has device tensors."""
+    layer = build / "tests/faults/libfault_layer.so"
+    return partial(python, OPENCL_LAYERS=layer, FAULT_LAYER="gpu")
+
+
+@pytest.mark.parametrize("scenario", ["together", "failures", "fork"])
+def test_device_tensors_under_the_fault_layer(on_a_gpu, build, scenario):
+    on_a_gpu("-m", "tests.onnxruntime.watched_tensors", scenario, build, **NO_TELEMETRY)
+
+
+@pytest.mark.parametrize("version", [None, OLDEST])
+def test_sessions_with_device_tensors(on_a_gpu, release, version):
+    tests = [
+        "tests/onnxruntime/test_tensors.py",
+        "tests/onnxruntime/test_weights.py::test_a_replaced_weight_is_used",
+    ]
+    if not version:
+        tests += [
+            "tests/onnxruntime/test_weights.py::test_a_default_gives_way_to_what_each_run_feeds",
+            "tests/onnxruntime/test_weights.py::test_a_default_may_decide_a_shape",
+            "tests/onnxruntime/test_examples.py::test_greedy_decoding",
+        ]
+    result = on_a_gpu("-m", "pytest", "-q", *tests, path=[release(version)] if version else [])
+    assert " passed" in result.stdout
+    assert " skipped" not in result.stdout
 
 
 @pytest.fixture
@@ -71,3 +104,8 @@ def test_a_session_runs_on_the_device_chosen(python, variable, expected):
 @pytest.mark.usefixtures("two_devices")
 def test_the_quickstart_repeats_no_option_on_two_devices(python):
     assert "already exists" not in python("examples/onnxruntime_quickstart.py").stderr
+
+
+@pytest.mark.usefixtures("two_devices")
+def test_device_tensors_pass_between_devices(on_a_gpu, build):
+    on_a_gpu("-m", "tests.onnxruntime.watched_tensors", "two_devices", build)

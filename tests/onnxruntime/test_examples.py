@@ -1,12 +1,14 @@
 """The examples for the provider, and the real models through it."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers
 
+from tests.bench.decoder import DECODERS, draw_step, write_decoder
 from tests.conftest import ROOT
 from tests.models.cases import Cache, reference_session
 from tests.models.check import check_provider
@@ -42,6 +44,23 @@ def test_sentence_embeddings(python):
     assert sentences == (near, far)
     expected = [embed_on_the_cpu(query) @ embed_on_the_cpu(each) for each in sentences]
     np.testing.assert_allclose(list(map(float, cosines)), expected, atol=1e-4)
+
+
+def test_greedy_decoding(python, tmp_path):
+    """The CPU provider gives the expected tokens, from the whole text each time and no cache."""
+    sizes = replace(DECODERS["tiny"], layers=1)
+    reference = reference_session(write_decoder(tmp_path, sizes))
+    tokenizer = Tokenizer(models.WordLevel({str(n): n for n in range(sizes.vocabulary)}, "0"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    tokens = [17, 4, 99]
+    printed = python("examples/greedy_decoding.py", tmp_path, "17 4 99", "--tokens", 8).stdout
+    for _ in range(8):
+        feed = draw_step(sizes, "fp32", past=0, sequence=len(tokens))
+        (logits,) = reference.run(["logits"], feed | {"input_ids": np.array([tokens])})
+        tokens.append(logits[0, -1].argmax())
+    assert list(map(int, printed.split())) == tokens
+    assert len(set(tokens)) > 6
 
 
 # Ray listens on every interface and looks for cloud metadata services, so it gets a network of its

@@ -89,7 +89,7 @@ def test_a_layer_that_the_backend_declines_is_left(start, capfd, extent):
 
 
 X = {"x": draw(2, 3)}
-MANY = [f"x{index}" for index in range(70)]
+MANY = [f"x{index}" for index in range(200)]
 
 # A model, the number of fused nodes, whether they are all of it, and feeds.
 GRAPHS = {
@@ -202,7 +202,7 @@ GRAPHS = {
 def test_graph(start, name):
     model, (count, whole), feeds = GRAPHS[name]
     session = start(model, whole=whole, staging_limit="16")
-    assert len(fused_nodes(session)) == count
+    assert len([each for each in fused_nodes(session) if each != ["If"]]) == count
     check(session, model, *feeds)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from tests.models.provider import import_package, open_session
+from tests.models.provider import fused_nodes, import_package, open_session
 from tests.onnx.support import draw, parse
 
 MODEL = parse("(float[n, 4] x) => (float[n, 4] y) { y = Mul(x, w) }", w=draw(4))
@@ -23,6 +23,7 @@ class Watcher:
         self.package = import_package(build)
         self.layer = ctypes.CDLL(str(build / "tests/onnxruntime/liblayer_controls.so"))
         self.layer.live_objects.restype = ctypes.c_long
+        self.layer.live_bytes.restype = ctypes.c_size_t
         self.layer.first_violation.restype = ctypes.c_char_p
         self.layer.has_failed.restype = ctypes.c_bool
 
@@ -66,6 +67,40 @@ class Watcher:
         calls = [call for call in self.calls() if call != "clFlush"]
         copy_in, copy_out = "clEnqueueWriteBuffer", "clEnqueueReadBuffer"
         assert calls == [copy_in, "clEnqueueNDRangeKernel", copy_out, "clFinish"], calls
+
+        # Without staging, a CPU's kernels use the arrays themselves.
+        session = self.open({})
+        self.run(session)
+        self.calls()
+        self.run(session)
+        calls = [call for call in self.calls() if call not in ("clFlush", "clSetKernelArg")]
+        assert calls == ["clEnqueueNDRangeKernel", "clFinish"], calls
+
+    def growth(self) -> None:
+        """Buffers are made only as memory grows, and it follows the largest shape."""
+        session = self.open({"staging_limit": "2000000"})
+        for rows in (5000, 5001):
+            self.run(session, rows)
+        self.calls()
+        made = []
+        for rows in [*range(5002, 50000, 499), *range(50000, 5000, -997)]:
+            self.run(session, rows)
+            made += [(rows, call) for call in self.calls() if call.startswith("clCreate")]
+        assert {call for _, call in made} == {"clCreateBuffer"}
+        assert len(made) < 40, made
+        assert made == sorted(made)
+        # x and y, each on the device and pinned.
+        assert self.layer.live_bytes() < 2 * 4 * draw(50000, 4).nbytes
+
+    def nodes(self) -> None:
+        """Fused nodes that run by turns share the memory of their inputs and outputs."""
+        turns = " ".join(f"a{n} = Neg(x{n}) x{n + 1} = Softmax(a{n})" for n in range(12))
+        model = parse(f"(float[256, 256] x0) => (x12) {{ {turns} }}").SerializeToString()
+        options = {"staging_limit": "2000000", "disable_layers": "Softmax"}
+        session = open_session(self.package.register(), model, options, whole=False)
+        assert len(fused_nodes(session)) == 12
+        session.run(None, {"x0": draw(256, 256)})
+        assert self.layer.live_bytes() < 2 * 4 * draw(256, 256).nbytes
 
     def defaults(self) -> None:
         model = parse("(float[n, 4] x, float[4] w) => (float[n, 4] y) { y = Mul(x, w) }", w=draw(4))

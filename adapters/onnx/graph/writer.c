@@ -91,17 +91,35 @@ static Proto__Graph write_graph(Arena *arena, const OnnxGraph *graph)
     return message;
 }
 
-const void *onnx_write_nodes(Arena *arena, const OnnxGraph *graph, size_t *out_bytes)
+static const void *write_model(Arena *arena, Proto__Graph graph, int64_t version, size_t *out_bytes)
 {
-    // No operator changed between its node's opset and the model's, so the newest serves them all.
-    Proto__Opset opset = {MESSAGE(opset), .has_version = true, .version = OLDEST_OPSET};
-    for (size_t i = 0; i < graph->node_count; i++)
-        opset.version = max_of(opset.version, graph->nodes[i].opset);
-    Proto__Graph message = write_graph(arena, graph);
+    Proto__Opset opset = {MESSAGE(opset), .has_version = true, .version = version};
     Proto__Model model = {
-        MESSAGE(model),    .has_ir_version = true, .ir_version = IR_VERSION,
-        .graph = &message, .n_opsets = 1,          .opsets = (Proto__Opset *[]){&opset}};
+        MESSAGE(model),  .has_ir_version = true, .ir_version = IR_VERSION,
+        .graph = &graph, .n_opsets = 1,          .opsets = (Proto__Opset *[]){&opset}};
     uint8_t *bytes = ARENA_NEW(arena, uint8_t, proto__model__get_packed_size(&model));
     *out_bytes = proto__model__pack(&model, bytes);
     return bytes;
+}
+
+const void *onnx_write_nodes(Arena *arena, const OnnxGraph *graph, size_t *out_bytes)
+{
+    // No operator changed between its node's opset and the model's, so the newest serves them all.
+    int64_t version = OLDEST_OPSET;
+    for (size_t i = 0; i < graph->node_count; i++) version = max_of(version, graph->nodes[i].opset);
+    return write_model(arena, write_graph(arena, graph), version, out_bytes);
+}
+
+const void *onnx_write_placeholders(Arena *arena, OnnxTensors tensors, size_t *out_bytes)
+{
+    static const int64_t empty[] = {0};
+    Proto__Graph graph = write_graph(arena, &(OnnxGraph){.outputs = tensors});
+    graph.initializers = ARENA_NEW(arena, Proto__Tensor *, tensors.count);
+    for (size_t i = 0; i < tensors.count; i++) {
+        const OnnxTensor *tensor = &tensors.items[i];
+        Proto__Tensor *message = write_tensor(arena, &(OnnxTensor){"", tensor->type, 1, empty});
+        message->name = (char *)tensor->name;
+        graph.initializers[graph.n_initializers++] = message;
+    }
+    return write_model(arena, graph, OLDEST_OPSET, out_bytes);
 }

@@ -8,5 +8,7 @@
 // holds no weights. The nodes must be ones that onnx_model_check passes. This runs inside
 // arena_run, and the bytes lie in the arena.
 const void *onnx_write_nodes(Arena *arena, const OnnxGraph *graph, size_t *out_bytes);
+// A model without nodes, whose outputs are empty initializers with these names and types.
+const void *onnx_write_placeholders(Arena *arena, OnnxTensors tensors, size_t *out_bytes);
 
 #endif

@@ -10,11 +10,19 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NoReturn
 
-__all__ = ["NoDeviceError", "get_ep_name", "get_ep_names", "get_library_path", "register"]
+__all__ = [
+    "NoDeviceError",
+    "get_ep_name",
+    "get_ep_names",
+    "get_library_path",
+    "register",
+    "tensor_device",
+]
 
 _DIRECTORY = Path(__file__).resolve().parent
 _OLDEST_RUNTIME = (1, 24)
 _REASON_BYTES = 1024  # of a clf_error
+_MEMORY_NAME = "ClFuse"
 _registering = Lock()
 
 
@@ -53,6 +61,21 @@ def register() -> list[Any]:
             _require_device()
             runtime.register_execution_provider_library(get_ep_name(), get_library_path())
         return sorted(devices(), key=lambda each: each.device.device_id)
+
+
+def tensor_device() -> tuple[str, int]:
+    """The `device_type` and `device_id` that keep an `OrtValue` or a bound output on the device.
+
+    Where all OpenCL devices are CPUs that is the host's memory, which they use in place. It
+    registers the provider, and raises as `register` does.
+    """
+    runtime = _import_runtime()
+    memory = register()[0].memory_info(runtime.OrtDeviceMemoryType.DEFAULT)
+    if memory is None or memory.name != _MEMORY_NAME:
+        return "cpu", 0
+    # The memory is a GPU's without a vendor. In onnxruntime-gpu, "gpu" implies NVIDIA.
+    implies_vendor = runtime.OrtDevice.make("gpu", 0).device_vendor_id() != 0
+    return "webgpu" if implies_vendor else "gpu", memory.device_id
 
 
 def _import_runtime() -> Any:

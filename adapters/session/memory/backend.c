@@ -13,6 +13,16 @@ clf_status backend_open(const clf_backend_api *api, const clf_backend_config *co
     return CLF_OK;
 }
 
+clf_status refuse_forked_child(clf_error *error)
+{
+    // It is the caller's mistake. After any other status a host may drop the session to try the
+    // CPU, and then wait forever for threads that the child does not have.
+    return FAIL(
+        error, CLF_INVALID_ARGUMENT,
+        "sessions and device tensors do not survive a fork: start workers with spawn (in Python, "
+        "multiprocessing.get_context(\"spawn\")), and have each make its own");
+}
+
 const char *backend_device_name(const Backend *backend)
 {
     return backend->device ? backend->device->name : backend->api->id;

@@ -17,6 +17,9 @@ typedef struct {
 clf_status backend_open(const clf_backend_api *api, const clf_backend_config *config,
                         Backend *out_backend, clf_error *error);
 
+// The failure of whatever a forked child tries.
+clf_status refuse_forked_child(clf_error *error);
+
 // The device's name or, without one, the backend's id.
 const char *backend_device_name(const Backend *backend);
 bool backend_uses_host_memory(const Backend *backend);

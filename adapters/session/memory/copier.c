@@ -89,7 +89,7 @@ void copier_run(Copier *copier, const HostCopy *copies, size_t count)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++) bytes += copies[i].bytes;
-    if (bytes >= LEAST_SHARED_BYTES && share(copier, copies, count)) return;
+    if (copier && bytes >= LEAST_SHARED_BYTES && share(copier, copies, count)) return;
     for (size_t i = 0; i < count; i++)
         if (copies[i].bytes) memcpy(copies[i].to, copies[i].from, copies[i].bytes);
 }

@@ -34,7 +34,8 @@ typedef struct {
         PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER \
     }
 
-// Returns when all is copied. Any thread; while the helpers serve one, others copy by themselves.
+// Returns when all is copied. Any thread; while the helpers serve one, others copy by themselves,
+// as they do without a copier.
 void copier_run(Copier *copier, const HostCopy *copies, size_t count);
 // Ends the threads. A forked child has none, and must not call it.
 void copier_stop(Copier *copier);

@@ -11,7 +11,7 @@ typedef struct {
     clf_tensor_handle *buffer;
     size_t offset;
     char *host;
-    bool is_pinned;
+    bool is_direct; // the driver copies it as it is: it is pinned already, or nothing is to be
 } TensorPlace;
 
 // A run's input or output that the host keeps on the device. Zeroed, there is none.

@@ -215,7 +215,7 @@ static bool is_staged(const Worker *worker, TensorPlace place, size_t bytes)
 {
     const Backend *backend = worker->busy;
     size_t limit = worker->pool->staging_limit;
-    return !place.buffer && !place.is_pinned && limit && (bytes <= limit || bytes > PIECE_BYTES) &&
+    return !place.buffer && !place.is_direct && limit && (bytes <= limit || bytes > PIECE_BYTES) &&
            backend == worker->pool->backends && backend_has_views(backend) &&
            backend_factory(backend, CLF_MEMORY_MAPPABLE);
 }

@@ -52,6 +52,11 @@ typedef struct Worker {
     Arena arena;
 } Worker;
 
+static inline size_t default_staging_limit(const Backend *backend)
+{
+    return backend_uses_host_memory(backend) ? 0 : DEFAULT_STAGING_LIMIT;
+}
+
 // The backends outlive the pool, which must not move.
 WorkerPool worker_pool_start(const Backend *backends);
 // All workers have been returned and let go.

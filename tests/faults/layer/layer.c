@@ -37,6 +37,7 @@ static void read_environment(void)
 {
     const char *role = getenv("FAULT_LAYER");
     if (!role) return;
+    if (!strcmp(role, "gpu")) layer.disguise.gpu = "";
     if (!strcmp(role, "small-gpu")) layer.disguise = small_gpu;
     if (!strcmp(role, "broken-compiler")) layer.faults.builds = INT_MAX;
     if (!strcmp(role, "lost-device")) layer.faults.skips = true;

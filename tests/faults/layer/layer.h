@@ -1,7 +1,8 @@
 // An OpenCL layer, which the ICD loader puts between the plugin and any driver. It fails calls,
 // counts objects, passes the device off as another, and objects to what the specification forbids
 // but CPU drivers allow. Tests link it too, and steer it through `layer`. For a program that
-// does not, the variable FAULT_LAYER may say "small-gpu", "broken-compiler" or "lost-device".
+// does not, the variable FAULT_LAYER may say "gpu", "small-gpu", "broken-compiler" or
+// "lost-device".
 #ifndef CLFUSE_TESTS_FAULTS_LAYER_LAYER_H
 #define CLFUSE_TESTS_FAULTS_LAYER_LAYER_H
 

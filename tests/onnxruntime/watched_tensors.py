@@ -1,0 +1,115 @@
+"""What device tensors cost, under the fault layer as a GPU: `SCENARIO BUILD`."""
+
+import os
+import signal
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from tests.models.provider import open_session
+from tests.onnx.support import draw, parse
+from tests.onnxruntime.binding import STEP, put, run_bound, start
+from tests.onnxruntime.watched import Watcher
+
+WRITE, READ = "clEnqueueWriteBuffer", "clEnqueueReadBuffer"
+
+CONTROL_FLOW = parse("""(float[5] x, int64 turns, bool c) => (float[5] y) {
+    last = Loop(turns, "", x) <body = turn (int64 i, bool go, float[5] s) => (bool go, float[5] t) {
+        t = Add(s, x)
+    }>
+    y = If(c) <then_branch = yes () => (float[5] p) { p = Add(last, x) },
+               else_branch = no () => (float[5] q) { q = Neg(last) }>
+}""")
+
+
+class TensorWatcher(Watcher):
+    def __init__(self, build: Path) -> None:
+        super().__init__(build)
+        self.devices, self.device = self.package.register(), self.package.tensor_device()
+
+    def copies(self) -> tuple[int, int]:
+        calls = Counter(self.calls())
+        return calls[WRITE], calls[READ]
+
+    def plain_run(self) -> None:
+        """ONNX Runtime asks for the copies one by one, yet all share the run's one wait."""
+        session = self.open({})
+        for _ in range(3):
+            self.calls()
+            self.run(session)
+        calls = [call for call in self.calls() if call != "clFlush"]
+        assert calls == [WRITE, "clEnqueueNDRangeKernel", READ, "clFinish"], calls
+
+    def bound_runs(self) -> None:
+        sessions = [start(self.devices, STEP), start(self.devices, STEP)]
+        one = state = put(np.ones(5, np.float32), self.device)
+        for turn in range(6):
+            self.calls()
+            (state,) = run_bound(sessions[turn % 2], self.device, {"x": one, "s": state})
+            assert turn < 2 or self.copies() == (0, 0)
+        np.testing.assert_array_equal(state.numpy(), 7)
+
+    def control_flow(self) -> None:
+        session = start(self.devices, CONTROL_FLOW)
+        feed = {
+            "x": put(np.ones(5, np.float32), self.device),
+            "turns": put(np.array(20), ("cpu", 0)),
+            "c": put(np.array(True), ("cpu", 0)),
+        }
+        for _ in range(2):
+            self.calls()
+            (y,) = run_bound(session, self.device, feed)
+        assert self.copies() == (0, 0)
+        np.testing.assert_array_equal(y.numpy(), 22)
+
+    def foreign_address(self) -> None:
+        session, x = start(self.devices, STEP), draw(5)
+        binding = session.io_binding()
+        for name in ("x", "s"):
+            binding.bind_input(name, *self.device, np.float32, [5], x.ctypes.data)
+        binding.bind_output("y")
+        with pytest.raises(RuntimeError, match="were not allocated there"):
+            session.run_with_iobinding(binding)
+
+    def fork(self) -> None:
+        session, value = start(self.devices, STEP), put(draw(5), self.device)
+        if not os.fork():
+            signal.alarm(60)
+            for act in (value.numpy, lambda: session.run(None, {"x": draw(5), "s": draw(5)})):
+                with pytest.raises(Exception, match="spawn"):
+                    act()
+            del act, value
+            sys.exit()
+        assert os.wait()[1] == 0
+        np.testing.assert_array_equal(value.numpy(), draw(5))
+
+    def together(self) -> None:
+        """Those that may share a process, which must then hold nothing."""
+        for scenario in (
+            self.plain_run,
+            self.growth,
+            self.bound_runs,
+            self.control_flow,
+            self.foreign_address,
+        ):
+            scenario()
+            self.assert_clean()
+
+    def two_devices(self) -> None:
+        sessions = [open_session([each], STEP.SerializeToString(), {}) for each in self.devices]
+        assert len(sessions) == 2
+        one = state = put(np.ones(5, np.float32), self.device)
+        for turn in range(4):
+            (state,) = run_bound(sessions[turn % 2], self.device, {"x": one, "s": state})
+        run_bound(sessions[0], self.device, {"x": one, "s": state}, {"y": state})
+        (other,) = run_bound(sessions[0], self.device, {"x": one, "s": one})
+        onnxruntime.copy_tensors([state], [other])
+        np.testing.assert_array_equal(other.numpy(), 6)
+
+
+if __name__ == "__main__":
+    getattr(TensorWatcher(Path(sys.argv[2])), sys.argv[1])()
