@@ -1,9 +1,11 @@
-// The input names one of the sweeps' random graphs, and edits to make to it. Early edits change
-// sizes and parameters, after which shapes are inferred again; a late one leaves the graph damaged.
-// It then goes through validation, the DOT writer and the plugin's planning.
+// The input names one of the sweeps' random graphs, half of them with symbols, and edits to make
+// to it. Early edits change sizes, symbols and parameters, after which shapes are inferred again; a
+// late one leaves the graph damaged. It then goes through validation, the DOT writer and the
+// plugin's planning.
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/planner.h"
 #include "tests/sweeps/families.h"
+#include "tests/sweeps/resizing/symbols.h"
 
 #include <clfuse/dot.h>
 #include <clfuse/rules.h>
@@ -30,21 +32,31 @@ typedef struct {
     clf_layer **layers;
 } Copy;
 
+static void add_symbols(Draw *draw)
+{
+    draw->end_layer = network_layer_count(draw->network);
+    const Sizes *example = example_sizes(draw->network), *variants[2];
+    variants[0] = draw_variant(draw, example, CHANGE_NEAR);
+    variants[1] = draw_variant(draw, example, CHANGE_SMALL);
+    draw_symbols(draw, example, variants, COUNT_OF(variants), &(Places){0});
+}
+
 static const clf_graph *draw_case(Network *network, const Recipe *recipe)
 {
     static Family *const families[] = {
-        draw_activation,    draw_unary,      draw_binary,        draw_conversion,
-        draw_movement,      draw_pooling,    draw_resize,        draw_depthwise,
-        draw_normalization, draw_reduction,  draw_integer_graph, draw_matmul,
-        draw_convolution,   draw_transposed, draw_attention,     draw_graph};
+        draw_activation,    draw_unary,    draw_binary,      draw_conversion,    draw_movement,
+        draw_pooling,       draw_resize,   draw_depthwise,   draw_normalization, draw_reduction,
+        draw_integer_graph, draw_matmul,   draw_convolution, draw_transposed,    draw_attention,
+        draw_graph,         draw_sequence, draw_update,      draw_kv_cache};
     static const Size size = {"fuzzed", 20, 150, 10000, 8};
     Draw draw = {network, &size, recipe->seed, {recipe->seed}};
     draw.float_type = one_in(&draw, 4) ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32;
     draw.varies = one_in(&draw, 3);
+    draw.resizes = one_in(&draw, 2);
     families[recipe->family % COUNT_OF(families)](&draw);
-    const clf_graph *graph;
-    EXPECT(clf_builder_graph(network->builder, &graph, NULL) == CLF_OK);
-    return graph;
+    EXPECT(network_graph(network));
+    if (draw.resizes) add_symbols(&draw);
+    return network_graph(network);
 }
 
 static Copy copy_graph(Arena *arena, const clf_graph *graph)
@@ -91,11 +103,12 @@ static void replace_extent(const Copy *copy, int64_t from, int64_t to)
 
 static void edit_early(const Copy *copy, Edit edit)
 {
-    clf_tensor_info *info = &copy->tensors[edit.place % copy->graph.tensor_count]->info;
+    clf_tensor *tensor = copy->tensors[edit.place % copy->graph.tensor_count];
+    clf_tensor_info *info = &tensor->info;
     clf_layer *layer = copy->layers[edit.place % copy->graph.layer_count];
     int64_t value = value_of(edit), *extent = &info->shape[info->rank ? edit.part % info->rank : 0];
     uint32_t words = descriptor_words(layer);
-    switch (edit.kind % 8) {
+    switch (edit.kind % 9) {
     case 0:
     case 1: replace_extent(copy, *extent, value); break;
     case 2: *extent = value; break;
@@ -108,6 +121,7 @@ static void edit_early(const Copy *copy, Edit edit)
     case 6:
         if (words > 3) ((int64_t *)layer->descriptor)[1 + edit.part % (words / 2 - 1)] = value;
         break;
+    case 7: tensor->symbols[edit.part % CLF_MAX_RANK % (info->rank + 1)] = (clf_symbol)value; break;
     default:
         if (layer->input_count)
             ((uint32_t *)layer->inputs)[edit.part % layer->input_count] /= 1 + edit.value % 4;
@@ -133,7 +147,7 @@ static void infer_again(const Copy *copy, const clf_graph *before)
         clf_layer *layer = copy->layers[i];
         if (layer->type == CLF_LAYER_CONSTANT)
             refill(copy, layer, before->tensors[layer->outputs[0]]);
-        if (!layer->input_count || !layer->output_count) continue;
+        if (layer->type <= CLF_LAYER_CONSTANT) continue;
         clf_tensor_info *inputs = ARENA_NEW(copy->arena, clf_tensor_info, layer->input_count);
         for (uint32_t j = 0; j < layer->input_count; j++)
             inputs[j] = copy->tensors[layer->inputs[j]]->info;

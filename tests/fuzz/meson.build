@@ -1,6 +1,6 @@
 # Only tests/fuzz/run builds these, with clang.
 planner = declare_dependency(
-  sources: files('planner.c'),
+  sources: files('../../host-stub/reference/shapes.c', 'planner.c'),
   link_with: plugin_backend,
   dependencies: [plugin_compiler, opencl_runtime],
 )

@@ -1,5 +1,6 @@
 #include "tests/fuzz/planner.h"
 
+#include "host-stub/reference/shapes.h"
 #include "opencl/target/schedules.h"
 #include "plugin/workload/workload.h"
 #include "tests/fuzz/harness.h"
@@ -41,6 +42,71 @@ static Target choose_target(uint8_t choice)
     return target;
 }
 
+enum { MOST_SYMBOLS = 40 };
+
+typedef struct {
+    const clf_workload *workload;
+    Arena arena;
+    int64_t values[MOST_SYMBOLS];
+    bool fits; // every symbol is below MOST_SYMBOLS
+} Probe;
+
+static void note_examples(Probe *probe, const clf_symbol *symbols, const int64_t *numbers,
+                          uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        probe->fits &= symbols[i] < MOST_SYMBOLS;
+        if (symbols[i] && probe->fits) probe->values[symbols[i]] = numbers[i];
+    }
+}
+
+static void find_example(Probe *probe, const clf_graph *graph)
+{
+    for (uint32_t i = 0; i < graph->tensor_count; i++) {
+        const clf_tensor *tensor = graph->tensors[i];
+        const clf_descriptor *own = graph->layers[i]->descriptor;
+        clf_layer_type type = graph->layers[i]->type;
+        uint32_t rank = tensor->info.rank;
+        note_examples(probe, tensor->symbols, tensor->info.shape, rank);
+        if (type == CLF_LAYER_SLICE)
+            note_examples(probe, own->slice.begin_symbols, own->slice.begin, rank);
+        if (type == CLF_LAYER_PAD)
+            note_examples(probe, own->pad.before_symbols, own->pad.before, rank);
+        if (type == CLF_LAYER_SEQUENCE)
+            note_examples(probe, &own->sequence.start_symbol, &own->sequence.start, 1);
+    }
+}
+
+// Each value of the example in turn becomes an awkward one, in all the symbols that have it.
+static clf_status probe_values(void *context, clf_error *error)
+{
+    Probe *probe = context;
+    const clf_workload *workload = probe->workload;
+    int64_t *sizes = ARENA_NEW(&probe->arena, int64_t, symbols_count(workload->plan->symbols));
+    TRY(workload_evaluate(workload, probe->values, MOST_SYMBOLS, sizes, error));
+    Random random = {symbols_count(workload->plan->symbols)};
+    for (size_t turn = 0; turn < 4 * workload->plan->symbols->given_count; turn++) {
+        int64_t values[MOST_SYMBOLS], old = probe->values[turn / 4];
+        int64_t new = awkward_number(random_bits(&random));
+        for (int i = 0; i < MOST_SYMBOLS; i++)
+            values[i] = probe->values[i] == old ? new : probe->values[i];
+        if (workload_evaluate(workload, values, MOST_SYMBOLS, sizes, NULL) != CLF_OK) continue;
+        TRY(infer_shapes(&probe->arena, workload->subgraph->graph,
+                         &(SymbolValues){values, MOST_SYMBOLS}, &(const ShapedLayer *){0}, error));
+    }
+    return CLF_OK;
+}
+
+static void check_guards(const clf_workload *workload)
+{
+    Probe probe = {workload, .fits = true};
+    find_example(&probe, workload->subgraph->graph);
+    clf_error error;
+    if (probe.fits && arena_run(&probe.arena, probe_values, &probe, &error) != CLF_OK)
+        finding("the plan's guards are wrong: %s", error.message);
+    arena_release(&probe.arena);
+}
+
 void plan_anywhere(const clf_graph *graph, uint8_t choice)
 {
     clf_backend backend = {.target = choose_target(choice), .info.name = "the device"};
@@ -60,6 +126,7 @@ void plan_anywhere(const clf_graph *graph, uint8_t choice)
         placed += parts->substitutions[i]->layer_count;
         EXPECT(workload_describe(parts->substitutions[i]->workload, &report, NULL) == CLF_OK);
         EXPECT(report->scratch_bytes >= report->peak_live_bytes);
+        check_guards(parts->substitutions[i]->workload);
         workload_destroy(parts->substitutions[i]->workload);
     }
     EXPECT(placed == graph->layer_count);
