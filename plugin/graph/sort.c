@@ -77,8 +77,9 @@ void graph_sort(Graph *graph)
         Node *node = stack.items[stack.count - 1];
         if (!next_operand[node->id]) find_operands(graph, node);
         size_t next = next_operand[node->id]++;
-        if (next == node->operands.count) {
-            append_in_order(graph, node);
+        if (next >= node->operands.count) {
+            // An output that an earlier one reads is in the order already.
+            if (next == node->operands.count) append_in_order(graph, node);
             stack.count--;
         } else if (!next_operand[node->operands.items[next]->id]) {
             ARRAY_PUSH(arena, &stack, node->operands.items[next]);

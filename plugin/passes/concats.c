@@ -112,8 +112,8 @@ static void update_in_place(Node *update)
 // a KV cache, is too large to store twice, so there the node itself is the output.
 static void store_state_as_outputs(Graph *graph)
 {
-    for (Node **output = graph->outputs.items; output < graph->outputs.items + graph->outputs.count;
-         output++) {
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        Node **output = &graph->outputs.items[i];
         Node *node = (*output)->operands.count ? (*output)->operands.items[0] : *output;
         if (node->kind != NODE_CONCAT || node->is_output || node->type != (*output)->type ||
             !(node->is_update || extends_input(node)))

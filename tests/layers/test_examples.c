@@ -203,6 +203,16 @@ static void widened_integers_compare(Examples *examples)
            INFO(CLF_TYPE_BOOL, 4), 1, 1, 0, 0);
 }
 
+// The grown cache is stored as the last output, which the first one reads.
+static void state_feeds_an_earlier_output(Examples *examples)
+{
+    const clf_axis_descriptor *first_axis = DESCRIPTOR(axis, 0);
+    uint32_t past = INPUT(FLOATS(2), 1, 2), token = INPUT(FLOATS(1), 3);
+    uint32_t grown = LAYER(CONCAT, first_axis, past, token);
+    EXPECT(network_unary(&examples->network, CLF_UNARY_NEG, grown), FLOATS(3), -1, -2, -3);
+    EXPECT(LAYER(CONCAT, first_axis, grown), FLOATS(3), 1, 2, 3);
+}
+
 static void (*const kinds[])(Examples *) = {
     resize_rounds_each_operation,
     channels_that_fill_no_vector,
@@ -218,6 +228,7 @@ static void (*const kinds[])(Examples *) = {
     extreme_is_found_again,
     whole_quotients_stay_whole,
     widened_integers_compare,
+    state_feeds_an_earlier_output,
 };
 
 static const struct {
