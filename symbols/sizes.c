@@ -5,7 +5,7 @@
 typedef struct SymbolLine {
     SizeOperation *operation; // NULL for a given value, whose position is a's value
     Size a, b;
-    uint64_t sources; // a bit for each position, modulo 64, that it depends on
+    uint64_t sources; // the source_bits of each position that it depends on
     Symbol same_as;   // a line that is guarded to equal it and that stands for both, or 0
 } SymbolLine;
 
@@ -71,11 +71,17 @@ static Size record(Symbols *symbols, SymbolLine line, int64_t value)
     return size;
 }
 
+// Positions from 64 on get two bits, so that few share theirs. Those that do cost only a guard.
+static uint64_t source_bits(uint32_t position)
+{
+    return UINT64_C(1) << position % 64 | UINT64_C(1) << (position + position / 64) % 64;
+}
+
 Size size_given(Symbols *symbols, uint32_t position, int64_t value)
 {
     if (position >= symbols->given_count) symbols->given_count = (size_t)position + 1;
     // The value is part of the line, so a position that is given two never passes for equal.
-    SymbolLine line = {NULL, size_fixed(position), size_fixed(value), UINT64_C(1) << position % 64};
+    SymbolLine line = {NULL, size_fixed(position), size_fixed(value), source_bits(position)};
     return record(symbols, line, value);
 }
 
