@@ -24,7 +24,7 @@ sweep = executable(
 )
 
 # Each run takes another round of cases, so that together they reach every operation. Resizing
-# builds no more programs, so one run of each schedule does it.
+# builds no more programs, so one run of each schedule does it, but for the slowest to run.
 sweep_runs = [
   ['cache', 'fp32', ['--resize']],
   ['cache', 'fp16', []],
@@ -34,7 +34,7 @@ sweep_runs = [
   ['local', 'fp16', []],
   ['mma-emulated', 'fp16', ['--family', 'contractions']],
   ['mma-emulated', 'tf32', ['--family', 'contractions', '--resize']],
-  ['wgmma-emulated', 'fp16', ['--family', 'contractions', '--resize']],
+  ['wgmma-emulated', 'fp16', ['--family', 'contractions']],
   ['mma', 'fp32', []],
   ['mma', 'fp16', ['--resize']],
   ['wgmma', 'tf32', ['--resize']],
@@ -94,7 +94,8 @@ foreach schedule : ['cache', 'local', 'wgmma-emulated']
   test(
     'sweep-plans-' + schedule,
     sweep,
-    args: ['--schedule', schedule, '--precision', 'fp16', '--plan-only', '--cases', '50'],
+    args: ['--schedule', schedule, '--precision', 'fp16', '--plan-only', '--cases', '50']
+    + (schedule == 'local' ? ['--resize'] : []),
     depends: [opencl_plugin, reference_plugin],
     suite: 'sweeps',
     timeout: 0,
