@@ -13,6 +13,7 @@ static const char *describe(Writer *writer, const Tiling *tiling)
     if (tiling->slices > 1) text_print(&text, ", %d slices", tiling->slices);
     if (tiling->split > 1) text_print(&text, ", split %d", tiling->split);
     if (tiling->persistent) text_print(&text, ", persistent");
+    if (tiling->streamed) text_print(&text, ", streamed");
     return text_string(&text);
 }
 
@@ -31,7 +32,9 @@ void write_contraction(Writer *writer, const Kernel *kernel, const Tiling *tilin
     write_launch(writer, index_scale(c.pool, c.tiles, tiling->split),
                  tiling_group_size(writer->target, tiling), &group, &c.item);
     enter_tile(&c, group);
-    if (atom)
+    if (tiling->streamed)
+        stage_as_stream(&c);
+    else if (atom)
         stage_in_local_memory(&c, atom);
     else if (target_is_cpu(writer->target))
         stage_in_cache(&c);

@@ -37,6 +37,7 @@ typedef struct {
     int hidden_sums; // PTX registers for wgmma, which the kernel declares
     int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
+    bool awaits; // the earlier links itself, so that it can first start to fetch its weights
 } LinkCode;
 
 // The files of library/, as bits of Code.libraries.
@@ -50,6 +51,8 @@ enum {
     LIBRARY_CHAIN = 64,
     LIBRARY_TEAM = 128
 };
+
+enum { EXCHANGE_WORDS = 6 }; // of local memory that LIBRARY_WARP needs for each work-item
 
 typedef struct {
     const char *name;        // holds a hash of the text, so equal kernels have equal names

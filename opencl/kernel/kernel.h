@@ -99,8 +99,9 @@ typedef struct {
     Axes inner;
     int result_count;
     Result results[MAX_RESULTS];
-    // A contraction's one result is the sum of left * right. Left does not use the columns, nor
-    // right the rows.
+    // A contraction's first result is the sum of left * right. Left does not use the columns, nor
+    // right the rows. Any further results are statistics that the left needs, such as a norm's.
+    // They use no axis but the inner ones.
     Axes rows, columns;
     Expr left, right;
     ProductTypes types;

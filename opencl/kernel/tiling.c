@@ -41,11 +41,32 @@ int tiling_pitch(const Tiling *tiling)
     return tiling->atom == ATOM_FMA ? (int)round_up(lines, BANKS) + PADDING : lines;
 }
 
+// The slices' sums. The vector atom first folds them, a row at a time.
+static int64_t stream_sums(const Tiling *tiling)
+{
+    int64_t row = (int64_t)tiling->slices * tiling->columns;
+    if (tiling->atom != ATOM_VECTOR) return row * tiling->rows;
+    return row + row / tiling->unit_columns * tiling->rows;
+}
+
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types)
 {
+    if (tiling->streamed) return stream_sums(tiling) * element_size(types.sum);
     if (tiling->atom == ATOM_VECTOR) return 0;
     int64_t elements = (int64_t)tiling->stages * tiling->depth * tiling_pitch(tiling);
     int64_t partial_sums = (int64_t)(tiling->slices - 1) * tiling->rows * tiling->columns;
     return max_of(elements * element_size(tiling_element(tiling, types)),
                   partial_sums * element_size(types.sum));
+}
+
+int tiling_stream_registers(const Tiling *tiling, ProductTypes types)
+{
+    enum { OTHERS = 32, WORD_BYTES = 4, WARP = 32, WARP_LINES = 8 };
+    int places = tiling->depth / tiling->slices;
+    int right = places * tiling->unit_columns * element_size(types.right) / WORD_BYTES;
+    if (tiling->atom == ATOM_VECTOR)
+        return OTHERS + right + places + tiling->rows * (tiling->unit_columns + 2);
+    int left =
+        places * (int)round_up(tiling->rows, WARP_LINES) * element_size(types.left) / WORD_BYTES;
+    return OTHERS + (right + left) / WARP + tiling->unit_columns / 2;
 }

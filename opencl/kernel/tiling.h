@@ -15,6 +15,9 @@ typedef struct {
     int split;      // work-groups that share the inner axis, and add up in global memory
     int persistent; // 1 if work-groups walk many tiles, with PRODUCER_COUNT more work-items to
                     // fetch
+    // 1 if the operands go straight to registers, and only the slices' sums to local memory. A unit
+    // then has all of the rows.
+    int streamed;
 } Tiling;
 
 enum { PRODUCER_COUNT = 128, FMA_UNIT_ITEMS = 32 };
@@ -30,5 +33,7 @@ clf_data_type tiling_element(const Tiling *tiling, ProductTypes types);
 // Elements of local memory for each place on the inner axis.
 int tiling_pitch(const Tiling *tiling);
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);
+// About how many a work-item of a streamed tiling needs to have a whole step's loads in flight.
+int tiling_stream_registers(const Tiling *tiling, ProductTypes types);
 
 #endif

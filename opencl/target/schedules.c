@@ -25,7 +25,7 @@ static const GpuFamily hopper = {
 #define AMPERE                                                                                \
     .local_memory = true, .shuffles = true, .async_copies = true, .prefetch = true,           \
     .packed_halves = true, .coarse_math = true, .nan_extremes = true, .group_ordering = true, \
-    .inline_ptx = true
+    .streaming_loads = true, .inline_ptx = true
 #define TWIN .local_memory = true, .group_ordering = true, .emulation = true
 #define MMA .instructions = {&mma_half, &mma_tf32}
 #define WGMMA .instructions = {&wgmma_half, &mma_half, &mma_tf32}

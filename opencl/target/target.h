@@ -32,12 +32,13 @@ enum { MAX_INSTRUCTIONS = 4 };
 
 typedef struct {
     bool cpu_cores;          // a work-group is one work-item, which loops over vectors in its cache
-    bool local_memory;       // that is faster than global memory; without it, kernels declare none
+    bool local_memory;       // that is faster than global memory; without it, no operand goes there
     bool large_local_memory; // room for several work-groups with deep pipelines
     bool shuffles;           // of floats, among a sub-group
     bool async_copies;       // from global to local memory, past the registers
     bool bulk_copies;        // of a whole stage by one instruction, with barriers that await them
     bool prefetch;           // into the caches
+    bool streaming_loads;    // whose lines are the first to leave the caches
     bool packed_halves;      // pairs of halves convert to and from floats in one instruction
     bool coarse_math;        // exp and erf from fast instructions that are known to do for halves
     bool nan_extremes;       // minimum and maximum instructions that let NaN through

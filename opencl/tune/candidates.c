@@ -1,5 +1,6 @@
 // The tilings that a target offers.
 #include "opencl/tune/cpu.h"
+#include "opencl/tune/streams.h"
 
 #include "base/numbers.h"
 
@@ -157,6 +158,8 @@ static void offer_local_tilings(Offers *offers, AtomKind atom)
     }
 }
 
+static void consider_stream(void *offers, const Tiling *tiling) { consider(offers, *tiling); }
+
 static void offer_tilings(Offers *offers)
 {
     const Target *target = offers->target;
@@ -177,5 +180,8 @@ static void offer_tilings(Offers *offers)
 
 void visit_tilings(const Target *target, const Problem *problem, TilingVisitor visit, void *context)
 {
-    offer_tilings(&(Offers){target, problem, visit, context});
+    Offers offers = {target, problem, visit, context};
+    bool streams = problem_can_stream(target, problem);
+    if (!problem->has_statistics) offer_tilings(&offers);
+    if (streams) visit_stream_tilings(target, problem, consider_stream, &offers);
 }

@@ -4,6 +4,7 @@
 // together by the unit's throughputs. The weights were fitted to the times that `clfuse-host tune`
 // measured on Hopper, apart for each way of multiplying; only their ratios matter.
 #include "opencl/tune/cpu.h"
+#include "opencl/tune/streams.h"
 
 #include "base/numbers.h"
 
@@ -111,9 +112,6 @@ static const CostWeights portable_weights = {
     .slice = 55,
     .crowding = 0.15,
 };
-
-// Of two things that overlap, the longer counts most, but not alone.
-static double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b); }
 
 // One work-group's costs.
 typedef struct {
@@ -248,18 +246,22 @@ static double tile_count(const Problem *problem, const Tiling *tiling)
 
 static double register_cycles(const Target *target, const Problem *problem, const Tiling *tiling)
 {
-    const double groups_to_fill_compute_unit = 4, load_cycles = 4;
+    const double groups_to_fill_compute_unit = 4, load_cycles = 4, step_latency = 1400;
     double loads = tiling->unit_rows + 2.0 * tiling->depth;
     double step = tiling->depth * tiling->unit_rows * tiling->unit_columns + load_cycles * loads +
                   (tiling->rows + tiling->columns) / 8.0;
-    return fmax(tile_count(problem, tiling) / target->compute_units, groups_to_fill_compute_unit) *
-           step;
+    double groups =
+        fmax(tile_count(problem, tiling) / target->compute_units, groups_to_fill_compute_unit);
+    return (double)ceil_divide(max_of(problem->depth, 1), tiling->depth) *
+           overlapped(groups * step, step_latency);
 }
 
 double estimated_cycles(const Target *target, const Problem *problem, const Tiling *tiling)
 {
-    if (tiling->atom != ATOM_VECTOR)
-        return local_cycles(target, problem, tiling, tile_count(problem, tiling));
     if (target_is_cpu(target)) return cache_cycles(target, problem, tiling);
-    return register_cycles(target, problem, tiling);
+    if (tiling->streamed) return stream_cycles(target, problem, tiling);
+    double cycles = tiling->atom == ATOM_VECTOR
+                        ? register_cycles(target, problem, tiling)
+                        : local_cycles(target, problem, tiling, tile_count(problem, tiling));
+    return problem_can_stream(target, problem) ? beside_streams(target, problem, cycles) : cycles;
 }

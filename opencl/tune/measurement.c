@@ -48,6 +48,8 @@ static const RecordField fields[] = {
     {"persistent", MEMBER(tiling.persistent)},
     {"right_type", MEMBER(problem.right_type), .is_optional = true},
     {"sum_type", MEMBER(problem.sum_type), .is_optional = true},
+    {"statistics", MEMBER(problem.has_statistics), .is_optional = true},
+    {"streamed", MEMBER(tiling.streamed), .is_optional = true},
 };
 
 _Static_assert(COUNT_OF(fields) == COUNT_OF((MeasurementKey){0}.values),

@@ -47,6 +47,7 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
         .is_masked = kernel->left->op != OP_LOAD || !expr_is(kernel->left->operands[0], true),
         .right_type = kernel->types.right == kernel->types.left ? 0 : kernel->types.right,
         .sum_type = kernel->types.sum == CLF_TYPE_FLOAT32 ? 0 : kernel->types.sum,
+        .has_statistics = kernel->result_count > 1,
     };
     measure_epilogue(pool, kernel, &problem);
     return problem;

@@ -5,6 +5,8 @@
 #include "opencl/kernel/kernel.h"
 #include "opencl/kernel/tiling.h"
 
+#include <math.h>
+
 // Varying extents stand at their typical values, so that one tiling serves all of a size class.
 typedef struct {
     int64_t batch, rows, columns, depth;
@@ -17,6 +19,7 @@ typedef struct {
     int64_t epilogue_work; // its operations, roughly
     // 0 if the right has the left's type, and for sums in fp32, as in older tuning files.
     clf_data_type right_type, sum_type;
+    bool has_statistics; // see Kernel; only a streamed tiling computes them
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);
@@ -33,6 +36,9 @@ bool attention_is_short(ExprPool *pool, const Kernel *kernel);
 typedef void (*TilingVisitor)(void *context, const Tiling *tiling);
 void visit_tilings(const Target *target, const Problem *problem, TilingVisitor visit,
                    void *context);
+
+// Of two things that overlap, the longer counts most, but not alone.
+static inline double overlapped(double a, double b) { return cbrt(a * a * a + b * b * b); }
 
 // The cost model (cost.c), in cycles.
 double estimated_cycles(const Target *target, const Problem *problem, const Tiling *tiling);

@@ -42,6 +42,28 @@ static Expr evaluate(Formulas *formulas, const Node *node, Expr formula, const E
                               resolve_read, formulas);
 }
 
+static Expr set_result(Formulas *formulas, int index, const Node *node, Expr body)
+{
+    ExprPool *pool = formulas->fusion->graph->pool;
+    Expr variable =
+        expr_value_variable(pool, (uint32_t)(FIRST_RESULT_VARIABLE + index), body->type);
+    formulas->group->kernel.results[index] = (Result){
+        variable, node->reduction, reduction_identity(pool, node->reduction, node->type), body};
+    return variable;
+}
+
+// A reduction that a contraction has taken into its left is one more of its results, after those
+// that it needs itself.
+static Expr statistic(Formulas *formulas, const Node *node, const Expr *coordinates)
+{
+    if (!formulas->values[node->id]) {
+        Expr body = evaluate(formulas, node, node->body, coordinates);
+        formulas->values[node->id] =
+            set_result(formulas, formulas->group->kernel.result_count++, node, body);
+    }
+    return formulas->values[node->id];
+}
+
 static Expr resolve_read(void *context, Expr read)
 {
     Formulas *formulas = context;
@@ -54,6 +76,8 @@ static Expr resolve_read(void *context, Expr read)
         nodes_add_once(formulas->fusion->graph, &formulas->group->loaded, node);
         return read;
     }
+    if (node->kind == NODE_REDUCE)
+        return expr_guard(pool, read->operands[0], statistic(formulas, node, read->operands + 1));
     Expr value = table_get(&formulas->resolved, &read, sizeof(Expr));
     if (value) return value;
     value = expr_guard(pool, read->operands[0],
@@ -64,11 +88,11 @@ static Expr resolve_read(void *context, Expr read)
 
 static Expr member_value(Formulas *formulas, const Node *node)
 {
-    ExprPool *pool = formulas->fusion->graph->pool;
     const Expr *coordinates = fate_of(formulas->fusion, node)->coordinates;
     Kernel *kernel = &formulas->group->kernel;
+    if (node->kind == NODE_MAP) return evaluate(formulas, node, node->body, coordinates);
+    int index = kernel->result_count++; // before those of any statistics
     Expr body = evaluate(formulas, node, node->body, coordinates);
-    if (node->kind == NODE_MAP) return body;
     if (node->kind == NODE_CONTRACT) {
         kernel->left = body;
         kernel->right = evaluate(formulas, node, node->right, coordinates);
@@ -82,11 +106,7 @@ static Expr member_value(Formulas *formulas, const Node *node)
                 evaluate(formulas, node, node->attention.operands[i], coordinates);
     }
     for (size_t i = 0; i < node->absorbed.count; i++) note_layer(formulas, node->absorbed.items[i]);
-    Expr variable = expr_value_variable(
-        pool, (uint32_t)(FIRST_RESULT_VARIABLE + kernel->result_count), body->type);
-    kernel->results[kernel->result_count++] = (Result){
-        variable, node->reduction, reduction_identity(pool, node->reduction, node->type), body};
-    return variable;
+    return set_result(formulas, index, node, body);
 }
 
 static bool finds_extremes(const Group *group)

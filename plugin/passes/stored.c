@@ -5,6 +5,9 @@
 
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "opencl/tune/streams.h"
+
+#include <string.h>
 
 enum { MAX_PLACES = 4, MAX_DEPTH = 128 };
 
@@ -13,6 +16,7 @@ typedef struct {
     Group *group;
     bool is_shared;   // by several
     bool is_repeated; // for each tile or tap that reads it
+    bool has_time;    // for light arithmetic and for statistics, even so
     // Stand-ins for the distinct coordinates at which it would be evaluated. More than MAX_PLACES
     // count as one more, since each level of such reads multiplies the work.
     int place_count;
@@ -39,6 +43,7 @@ static void pass_on(Graph *graph, const Demand *from, const Node *reader, Expr r
 {
     to->is_shared |= from->is_shared || (to->group && to->group != from->group);
     to->is_repeated |= from->is_repeated;
+    to->has_time = from->has_time && (to->has_time || !to->group);
     to->group = from->group;
     to->depth = (int)max_of(to->depth, from->depth + 1);
     bool moves = !read_is_elementwise(graph, reader, read);
@@ -61,6 +66,78 @@ static bool is_copied_about_once(const Fusion *fusion, const Node *reader, Expr 
     return index_typical(axes_extent(graph->pool, &roles.columns)) <= FEW_COLUMNS;
 }
 
+// A GPU's product of one row only waits for its weights. A kernel of its own for the left, such as
+// a norm or a gate's multiplication, would add another wait.
+static bool waits_for_weights(const Fusion *fusion, const Node *reader, Expr read)
+{
+    Graph *graph = fusion->graph;
+    return target_can_stream(fusion->target) && reader->kind == NODE_CONTRACT &&
+           reader->body == read && inner_axes(graph, reader).count == 1 &&
+           axis_roles(graph, reader).rows.count == 0;
+}
+
+// Attention of few queries only waits for its keys, and loads each query about once.
+static bool waits_for_keys(const Fusion *fusion, const Node *reader, Expr read)
+{
+    enum { FEW_QUERIES = 16 };
+    Graph *graph = fusion->graph;
+    if (target_is_cpu(fusion->target) || reader->kind != NODE_ATTENTION) return false;
+    ExprList reads = {0};
+    expr_collect(graph->pool, reader->attention.operands[ATTENTION_QUERY], OP_READ, &reads);
+    bool is_query = false;
+    for (size_t i = 0; i < reads.count; i++) is_query |= reads.items[i] == read;
+    AxisRoles roles = attention_roles(graph, reader);
+    return is_query && index_typical(axes_extent(graph->pool, &roles.rows)) <= FEW_QUERIES;
+}
+
+// Whether evaluating it again and again costs about as little as loading it: no function is called
+// for each element, but to round.
+static bool is_light(Graph *graph, const Node *node)
+{
+    ExprList powers = {0}, calls = {0};
+    expr_collect(graph->pool, node->body, OP_POWER, &powers);
+    expr_collect(graph->pool, node->body, OP_CALL, &calls);
+    const char *rounding = element_type(node->type)->rounding;
+    for (size_t i = 0; i < calls.count; i++)
+        if (calls.items[i]->variables && !(rounding && !strcmp(calls.items[i]->name, rounding)))
+            return false;
+    return !powers.count;
+}
+
+// Whether a row kernel can move into a product whole, and its reductions become statistics there
+// (kernel.h). It must have one row, along the axis that the product sums over.
+static bool can_be_prologue(const Fusion *fusion, const Group *group, const Demand *demand)
+{
+    Graph *graph = fusion->graph;
+    const Node *anchor = group_anchor(group);
+    if (group->skeleton != SKELETON_ROW || demand->group->skeleton != SKELETON_CONTRACT ||
+        !demand->has_time)
+        return false;
+    for (size_t i = 0; i < group->members.count; i++) {
+        const Node *member = group->members.items[i];
+        if (member->kind == NODE_REDUCE ? member->body->type != TYPE_FLOAT
+                                        : !is_light(graph, member))
+            return false;
+    }
+    Axes own = inner_axes(graph, anchor), summed = inner_axes(graph, group_anchor(demand->group));
+    Expr rows = index_product(graph->pool, anchor->shape.extents, anchor->shape.rank);
+    return expr_is(rows, 1) && own.count == 1 &&
+           variable_extent(axes_last(&own)) == variable_extent(axes_last(&summed));
+}
+
+// The readers that evaluate a node themselves need its operands.
+static void pass_through(Fusion *fusion, Demand outside, const Node *node, Expr read, Demand *to)
+{
+    const Fate *fate = fate_of(fusion, node);
+    Fate *operand = &fusion->fates[read->id];
+    // What is computed on the way need not be rounded as the operand may be.
+    bool is_computed = outside.has_time && !node_is_view(fusion->graph, node);
+    operand->is_operand |= fate->is_operand && !is_computed;
+    operand->is_in_score |= fate->is_in_score;
+    outside.is_repeated &= node->kind != NODE_REDUCE; // a statistic takes each element once
+    pass_on(fusion->graph, &outside, node, read, to);
+}
+
 static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
 {
     const Fate *fate = fate_of(fusion, node);
@@ -76,14 +153,13 @@ static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
         } else if (fate->is_live) {
             bool is_operand = node->kind != NODE_MAP && node->kind != NODE_REDUCE;
             own.is_repeated = is_operand && !is_copied_about_once(fusion, node, read);
+            own.has_time =
+                waits_for_weights(fusion, node, read) || waits_for_keys(fusion, node, read);
             pass_on(fusion->graph, &own, node, read, &demands[read->id]);
             operand->is_operand |= is_operand;
         }
-        if (outside->group && !fate->is_stored) {
-            pass_on(fusion->graph, outside, node, read, &demands[read->id]);
-            operand->is_operand |= fate->is_operand;
-            operand->is_in_score |= fate->is_in_score;
-        }
+        if (outside->group && !fate->is_stored)
+            pass_through(fusion, *outside, node, read, &demands[read->id]);
     }
     if (node->kind != NODE_ATTENTION) return;
     reads.count = 0;
@@ -118,18 +194,25 @@ static bool moves_to_reader(Fusion *fusion, const Node *node, const Demand *dema
 {
     const Fate *fate = fate_of(fusion, node);
     const Node *reader = group_anchor(demand->group);
-    if (node->kind != NODE_MAP || demand->is_repeated || fate->is_live || demand->is_shared ||
-        demand->place_count > MAX_PLACES || reader->is_constant != node->is_constant ||
+    bool is_prologue = can_be_prologue(fusion, fate->group, demand);
+    bool is_statistic =
+        is_prologue && node->kind == NODE_REDUCE && demand->group->result_count < MAX_RESULTS;
+    if (node->kind != NODE_MAP && !is_statistic) return false;
+    if (demand->is_repeated && !(demand->has_time && is_light(fusion->graph, node))) return false;
+    if (fate->is_live || demand->is_shared || demand->place_count > MAX_PLACES ||
+        reader->is_constant != node->is_constant ||
         (!fusion->target->fusion && reader->layer != node->layer) ||
         !group_has_room(fusion, demand->group, node))
         return false;
     // An epilogue stays where it is, unless what it reads is stored in any case.
-    for (size_t i = 0; i < node->operands.count && fate->group->skeleton != SKELETON_MAP; i++) {
+    bool is_epilogue = fate->group->skeleton != SKELETON_MAP && !is_prologue;
+    for (size_t i = 0; i < node->operands.count && is_epilogue; i++) {
         const Node *operand = node->operands.items[i];
         if (fate_of(fusion, operand)->group == fate->group && !has_reader_outside(fusion, operand))
             return false;
     }
     group_take_room(fusion, demand->group, node);
+    demand->group->result_count += is_statistic;
     return true;
 }
 

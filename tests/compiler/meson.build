@@ -42,3 +42,9 @@ test(
   ),
   timeout: 300,
 )
+test(
+  'streams',
+  executable('test_streams', 'test_streams.c', dependencies: [check, test_support, plugin_compiler]),
+  depends: [opencl_plugin, reference_plugin],
+  timeout: 300,
+)

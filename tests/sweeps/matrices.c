@@ -40,6 +40,29 @@ void draw_matmul(Draw *draw)
                          ACCURACY_SUM);
 }
 
+// As in a decoder: the sums are long, the right is most often constant, and the left may be
+// normalised or gated.
+void draw_few_rows(Draw *draw)
+{
+    const Size *size = draw->size;
+    int64_t rows = one_in(draw, 3) ? 1 : between(draw, 2, one_in(draw, 4) ? 16 : 8);
+    int64_t depth = size->extent + draw_extent(draw, 16 * size->extent);
+    if (one_in(draw, 2)) depth = round_up(depth, 16);
+    int64_t columns = draw_extent(draw, min_of(size->extent, size->products / depth / rows));
+    clf_batch_matmul_descriptor *matmul = DESCRIPTOR(batch_matmul, false, one_in(draw, 2));
+    clf_tensor_info scalar = {draw->float_type};
+    clf_tensor_info left = with_matrix(scalar, false, false, rows, depth),
+                    right = with_matrix(scalar, false, matmul->transpose_y, depth, columns);
+    uint32_t x = draw_input(draw, left);
+    bool is_normal = one_in(draw, 3);
+    if (is_normal) x = step_normalization(draw, x);
+    if (one_in(draw, 3))
+        x = network_binary(draw->network, CLF_BINARY_MUL, x, draw_input(draw, left));
+    uint32_t y = draw_weights(draw, right, depth);
+    expect_with_epilogue(draw, NETWORK_LAYER(draw->network, CLF_LAYER_BATCH_MATMUL, matmul, x, y),
+                         is_normal ? ACCURACY_CHAIN : ACCURACY_SUM);
+}
+
 uint32_t project(Draw *draw, uint32_t x, int64_t columns)
 {
     clf_tensor_info info = info_of(draw, x);

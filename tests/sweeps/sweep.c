@@ -37,6 +37,7 @@ static const struct {
     {"decoding", draw_decoding, 1, 6, true},
     {"cache", draw_kv_cache, 1, 4, true},
     {"graph", draw_graph, 2, 4, true},
+    {"few-rows", draw_few_rows, 2, 8, true},
 };
 
 static const Size sizes[] = {

@@ -6,7 +6,6 @@
 enum {
     CHUNK_HALVES = 8,
     STAGES = 2,
-    EXCHANGE_WORDS = 6,            // of a work-item, for library/warp.cl
     MOST_LOCAL_BYTES = 100 * 1024, // so that two work-groups share a multiprocessor
 };
 
@@ -159,9 +158,7 @@ static void start(Warps *w)
     head_launch(head, tile_queries(w), items);
     w->array = declare_tiles_array(head, w->instruction->types.left, local_chunks(w),
                                    w->instruction->local_alignment);
-    if (head->emulates)
-        writer_array(writer, "local", "exchange", CLF_TYPE_INT32, (int64_t)EXCHANGE_WORDS * items,
-                     sizeof(uint32_t));
+    if (head->emulates) declare_exchange(writer);
     w->member = index_remainder(pool, head->item, warp);
     w->first_row =
         index_scale(pool, index_divide(pool, head->item, warp), (int64_t)w->blocks * BLOCK);

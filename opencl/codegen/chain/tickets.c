@@ -30,6 +30,7 @@ static Code greatest_needs(const Code *const *codes, int count)
         chain.link.local_alignment =
             (int)max_of(chain.link.local_alignment, code->link.local_alignment);
         chain.link.hidden_sums = (int)max_of(chain.link.hidden_sums, code->link.hidden_sums);
+        chain.link.awaits |= code->link.awaits;
         chain.link.typical_groups = max_of(chain.link.typical_groups, code->link.typical_groups);
     }
     return chain;
@@ -68,6 +69,7 @@ typedef struct {
 static void prefetch_weights(Chain *chain, const TicketRange *span, const char *group, int items)
 {
     const Link *link = span->link;
+    if (link->code->link.awaits) return; // It starts on them itself.
     for (size_t i = 0; i < link->code->arguments.count; i++) {
         LinkBuffer place = link->buffers[i];
         if (!place.constant_bytes || place.constant_bytes > MAX_PREFETCH_BYTES) continue;
@@ -143,18 +145,31 @@ static void write_links(Chain *chain, const TicketRange *spans, int count)
         text_print(body, "%sif (group < %s) {\n", i ? " else " : "    ", span->end);
         if (has_idle && !is_twin)
             text_print(body, "        if (get_local_id(0) >= %d) return;\n", size);
-        if (i) {
-            prefetch_weights(chain, span, "group", size);
-            text_print(body, "        await_links(done, seen, %s, %s, %d);\n", span[-1].first,
-                       span->first, size);
-        }
+        const char *wait =
+            arena_format(chain->arena, "done, seen, %s, %s", span[i ? -1 : 0].first, span->first);
+        bool awaits = span->link->code->link.awaits;
+        if (i) prefetch_weights(chain, span, "group", size);
+        if (i && !awaits) text_print(body, "        await_links(%s, %d);\n", wait, size);
         if (has_idle && is_twin) text_print(body, "        if (get_local_id(0) < %d)\n    ", size);
-        text_print(body, "        link_%s(%spool, group - %s);\n", span->link->code->name,
-                   call_arguments(chain, span->link), span->first);
+        text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->link->code->name,
+                   call_arguments(chain, span->link), span->first, awaits ? ", " : "",
+                   awaits ? wait : "");
         if (!is_twin) text_print(body, "        count_done(done, %s, %d);\n", total, size);
         text_add(body, "    }");
     }
     if (is_twin) text_print(body, "\n    count_done(done, %s);", total);
+}
+
+// A link that fetches while it waits needs a place beside the one that runs. With large
+// work-groups, the assembler may leave it none unless it is told.
+static void make_room_for_two(Chain *chain)
+{
+    const GpuFamily *family = chain->target->family;
+    LinkCode *link = &chain->code.link;
+    int registers = family->registers / (2 * chain->code.group_size);
+    if (registers >= family->item_registers) return;
+    link->registers = registers;
+    link->typical_groups = 2 * (int64_t)chain->target->compute_units;
 }
 
 void write_ticket_chain(Chain *chain, const Link *links, int count)
@@ -165,6 +180,7 @@ void write_ticket_chain(Chain *chain, const Link *links, int count)
     Code *code = &chain->code;
     *code = greatest_needs(codes, count);
     code->libraries = LIBRARY_CHAIN;
+    if (code->link.awaits) make_room_for_two(chain);
     code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
     code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
     text_add(&chain->body, kernel_opening(chain->arena, chain->target, code));

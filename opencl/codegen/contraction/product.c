@@ -213,13 +213,23 @@ void prefetch_for_epilogue(const Contraction *c)
     for (size_t i = 0; i < loads.count; i++) prefetch(c, loads.items[i]);
 }
 
+static int64_t holder_count(const Contraction *c, const Fragments *fragments)
+{
+    return fragments->holders ? fragments->holders : c->item->high + 1;
+}
+
+Expr holds_fragments(const Contraction *c, const Fragments *fragments)
+{
+    return expr_less(c->pool, c->item, expr_index(c->pool, holder_count(c, fragments)));
+}
+
 static Expr partial_address(const Contraction *c, const Fragments *fragments, Expr share,
                             size_t index)
 {
     ExprPool *pool = c->pool;
     Expr at = index_join(pool, c->tile, c->tiling->split, share);
     at = index_join(pool, at, (int64_t)fragments->list.count, expr_index(pool, (int64_t)index));
-    at = index_join(pool, at, c->item->high + 1, c->item);
+    at = index_join(pool, at, holder_count(c, fragments), c->item);
     return index_join(pool, at, lane_width(fragments->lane), fragments->lane);
 }
 
@@ -252,7 +262,7 @@ static void add_shares(const Contraction *c, Fragments *fragments)
     Writer *writer = c->writer;
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
-    Expr lane = fragments->lane, always = expr_bool(pool, true),
+    Expr lane = fragments->lane, holds = holds_fragments(c, fragments),
          split = expr_index(pool, tiling->split);
     Fragment *list = fragments->list.items;
     uint32_t partials = writer_workspace(
@@ -260,7 +270,7 @@ static void add_shares(const Contraction *c, Fragments *fragments)
         index_scale(pool, c->tiles, (int64_t)tiling->split * tiling->rows * tiling->columns));
     for (size_t i = 0; i < fragments->list.count; i++) {
         Expr address = partial_address(c, fragments, c->share, i);
-        emit_store(writer, (Store){partials, c->kernel->types.sum, always, address, list[i].value},
+        emit_store(writer, (Store){partials, c->kernel->types.sum, holds, address, list[i].value},
                    lane);
     }
     write_arrival(c);
@@ -269,7 +279,7 @@ static void add_shares(const Contraction *c, Fragments *fragments)
     write_line(writer, "#pragma unroll %d", fragments->list.count > 4 ? 2 : 4);
     Expr other = emit_loop(writer, "other", split, split);
     for (size_t i = 0; i < fragments->list.count; i++) {
-        Expr partial = expr_load(pool, partials, c->kernel->types.sum, always,
+        Expr partial = expr_load(pool, partials, c->kernel->types.sum, holds,
                                  partial_address(c, fragments, other, i));
         emit_assignment(writer, list[i].value, expr_add(pool, list[i].value, partial), lane);
     }
@@ -283,7 +293,8 @@ void write_epilogue(const Contraction *c, Fragments *fragments)
     for (size_t i = 0; i < fragments->list.count; i++) {
         const Fragment *fragment = &fragments->list.items[i];
         Expr column = column_at(c, expr_add(c->pool, fragment->column, fragments->lane));
-        points[i].mask = expr_less(c->pool, column, c->columns);
+        points[i].mask = expr_and(c->pool, holds_fragments(c, fragments),
+                                  expr_less(c->pool, column, c->columns));
         bind_variable(&points[i].bindings, c->batch, c->own_batch);
         bind_variable(&points[i].bindings, c->row, row_at(c, fragment->row));
         bind_variable(&points[i].bindings, c->column, column);

@@ -54,7 +54,10 @@ typedef struct {
 typedef struct {
     Expr lane;
     ARRAY(Fragment) list;
+    int holders; // how many of the work-items, from the first on, have such a list; 0 for all
 } Fragments;
+
+Expr holds_fragments(const Contraction *contraction, const Fragments *fragments);
 
 // Whether an address of the epilogue goes one element a column, and depends on no data.
 bool runs_along_columns(const Contraction *contraction, Expr address);

@@ -121,6 +121,16 @@ static const char *under_mask(Writer *writer, Expr mask, const char *value, cons
     return writer_format(writer, "%s ? %s : (%s)0", emit_scalar(writer, mask), value, type);
 }
 
+// An aligned vector of floats or halves, as it lies.
+static const char *load_words(Writer *writer, const WriterBuffer *buffer, const char *pointer,
+                              int count)
+{
+    if (buffer->is_streamed && count == 4)
+        return writer_format(writer, "load_once((global const uint4 *)(%s))", pointer);
+    return writer_format(writer, "*(%s const uint%s *)(%s)", buffer->space, suffix(writer, count),
+                         pointer);
+}
+
 const char *emit_load(Writer *writer, Expr load, Expr lane)
 {
     Expr mask = load->operands[0], address = load->operands[1];
@@ -133,17 +143,24 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
                *lanes = suffix(writer, width);
     const char *type = type_name(writer, load->type, width), *value;
 
-    if (move == MOVE_PACKED) {
+    // Words serve without the instructions too, since NVIDIA's vloada_half8 is eight loads.
+    bool takes_words = move == MOVE_WHOLE && load->storage == CLF_TYPE_FLOAT16 && width > 2;
+    if (move == MOVE_PACKED || takes_words) {
         const char *words = writer_format(writer, "uint%s", suffix(writer, width / 2));
-        value = writer_format(writer, "*(%s const %s *)(%s)", buffer.space, words, pointer);
-        return writer_format(writer, "unpack_%s(%s)", type, under_mask(writer, mask, value, words));
+        value = under_mask(writer, mask, load_words(writer, &buffer, pointer, width / 2), words);
+        if (writer->target->has.packed_halves)
+            return writer_format(writer, "unpack_%s(%s)", type, value);
+        return writer_format(writer, "vload_half%d(0, (private const half *)&%s)", width,
+                             write_declaration(writer, words, "words", value));
     }
     const char *conversion = element_type(load->storage)->conversion;
     if (move == MOVE_CONVERTED)
         value = writer_format(writer, "load%s%d(%s)", conversion, width, pointer);
     else if (conversion)
-        value = writer_format(writer, "vload%s%s%s(0, %s)", move == MOVE_WHOLE ? "a" : "",
-                              conversion, lanes, pointer);
+        value = writer_format(writer, "vload%s%s(0, %s)", conversion, lanes, pointer);
+    else if (buffer.is_streamed && move == MOVE_WHOLE && load->storage == CLF_TYPE_FLOAT32 &&
+             width == 4)
+        value = writer_format(writer, "as_float4(%s)", load_words(writer, &buffer, pointer, width));
     else if (width == 1)
         value = writer_format(writer, "*(%s)", pointer);
     else if (move == MOVE_WHOLE)
@@ -156,6 +173,17 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
     else if (is_narrow_integer(load->storage))
         value = writer_format(writer, "convert_%s(%s)", type, value);
     return under_mask(writer, mask, value, type);
+}
+
+const char *emit_halves(Writer *writer, Expr value, Expr lane)
+{
+    INVARIANT(writer->pool->arena, lane_width(lane) == 8);
+    if (value->op != OP_LOAD || value->storage != CLF_TYPE_FLOAT16 ||
+        access_kind(writer->pool, value->operands[0], value->operands[1], lane) != ACCESS_ALIGNED)
+        return writer_format(writer, "pack_float8(%s)", emit_vector(writer, value, lane));
+    WriterBuffer buffer = *writer_buffer(writer, value->id, value->storage, USE_LOAD);
+    const char *pointer = emit_pointer(writer, &buffer, value->operands[1], lane);
+    return under_mask(writer, value->operands[0], load_words(writer, &buffer, pointer, 4), "uint4");
 }
 
 static void store_whole(Writer *writer, Store store, Access access, Expr lane)

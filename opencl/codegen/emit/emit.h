@@ -46,6 +46,8 @@ const char *emit_byte_address(Writer *writer, WriterBuffer buffer, Expr address)
 // For emit.c: a load's value, or NULL if its lanes must be loaded one by one.
 const char *emit_load(Writer *writer, Expr load, Expr lane);
 void emit_store(Writer *writer, Store store, Expr lane);
+// Eight lanes as halves, in a uint4. What lies so in memory is loaded as it is.
+const char *emit_halves(Writer *writer, Expr value, Expr lane);
 // One of library/cpu.cl's prefetches, for the address of lane 0. It need not be inside the buffer.
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
                Expr address);

@@ -134,6 +134,18 @@ static void write_for_cpu(Writer *writer, const char *head, const char *paramete
     code->libraries |= LIBRARY_CPU;
 }
 
+// `body` ends with the writer's own.
+static const char *with_await(Writer *writer, const char *body)
+{
+    size_t before = strlen(body) - writer->body.length + writer->await_at;
+    Text text = {.arena = writer->pool->arena};
+    text_append(&text, body, before);
+    text_print(&text, "    await_links(done, seen, earlier, needed, %d);\n",
+               writer->code->group_size);
+    text_add(&text, body + before);
+    return text_string(&text);
+}
+
 static void write_for_gpu(Writer *writer, const char *head, const char *parameters,
                           const char *opening, const char *body)
 {
@@ -148,9 +160,12 @@ static void write_for_gpu(Writer *writer, const char *head, const char *paramete
     write_link(writer,
                writer_format(writer,
                              "static inline __attribute__((always_inline))\n"
-                             "void link_%s(%s,\n    local char *pool, int group_id)",
-                             code->name, parameter_list(writer, true)),
-               body, "");
+                             "void link_%s(%s,\n    local char *pool, int group_id%s)",
+                             code->name, parameter_list(writer, true),
+                             code->link.awaits
+                                 ? ", global int *done, int seen, int earlier, int needed"
+                                 : ""),
+               code->link.awaits ? with_await(writer, body) : body, "");
 }
 
 void write_function(Writer *writer, const char *skeleton)

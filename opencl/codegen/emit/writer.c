@@ -70,6 +70,13 @@ void write_close_to(Writer *writer, int depth)
 
 void write_barrier(Writer *writer) { write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE);"); }
 
+void writer_await_links(Writer *writer)
+{
+    INVARIANT(writer->pool->arena, writer->depth == 0);
+    writer->code->link.awaits = true;
+    writer->await_at = writer->body.length;
+}
+
 static void write_loop_check(Writer *writer)
 {
     if (!writer->target->checks_loops) return;
@@ -90,7 +97,6 @@ void writer_finish(Writer *writer)
     const Code *code = writer->code;
     INVARIANT(writer->pool->arena, code->group_size <= writer->target->max_group_size);
     INVARIANT(writer->pool->arena, code->link.local_bytes <= writer->target->local_bytes);
-    INVARIANT(writer->pool->arena, !code->link.local_bytes || writer->target->has.local_memory);
 }
 
 const char *write_declaration(Writer *writer, const char *type, const char *prefix,
@@ -174,6 +180,13 @@ void writer_pin_loads(Writer *writer, Expr load)
     writer->buffers.items[buffer - writer->buffers.items].is_pinned = true;
 }
 
+void writer_stream_loads(Writer *writer, Expr load)
+{
+    const WriterBuffer *buffer = writer_buffer(writer, load->id, load->storage, USE_LOAD);
+    writer->buffers.items[buffer - writer->buffers.items].is_streamed =
+        writer->target->has.streaming_loads;
+}
+
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment)
 {
@@ -191,6 +204,13 @@ uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_d
     }
     uint32_t id = FIRST_OWN_BUFFER + (uint32_t)writer->buffers.count;
     return add_buffer(writer, (WriterBuffer){id, storage, name, space, -1})->id;
+}
+
+void declare_exchange(Writer *writer)
+{
+    writer->code->libraries |= LIBRARY_MATRIX | LIBRARY_WARP;
+    writer_array(writer, "local", "exchange", CLF_TYPE_INT32,
+                 EXCHANGE_WORDS * (int64_t)writer->code->group_size, sizeof(uint32_t));
 }
 
 uint32_t writer_workspace(Writer *writer, clf_data_type storage, Expr elements)

@@ -15,7 +15,7 @@ typedef struct {
     const char *name;
     const char *space; // "global", "local" or "private"
     int argument;      // its place in Code.arguments, or -1 for an array of the kernel's own
-    bool is_loaded, is_pinned;
+    bool is_loaded, is_pinned, is_streamed;
 } WriterBuffer;
 
 typedef struct {
@@ -36,6 +36,7 @@ typedef struct {
     Expr is_reversed;    // see Kernel
     bool walks_in_bands; // see contraction/product.c
     int spare_arguments; // that may take the place of constant indices
+    size_t await_at;     // in the body, if the link awaits
     int depth;
     struct {
         uint32_t serial, first_variable;
@@ -54,6 +55,9 @@ void write_open(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void write_close(Writer *writer);
 void write_close_to(Writer *writer, int depth);
 void write_barrier(Writer *writer);
+// In a chain, the kernel waits for the earlier links here and not at its start. Before this it may
+// touch only constants. The whole work-group must get here.
+void writer_await_links(Writer *writer);
 // Ends the work-items for which the condition holds. Any return after a loop must be written so.
 void write_return_if(Writer *writer, const char *condition);
 // "type name = value;" with a fresh name that starts with the prefix.
@@ -79,8 +83,12 @@ const WriterBuffer *writer_buffer(Writer *writer, uint32_t id, clf_data_type sto
                                   BufferUse use);
 // Keeps this buffer's loads on their side of each barrier, by not declaring it restrict.
 void writer_pin_loads(Writer *writer, Expr load);
+// Says that this buffer's elements are read once, so that they push nothing else out of the caches.
+void writer_stream_loads(Writer *writer, Expr load);
 uint32_t writer_array(Writer *writer, const char *space, const char *name, clf_data_type storage,
                       int64_t elements, int alignment);
+// For the twins of a warp's instructions (library/warp.cl), once the launch has its size.
+void declare_exchange(Writer *writer);
 uint32_t writer_workspace(Writer *writer, clf_data_type storage, Expr elements);
 // The argument `counters`: so many ints, which start as zeros and must be left so.
 void writer_use_counters(Writer *writer, Expr count);

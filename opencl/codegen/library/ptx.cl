@@ -28,6 +28,14 @@ static inline int count_arrival(global int *counter, int count)
 
 #define PREFETCH(level, pointer) asm volatile("prefetch.global." #level " [%0];" ::"l"(pointer))
 
+// Its line is the first to leave the caches.
+static inline uint4 load_once(global const uint4 *from)
+{
+    uint a, b, c, d;
+    asm volatile("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "l"(from));
+    return (uint4)(a, b, c, d);
+}
+
 // Halves, two to a word.
 
 static inline float2 unpack_float2(uint word)

@@ -13,6 +13,11 @@ static inline uint pack_float2(float2 pair)
     return word;
 }
 
+static inline uint4 pack_float8(float8 x)
+{
+    return (uint4)(pack_float2(x.s01), pack_float2(x.s23), pack_float2(x.s45), pack_float2(x.s67));
+}
+
 // As in matrix.cl, and for its reason, functions that take local memory are always inlined.
 
 // Shows a work-item's words to its warp, and returns the warp's.

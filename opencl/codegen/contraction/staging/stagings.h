@@ -9,6 +9,9 @@
 void stage_in_cache(const Contraction *contraction);
 void stage_in_registers(const Contraction *contraction);
 
+// For few rows. It has atoms of its own.
+void stage_as_stream(Contraction *contraction);
+
 void stage_in_local_memory(const Contraction *contraction, const Atom *atom);
 // Unlike the others it sets the launch's size, and enters its tiles, itself.
 void stage_persistently(const Contraction *contraction, const Atom *atom);

@@ -1,0 +1,159 @@
+// A GPU's products of few rows: when they stream their weights, what they take in, and their
+// results.
+#include "opencl/target/schedules.h"
+#include "plugin/passes/planner.h"
+#include "tests/support/runner.h"
+#include "tests/support/suite.h"
+
+#define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
+#define BINARY(operation, x, y) network_binary(&network, CLF_BINARY_##operation, x, y)
+
+static Network network;
+static Random stream;
+
+static Tensor drawn(clf_tensor_info info, double low, double high)
+{
+    return tensor_random(&network.arena, info, &stream, low, high);
+}
+
+static uint32_t input(int64_t rows, int64_t depth, double size)
+{
+    return network_input(&network, drawn(FLOATS(rows, depth), -size, 2 * size));
+}
+
+static uint32_t project(uint32_t x, int64_t columns)
+{
+    int64_t depth = network_info(&network, x).shape[1];
+    return network_matmul(&network, x,
+                          network_constant(&network, drawn(FLOATS(depth, columns), -0.1, 0.1)));
+}
+
+static uint32_t normalize(uint32_t x, uint32_t method)
+{
+    uint32_t normal = NETWORK_LAYER(&network, CLF_LAYER_NORMALIZATION,
+                                    DESCRIPTOR(normalization, method, 1 << 1, 1e-5f), x);
+    clf_tensor_info gains = FLOATS(network_info(&network, x).shape[1]);
+    return BINARY(MUL, normal, network_constant(&network, drawn(gains, 0.5, 1.5)));
+}
+
+static const Plan *plan_for_large_gpu(Schedule schedule, Precision precision)
+{
+    Target target = {schedule,
+                     precision,
+                     .fusion = true,
+                     .chaining = true,
+                     .compute_units = 132,
+                     .vector_width = 1,
+                     .max_group_size = 1024,
+                     .max_argument_bytes = 4096,
+                     .local_bytes = (schedule == SCHEDULE_WGMMA ? 226 : 47) << 10,
+                     .max_allocation_bytes = 1 << 30};
+    target_set_schedule(&target, schedule);
+    const clf_graph *graph;
+    const Plan *plan;
+    ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
+    ASSERT_OK(plan_make(&network.arena, graph, &target, &plan, &error));
+    return plan;
+}
+
+static uint64_t packed_key(const Plan *plan)
+{
+    for (size_t i = 0; i < plan->buffers.count; i++)
+        if (plan->buffers.items[i].kind == BUFFER_PREPARED) return plan->buffers.items[i].key;
+    return 0;
+}
+
+static const Schedule gpu_schedules[] = {SCHEDULE_REGISTERS, SCHEDULE_LOCAL, SCHEDULE_MMA,
+                                         SCHEDULE_WGMMA};
+
+START_TEST(few_rows_stream_the_weights_that_many_rows_use)
+{
+    static const int64_t row_counts[] = {512, 1, 2, 5, 8};
+    for (Precision precision = PRECISION_FP32; precision <= PRECISION_FP16; precision++) {
+        uint64_t key = 0;
+        for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+            network = network_start();
+            stream = (Random){1};
+            uint32_t weights = network_constant(&network, drawn(FLOATS(1024, 512), -1, 1));
+            Tensor x = {FLOATS(row_counts[i], 1024)};
+            network_output(&network, network_matmul(&network, network_input(&network, x), weights));
+            const Plan *plan = plan_for_large_gpu(gpu_schedules[_i], precision);
+            ck_assert_int_eq(plan->kernels.items[plan->kernels.count - 1].tiling.streamed, i > 0);
+            if (!i) key = packed_key(plan);
+            ck_assert(key && packed_key(plan) == key);
+            network_release(&network);
+        }
+    }
+}
+END_TEST
+
+// A norm, a gate and its product, a residual, another norm and a product. The input's squares are
+// too large for halves.
+static uint32_t gated_block(void)
+{
+    enum { WIDTH = 200, HIDDEN = 288 };
+    uint32_t x = input(1, WIDTH, 300), normal = normalize(x, CLF_NORMALIZATION_ROOT_MEAN_SQUARE);
+    uint32_t gate =
+        network_activation(&network, CLF_ACTIVATION_SIGMOID, project(normal, HIDDEN), 1, 1);
+    uint32_t change = project(BINARY(MUL, gate, project(normal, HIDDEN)), WIDTH);
+    network_output(&network, change);
+    return project(normalize(BINARY(ADD, x, change), CLF_NORMALIZATION_MEAN_VARIANCE), 37);
+}
+
+// It has to be stored anyway.
+static uint32_t norm_that_is_an_output(void)
+{
+    uint32_t normal = normalize(input(1, 131, 1), CLF_NORMALIZATION_MEAN_VARIANCE);
+    network_output(&network, normal);
+    return project(normal, 20);
+}
+
+// Each work-group would have to go through every row.
+static uint32_t norm_of_several_rows(void)
+{
+    return project(normalize(input(5, 520, 1), CLF_NORMALIZATION_ROOT_MEAN_SQUARE), 43);
+}
+
+static uint32_t more_rows_than_half_an_instruction(void) { return project(input(13, 1001, 1), 24); }
+static uint32_t long_sum_of_few_columns(void) { return project(input(1, 70001, 1), 7); }
+
+static const struct {
+    uint32_t (*build)(void);
+    const char *options;
+    size_t kernels;
+    const char *form; // of the last kernel
+} runs[] = {
+    {gated_block, "schedule=registers", 3, "vector 1x"},
+    {gated_block, "schedule=local precision=fp16", 3, "vector 1x"},
+    {gated_block, "schedule=wgmma-emulated precision=fp16", 3, "vector 1x"},
+    {norm_that_is_an_output, "schedule=local", 2, "vector 1x"},
+    {norm_of_several_rows, "schedule=registers precision=fp16", 2, "vector 8x"},
+    {norm_of_several_rows, "schedule=mma-emulated precision=fp16", 2, "mma 8x"},
+    {more_rows_than_half_an_instruction, "schedule=wgmma-emulated precision=fp16", 1, "mma 16x"},
+    {long_sum_of_few_columns, "schedule=mma-emulated precision=tf32", 1, "split"},
+};
+
+START_TEST(a_streamed_product_agrees_with_the_reference)
+{
+    network = network_start();
+    network_output(&network, runs[_i].build());
+    Outcome actual, expected;
+    const char *options = arena_format(&network.arena, "%s guard=on", runs[_i].options);
+    ASSERT_OK(run_network(&network, "ClFuse", options, &actual, &error));
+    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
+    Tolerance tolerance = {strstr(options, "fp16") ? 3e-3 : 1e-5, .of_whole = true};
+    for (size_t i = 0; i < expected.outputs.count; i++) {
+        clf_error error;
+        ck_assert_msg(
+            tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i], tolerance, &error),
+            "output %zu: %s", i, error.message);
+    }
+    ck_assert_uint_eq(actual.kernels.count, runs[_i].kernels);
+    const char *form = actual.kernels.items[actual.kernels.count - 1].schedule;
+    ck_assert_msg(strstr(form, "streamed") && strstr(form, runs[_i].form), "%s", form);
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(FOR_EACH(few_rows_stream_the_weights_that_many_rows_use, gpu_schedules),
+          FOR_EACH(a_streamed_product_agrees_with_the_reference, runs))
