@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from onnxruntime import OrtValue
 
 from tests.bench.decoder import DECODERS, cache_names, draw_step, write_decoder
 from tests.models.cases import Case, reference_session
 from tests.models.inputs import Array
+from tests.models.provider import build_of, import_package
 
 from .rig import Feed, Figure, Rig, check, timed
 
@@ -39,6 +41,26 @@ def plain_stepper(session: Any, cache: Feed) -> Stepper:
     return step
 
 
+def bound_stepper(session: Any, cache: Feed, device: tuple[str, int]) -> Stepper:
+    """As examples/greedy_decoding.py does it."""
+    binding = session.io_binding()
+    presents = [name.replace("past_key_values", "present") for name in cache]
+    values = [OrtValue.ortvalue_from_numpy(each, *device) for each in cache.values()]
+
+    def step(inputs: Feed) -> Array:
+        for name, array in inputs.items():
+            binding.bind_cpu_input(name, array)
+        binding.bind_output("logits")
+        for past, present, value in zip(cache, presents, values, strict=True):
+            binding.bind_ortvalue_input(past, value)
+            binding.bind_output(present, *device)
+        session.run_with_iobinding(binding)
+        logits, *values[:] = binding.get_outputs()
+        return np.array(logits.numpy())
+
+    return step
+
+
 def token_by_token(start: Callable[[], Stepper], whole: Feed) -> tuple[Array, float]:
     """The logits of all steps, and the median time of one."""
     times = []
@@ -64,6 +86,12 @@ def decoder_steps(name: str, precision: str, rig: Rig) -> Iterator[Figure]:
     yield Figure("a step at a fixed length", report["median_ms"], "ms", targets[0])
 
     session = rig.open(model)
+    device = import_package(build_of(rig.host)).tensor_device()
+    logits, bound = token_by_token(lambda: bound_stepper(session, cache, device), whole)
+    check("with I/O binding", list(logits[0]), list(expected[0]), precision)
+    yield Figure("token by token, I/O binding", bound, "ms")
+    yield Figure("that, over a fixed step", bound - report["median_ms"], "ms", targets[1])
+
     logits, plain = token_by_token(lambda: plain_stepper(session, cache), whole)
     check("from session.run", list(logits[0]), list(expected[0]), precision)
     yield Figure("token by token, session.run", plain, "ms", targets[2])
