@@ -30,7 +30,7 @@ static Expr reduce_own_share(const Contraction *c, const Result *result, Expr bo
     emit_assignment(writer, total, reduction_combine(pool, result->reduction, total, term), lane);
     fold_close(&fold);
 
-    Expr lanes[MAX_LANES];
+    Expr lanes[MAX_LANES] = {0};
     for (int i = 0; i < width; i++) lanes[i] = expr_replace(pool, total, lane, expr_index(pool, i));
     return combine_all(pool, result, lanes, width);
 }
@@ -42,7 +42,7 @@ static Expr reduce_among_items(const Contraction *c, const Result *result, Expr 
     enum { FAN_IN = 16 };
     Writer *writer = c->writer;
     ExprPool *pool = c->pool;
-    Expr scalar = writer_lane(writer, 1), values[FAN_IN];
+    Expr scalar = writer_lane(writer, 1), values[FAN_IN] = {0};
     for (int64_t count = c->item->high + 1; count > 1;) {
         int fan_in = (int)min_of(FAN_IN, count);
         uint32_t array =

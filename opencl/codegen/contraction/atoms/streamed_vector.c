@@ -88,7 +88,7 @@ static void multiply(Streamer *s, Expr start)
 {
     const Contraction *c = s->c;
     int length = run_of(s);
-    Expr lane = writer_lane(c->writer, length), left[MAX_LANES];
+    Expr lane = writer_lane(c->writer, length), left[MAX_LANES] = {0};
     const char *right[MAX_LANES];
     for (int run = 0; run < places_of(s) / length; run++) {
         for (int i = 0; i < length; i++) right[i] = right_vector(s, run * length + i);
