@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tests.models.inputs import Array
+from tests.models.ocr import PAGES, Page
 from tests.models.process import StepError, call_module
 from tests.models.provider import build_of, import_package, open_session, options_of
 
@@ -25,15 +26,13 @@ MEGABYTE = 1e6
 
 
 def pictures(session: Any, _: Path) -> list[Array]:
-    """17 sizes near 720 x 720, of dark blocks on white. Every eighth row and column is kept."""
+    """17 sizes near 720 x 720, each a page of text. Every eighth row and column is kept."""
     sides = range(640, 832, 32)
     sizes = [(height, width) for height in sides for width in sides][1::2][:17]
-    generator = np.random.default_rng(0)
     outputs = []
-    for height, width in sizes:
-        blocks = generator.random((height // 4, width // 4)) < 0.3
-        blocks &= (np.arange(height // 4) % 16 < 5)[:, None]
-        picture = 1 - 2 * blocks.repeat(4, 0).repeat(4, 1).astype(np.float32)
+    for size in sizes:
+        page = Page(size, 28, PAGES[0].lines + PAGES[1].lines + PAGES[3].lines)
+        picture = np.asarray(page.draw().convert("L"), np.float32) / 127.5 - 1
         feed = {session.get_inputs()[0].name: np.stack(3 * [picture])[None]}
         outputs.append(session.run(None, feed)[0][..., ::8, ::8].copy())
     return outputs
