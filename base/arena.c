@@ -15,7 +15,12 @@
 #define ARENA_BLOCK_BYTES (64 * 1024)
 #endif
 
-enum { BLOCK_BYTES = ARENA_BLOCK_BYTES, ALIGNMENT = alignof(max_align_t) };
+// Blocks start small and double, since a session of many fused nodes has thousands of arenas.
+enum {
+    FIRST_BLOCK_BYTES = 1024,
+    BLOCK_BYTES = ARENA_BLOCK_BYTES,
+    ALIGNMENT = alignof(max_align_t)
+};
 
 struct ArenaBlock {
     struct ArenaBlock *next;
@@ -52,10 +57,13 @@ void *arena_allocate(Arena *arena, size_t count, size_t size)
     bytes = (size_t)round_up(bytes ? (int64_t)bytes : 1, ALIGNMENT);
     if (bytes > BLOCK_BYTES / 4) return add_block(arena, bytes);
     if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
-        char *block = add_block(arena, BLOCK_BYTES);
+        int64_t wanted = max_of((int64_t)(arena->pooled_bytes + bytes), FIRST_BLOCK_BYTES);
+        size_t block_bytes = (size_t)min_of(wanted, BLOCK_BYTES);
+        char *block = add_block(arena, block_bytes);
         if (!block) return NULL;
         arena->next = block;
-        arena->end = block + BLOCK_BYTES;
+        arena->end = block + block_bytes;
+        arena->pooled_bytes += block_bytes;
     }
     arena->next += bytes;
     return arena->next - bytes;

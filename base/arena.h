@@ -13,6 +13,7 @@ typedef struct {
     struct ArenaBlock *blocks;
     char *next, *end;
     struct ArenaEscape *escape;
+    size_t pooled_bytes; // of the blocks that small allocations share
 } Arena;
 
 void *arena_allocate(Arena *arena, size_t count, size_t size);

@@ -48,9 +48,10 @@ def creation(build: Path, *sizes: str) -> list[dict[str, int]]:
     results = []
     for size in map(int, sizes):
         counts[0] = counts[1] = 0
+        before = resident_bytes("VmRSS")
         session = open_session(devices, alternation(size, defaults=True), {}, whole=False)
-        fused = len(fused_nodes(session))
-        results.append({"fused": fused, "whole_model": counts[0], "node": counts[1]})
+        figures = {"bytes": resident_bytes("VmRSS") - before, "fused": len(fused_nodes(session))}
+        results.append(figures | {"whole_model": counts[0], "node": counts[1]})
     return results
 
 

@@ -111,3 +111,4 @@ def test_making_a_session_takes_calls_in_step_with_its_fused_nodes(python, build
     assert (few["fused"], many["fused"]) == (20, 200)
     assert many["whole_model"] == few["whole_model"]
     assert 0 < many["node"] <= 10 * few["node"]
+    assert many["bytes"] < 200 * (64 << 10)
