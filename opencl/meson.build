@@ -75,6 +75,7 @@ opencl_codegen = declare_dependency(
       'tune/cpu.c',
       'tune/measurement.c',
       'tune/problem.c',
+      'tune/range.c',
       'tune/results.c',
       'tune/streams.c',
     ),

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { DEFAULT_PLAN_LIMIT = 16 };
+enum { DEFAULT_PLAN_LIMIT = 64 };
 #define UNSET SIZE_MAX
 
 static void give_back_constant(void *user, const void *data, size_t bytes)

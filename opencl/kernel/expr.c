@@ -182,6 +182,7 @@ static Expr parameter(ExprPool *pool, ExprType type, Size size, Interval bounds)
     return expr_intern(pool, (struct ExprNode){OP_PARAMETER, type, pool->parameter_count++,
                                                .value = size.value, .symbol = size.symbol,
                                                .low = bounds.low, .high = bounds.high,
+                                               .typical = bounds.high / 2,
                                                .changes = size_changes(&pool->symbols, size)});
 }
 
@@ -196,6 +197,11 @@ Expr expr_index_parameter(ExprPool *pool, Size size, int64_t peer)
 Expr expr_float_parameter(ExprPool *pool, Size bits)
 {
     return parameter(pool, TYPE_FLOAT, bits, (Interval){0});
+}
+
+void parameter_follow_example(Expr parameter)
+{
+    ((struct ExprNode *)parameter)->typical = parameter->value;
 }
 
 Expr expr_variable(ExprPool *pool, uint32_t id, Expr extent)

@@ -63,6 +63,7 @@ struct ExprNode {
 
     // What follows from that.
     int64_t low, high;  // an index's bounds, both included
+    int64_t typical;    // of a parameter: see index_typical
     uint64_t variables; // bit i is set if it depends on variable i
     uint64_t hash;      // of its structure, whatever its parameters' values
     bool has_data;      // it holds a read, a load or a register
@@ -185,6 +186,8 @@ int64_t index_example(Expr a);
 int64_t index_pin(ExprPool *pool, Expr a);
 // A value that is typical of all that share one source. Choices that shape the source go by it.
 int64_t index_typical(Expr a);
+// A parameter's is half of its upper bound, until this makes it the example's.
+void parameter_follow_example(Expr parameter);
 // The greatest constant that is known to divide it; 0 for the constant 0.
 int64_t index_divisor(Expr a);
 // The constant c if a = c * variable + (what does not use it), else -1.

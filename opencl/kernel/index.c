@@ -327,7 +327,7 @@ int64_t index_pin(ExprPool *pool, Expr a) { return size_pin(&pool->symbols, inde
 static int64_t evaluate(Expr a, bool typical)
 {
     if (a->op == OP_CONSTANT) return a->value;
-    if (a->op == OP_PARAMETER) return typical ? a->high / 2 : a->value;
+    if (a->op == OP_PARAMETER) return typical ? a->typical : a->value;
     int64_t result;
     host_operations[a->op](evaluate(a->operands[0], typical), evaluate(a->operands[1], typical),
                            &result);

@@ -7,7 +7,8 @@
 
 #include <math.h>
 
-// Varying extents stand at their typical values, so that one tiling serves all of a size class.
+// Varying extents stand at their typical values, so that one tiling serves all of a size class;
+// but see range.h.
 typedef struct {
     int64_t batch, rows, columns, depth;
     int64_t longest_depth; // of the size class

@@ -182,6 +182,9 @@ static inline Node *graph_node_read(const Graph *graph, Expr read)
     return graph->nodes.items[read->id];
 }
 
+// By node id: for a constant node, a key that only equal contents have, or 0.
+const uint64_t *constant_keys(Graph *graph);
+
 // For debugging and tests. Verifying escapes with the first broken rule.
 void graph_print(const Graph *graph, Text *text);
 void graph_verify(Graph *graph);

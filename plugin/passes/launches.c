@@ -6,7 +6,6 @@
 #include "plugin/passes/passes.h"
 
 #include "opencl/codegen/generate.h"
-#include "opencl/tune/choice.h"
 
 #include <string.h>
 
@@ -161,8 +160,8 @@ static Launch generate(ExprPool *pool, const Target *target, const Kernel *kerne
                         .is_long = is_gpu && kernel->skeleton == SKELETON_ATTENTION &&
                                    !attention_is_short(pool, kernel)};
     Launch launch = {.is_contraction = true, .problem = problem_of(pool, kernel)};
+    fit_tiling(pool, target, kernel, &launch);
     launch.is_long = is_gpu && !problem_is_short(&launch.problem);
-    launch.tiling = best_tiling(target, &launch.problem);
     if (kernel->runs_once) launch.tiling.split = 1; // There is no workspace yet.
     launch.code = generate_code(pool, target, kernel, &launch.tiling);
     return launch;

@@ -7,6 +7,10 @@
 #include "plugin/graph/graph.h"
 #include "plugin/passes/plan.h"
 
+// For extents that change (scale.c). The second gives a contraction's launch its tiling.
+void fit_extents(Graph *graph, const Target *target);
+void fit_tiling(ExprPool *pool, const Target *target, const Kernel *kernel, Launch *launch);
+
 // These rewrite the graph, and leave it sorted.
 
 void refine_means(Graph *graph);
@@ -93,9 +97,6 @@ void choose_precisions(Fusion *fusion);
 void write_formulas(Fusion *fusion);
 void choose_layouts(Fusion *fusion);
 void choose_directions(Fusion *fusion);
-
-// By node id: for a constant node, a key that only equal contents have, or 0.
-const uint64_t *constant_keys(Graph *graph);
 
 // Gives stored nodes their buffers, and groups their code.
 void make_launches(const Fusion *fusion, Plan *plan);

@@ -52,6 +52,7 @@ static clf_status run_passes(void *context, clf_error *error)
     const SizedShape *shapes = lower_graph(&graph, target, planning->graph);
     graph_sort(&graph);
 
+    fit_extents(&graph, target);
     refine_means(&graph);
     protect_decisions(&graph);
     if (target->fusion) match_attention(&graph, target);

@@ -48,3 +48,8 @@ test(
   depends: [opencl_plugin, reference_plugin],
   timeout: 300,
 )
+test(
+  'scale',
+  executable('test_scale', 'test_scale.c', dependencies: [check, test_support, plugin_compiler]),
+  timeout: 120,
+)

@@ -1,6 +1,6 @@
 // Keys for constant nodes, by which workloads share packed weights: a hash of the host's ids and of
 // all that was computed from them.
-#include "plugin/passes/passes.h"
+#include "plugin/graph/graph.h"
 
 #include "base/hash.h"
 
