@@ -29,13 +29,13 @@ static void substitute(const Inference *inference, const clf_symbol *symbols, ui
 
 // Where the output has a symbol, the amount after is what that leaves.
 static clf_status restate_pad(const Inference *inference, const clf_symbol *symbols,
-                              ShapedLayer *layer, clf_error *error)
+                              const clf_tensor_info *x, ShapedLayer *layer, clf_error *error)
 {
     clf_pad_descriptor *pad = &layer->descriptor.pad;
     substitute(inference, pad->before_symbols, layer->output.rank, pad->before);
     for (uint32_t axis = 0; axis < layer->output.rank; axis++) {
         if (!symbols[axis]) continue;
-        int64_t room = layer->output.shape[axis] - inference->inputs.items->shape[axis];
+        int64_t room = layer->output.shape[axis] - x->shape[axis];
         if (pad->before[axis] < 0 || pad->before[axis] > room)
             return FAIL(error, CLF_UNSUPPORTED, "an amount along axis %u is negative", axis);
         pad->after[axis] = room - pad->before[axis];
@@ -44,12 +44,12 @@ static clf_status restate_pad(const Inference *inference, const clf_symbol *symb
 }
 
 // Puts the symbols' values into the descriptor. The output has them already.
-static clf_status restate(const Inference *inference, clf_layer_type type,
+static clf_status restate(const Inference *inference, const clf_layer *source,
                           const clf_symbol *symbols, ShapedLayer *layer, clf_error *error)
 {
     clf_descriptor *descriptor = &layer->descriptor;
     uint32_t rank = layer->output.rank;
-    switch (type) {
+    switch (source->type) {
     case CLF_LAYER_RESHAPE:
     case CLF_LAYER_BROADCAST:
     case CLF_LAYER_TILE: substitute(inference, symbols, rank, descriptor->shape.shape); break;
@@ -68,7 +68,9 @@ static clf_status restate(const Inference *inference, clf_layer_type type,
         descriptor->resize.target_width = target[1];
         break;
     }
-    case CLF_LAYER_PAD: return restate_pad(inference, symbols, layer, error);
+    case CLF_LAYER_PAD:
+        return restate_pad(inference, symbols, &inference->layers[source->inputs[0]].output, layer,
+                           error);
     default: break;
     }
     return CLF_OK;
@@ -89,7 +91,7 @@ static clf_status infer_layer(Inference *inference, const clf_layer *layer,
             ARRAY_PUSH(inference->arena, &inference->inputs,
                        inference->layers[layer->inputs[i]].output);
         TRY(clf_read_descriptor(layer->type, layer->descriptor, &shaped->descriptor, error));
-        TRY(restate(inference, layer->type, tensor->symbols, shaped, error));
+        TRY(restate(inference, layer, tensor->symbols, shaped, error));
         TRY(clf_infer_output(layer->type, &shaped->descriptor, inference->inputs.items,
                              layer->input_count, &shaped->output, error));
     }

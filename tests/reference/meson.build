@@ -1,4 +1,4 @@
-foreach name : ['backend', 'convolution']
+foreach name : ['backend', 'convolution', 'resizing']
   test(
     'reference_' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [test_support, check]),
