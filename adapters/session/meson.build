@@ -13,6 +13,7 @@ session_layer = declare_dependency(
       'memory/heap.c',
       'memory/transfers.c',
       'memory/worker.c',
+      'peers.c',
       'placement.c',
       'plans/plan_cache.c',
       'plans/recipe.c',

@@ -1,5 +1,6 @@
 #include "adapters/session/session.h"
 
+#include "adapters/session/peers.h"
 #include "base/mapping.h"
 
 #include <errno.h>
@@ -14,6 +15,15 @@ static void give_back_constant(void *user, const void *data, size_t bytes)
 {
     (void)user;
     give_back_pages(data, bytes);
+}
+
+static clf_status open_backend(Session *session, clf_backend_config config, Backend *backend,
+                               clf_error *error)
+{
+    if (session->space && !session->backend_count)
+        return address_space_open_backend(session->space, config, backend, &session->memory, error);
+    if (session->host_falls_back) return peers_open_backend(backend->api, config, backend, error);
+    return backend_open(backend->api, &config, backend, error);
 }
 
 clf_status session_add_backend(Session *session, const clf_plugin *plugin,
@@ -31,10 +41,7 @@ clf_status session_add_backend(Session *session, const clf_plugin *plugin,
         session->workers->names_backends = !session->host_falls_back;
     }
     Backend backend = {plugin->api};
-    clf_status status =
-        session->space && !session->backend_count
-            ? address_space_open_backend(session->space, own, &backend, &session->memory, error)
-            : backend_open(plugin->api, &own, &backend, error);
+    clf_status status = open_backend(session, own, &backend, error);
     if (status != CLF_OK && !session->backend_count) session_close(session);
     TRY(session_blame(session, &backend, status, error));
     session->backends[session->backend_count++] = backend;
@@ -89,6 +96,7 @@ void session_close(Session *session)
     session->workers = NULL;
     while (session->backend_count) {
         const Backend *backend = &session->backends[--session->backend_count];
+        peers_forget(backend);
         backend->api->destroy_backend(backend->object);
     }
     if (session->memory) address_space_leave(session->space, session->memory);

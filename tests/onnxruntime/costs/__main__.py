@@ -18,7 +18,7 @@ from tests.onnx.support import draw
 
 
 def memory(build: Path, small: str, large: str) -> dict[str, int]:
-    """The small model has the large one's kernels, so that the compiler has done growing."""
+    """The small model brings in the driver."""
     devices = import_package(build).register()
 
     def use(session: Any) -> None:
@@ -31,7 +31,10 @@ def memory(build: Path, small: str, large: str) -> dict[str, int]:
     created = resident_bytes("VmRSS") - before
     restart_peak()
     use(session)
-    return {"created": created, "peak": resident_bytes("VmHWM") - before}
+    peak = resident_bytes("VmHWM") - before
+    second = open_session(devices, Path(large), {"chaining": "off"})
+    use(second)
+    return {"created": created, "peak": peak, "both": resident_bytes("VmRSS") - before}
 
 
 def creation(build: Path, *sizes: str) -> list[dict[str, int]]:

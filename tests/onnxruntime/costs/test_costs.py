@@ -33,12 +33,14 @@ def check(session, function, rows=2):
 
 
 @FORMS
-def test_a_session_holds_its_weights_once(python, build, tmp_path, external):
+def test_sessions_hold_their_weights_once(python, build, tmp_path, external):
     """On a CPU's driver the device's copy is host memory too."""
     small, large = (write_products(tmp_path / f"{n}.onnx", n, WIDTH, external) for n in (3, 64))
-    printed = python("-m", "tests.onnxruntime.costs", "memory", build, small, large).stdout
+    for _ in range(2):  # the first fills the program caches
+        printed = python("-m", "tests.onnxruntime.costs", "memory", build, small, large).stdout
     figures = json.loads(printed)
     assert figures["created"] < 0.3 * 64 * MATRIX_BYTES
+    assert figures["both"] < 1.6 * 64 * MATRIX_BYTES
     assert figures["peak"] < 1.4 * 64 * MATRIX_BYTES
 
 
@@ -46,11 +48,11 @@ def test_a_session_holds_its_weights_once(python, build, tmp_path, external):
 def test_clfuse_host_holds_its_weights_once(host, tmp_path, external):
     np.save(tmp_path / "x.npy", draw(2, WIDTH))
     peaks = []
-    for count in (3, 3, 67):  # the first run fills the program cache
+    for count in (3, 67, 3, 67):  # the first two fill the program caches
         path = write_products(tmp_path / f"{len(peaks)}.onnx", count, WIDTH, external)
         report = host.json("run", path, f"--input=x={tmp_path}/x.npy", "--option=chaining=off")
         peaks.append(report["runs"][0]["peak_host_bytes"])
-    assert peaks[2] - peaks[1] < 1.3 * 64 * MATRIX_BYTES
+    assert peaks[3] - peaks[2] < 1.3 * 64 * MATRIX_BYTES
 
 
 @FORMS
