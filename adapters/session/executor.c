@@ -36,6 +36,8 @@ static clf_status set_up(void *context, clf_error *error)
     edges_find(placement, arena, &executor->edges);
     executor->handles = ARENA_NEW(arena, clf_tensor_handle *, executor->edges.all.count);
     executor->outputs = ARENA_NEW(arena, RunOutput, placement->outputs.count);
+    executor->mirrors =
+        ARENA_NEW(arena, DeviceTensor, placement->inputs.count + placement->outputs.count);
     executor->values =
         arena_copy(arena, placement->example.items, placement->example.count, sizeof(int64_t));
     executor->has_values = true;
@@ -237,9 +239,42 @@ static TensorPlace place_of(const void *data, DeviceTensor device)
                          : (TensorPlace){.host = (char *)data};
 }
 
-static TensorPlace mirror_of(DeviceTensor device)
+static bool lies_before(DeviceTensor a, DeviceTensor b)
 {
-    return (TensorPlace){.host = device.mirror, .is_direct = true};
+    return (uintptr_t)a.mirror < (uintptr_t)b.mirror;
+}
+
+// Keeps them in order, and returns their new count.
+static size_t list_mirror(DeviceTensor *list, size_t count, DeviceTensor tensor)
+{
+    if (!tensor.mirror) return count;
+    DeviceTensor *place = list + count;
+    for (; place > list && lies_before(tensor, place[-1]); place--) *place = place[-1];
+    *place = tensor;
+    return count + 1;
+}
+
+static bool continues(DeviceTensor first, DeviceTensor next)
+{
+    return next.buffer == first.buffer && next.offset == first.offset + first.mirror_bytes &&
+           next.mirror == first.mirror + first.mirror_bytes;
+}
+
+// A copy costs microseconds however small it is, and tensors that a host allocates one after
+// another mostly lie side by side. So neighbours share one.
+static clf_status copy_mirrors(Executor *executor, size_t count, bool to_device, clf_error *error)
+{
+    for (const DeviceTensor *next = executor->mirrors; next < executor->mirrors + count;) {
+        DeviceTensor all = *next++;
+        while (next < executor->mirrors + count && continues(all, *next))
+            all.mirror_bytes += next++->mirror_bytes;
+        TensorPlace device = {all.buffer, all.offset},
+                    host = {.host = all.mirror, .is_direct = true};
+        TRY(worker_copy(executor->worker, executor->placement->session->backends,
+                        to_device ? device : host, to_device ? host : device, all.mirror_bytes,
+                        error));
+    }
+    return CLF_OK;
 }
 
 static bool can_use(const Executor *executor, const Edge *edge, TensorPlace place)
@@ -298,10 +333,7 @@ static clf_status deliver_outputs(Executor *executor, bool are_inputs, clf_error
         const Edge *edge = output_edge(executor, i);
         if (edge->is_input != are_inputs) continue;
         RunOutput output = executor->outputs[i];
-        TensorPlace place = place_of(output.data, output.device);
-        TRY(fetch_output(executor, edge, place, error));
-        if (output.device.mirror)
-            TRY(copy(executor, edge, NULL, mirror_of(output.device), place, error));
+        TRY(fetch_output(executor, edge, place_of(output.data, output.device), error));
     }
     return CLF_OK;
 }
@@ -309,16 +341,24 @@ static clf_status deliver_outputs(Executor *executor, bool are_inputs, clf_error
 clf_status executor_start(Executor *executor, const RunInput *inputs, OutputAllocator allocate,
                           void *context, clf_error *error)
 {
+    const Placement *placement = executor->placement;
+    // These cross while the host binds.
+    size_t count = 0;
+    for (size_t i = 0; i < placement->inputs.count; i++)
+        count = list_mirror(executor->mirrors, count, inputs[i].device);
+    TRY(copy_mirrors(executor, count, true, error));
+
     TRY(borrow_memory(executor, inputs, allocate, context, error));
     TRY(bind_steps(executor, error));
-    for (size_t i = 0; i < executor->placement->inputs.count; i++) {
-        const Edge *edge = input_edge(executor, i);
-        if (inputs[i].device.mirror)
-            TRY(copy(executor, edge, NULL, edge->given, mirror_of(inputs[i].device), error));
-        TRY(send_input(executor, edge, error));
-    }
+    for (size_t i = 0; i < placement->inputs.count; i++)
+        TRY(send_input(executor, input_edge(executor, i), error));
     TRY(executor_enqueue(executor, NULL, NULL, error));
     // Inputs that are outputs too go first, before another output overwrites them.
     TRY(deliver_outputs(executor, true, error));
-    return deliver_outputs(executor, false, error);
+    TRY(deliver_outputs(executor, false, error));
+
+    count = 0;
+    for (size_t i = 0; i < placement->outputs.count; i++)
+        count = list_mirror(executor->mirrors, count, executor->outputs[i].device);
+    return copy_mirrors(executor, count, false, error);
 }

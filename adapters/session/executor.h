@@ -24,7 +24,8 @@ typedef struct Executor {
     clf_execution **executions;  // by step
     clf_tensor_handle **handles; // room for any step's
     RunOutput *outputs;
-    int64_t *values; // of the symbols, to which all steps are resized, if `has_values`
+    DeviceTensor *mirrors; // room for a run's
+    int64_t *values;       // of the symbols, to which all steps are resized, if `has_values`
     bool has_values;
     Arena arena;
 } Executor;

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { DEFAULT_PLAN_LIMIT = 64 };
 #define UNSET SIZE_MAX
@@ -105,7 +104,7 @@ void session_close(Session *session)
 
 clf_status session_check_process(const Session *session, clf_error *error)
 {
-    return session->workers->process == getpid() ? CLF_OK : refuse_forked_child(error);
+    return check_process(session->workers->process, error);
 }
 
 clf_status session_blame(const Session *session, const Backend *backend, clf_status status,

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 
 from tests.models.provider import open_session
-from tests.onnx.support import draw, parse
+from tests.onnx.support import assert_same, draw, expected_outputs, parse
 from tests.onnxruntime.binding import STEP, put, run_bound, start
 from tests.onnxruntime.watched import Watcher
 
@@ -36,11 +36,13 @@ class TensorWatcher(Watcher):
         return calls[WRITE], calls[READ]
 
     def plain_run(self) -> None:
-        """ONNX Runtime asks for the copies one by one, yet all share the run's one wait."""
-        session = self.open({})
+        """ONNX Runtime asks for the copies one by one, yet there is one each way, and one wait."""
+        model = parse("(float[5] a, float[5] b) => (x, y) { x = Add(b, a) y = Mul(x, a) }")
+        session, feed = start(self.devices, model), {"a": draw(5), "b": draw(5, seed=1)}
         for _ in range(3):
             self.calls()
-            self.run(session)
+            outputs = session.run(None, feed)
+        assert_same(outputs, expected_outputs(model, feed))
         calls = [call for call in self.calls() if call != "clFlush"]
         assert calls == [WRITE, "clEnqueueNDRangeKernel", READ, "clFinish"], calls
 

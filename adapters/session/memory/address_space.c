@@ -4,32 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Unlike getpid, this costs no system call for each tensor.
-static unsigned fork_count;
-
-static void count_fork(void) { fork_count++; }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
-
 void address_space_start(AddressSpace *space, const clf_backend_api *api, const clf_option *options,
                          uint32_t option_count)
 {
-    static pthread_once_t watching = PTHREAD_ONCE_INIT;
-    pthread_once(&watching, watch_forks);
     *space = (AddressSpace){api,
                             options,
                             option_count,
                             PTHREAD_MUTEX_INITIALIZER,
                             PTHREAD_MUTEX_INITIALIZER,
-                            .fork_count = fork_count};
+                            .process = process_mark()};
 }
 
 // A forked child frees nothing: the memory is the parent's, and the locks may be held for good.
-static bool is_forked(const AddressSpace *space) { return space->fork_count != fork_count; }
-
-clf_status address_space_check_process(const AddressSpace *space, clf_error *error)
-{
-    return is_forked(space) ? refuse_forked_child(error) : CLF_OK;
-}
+static bool is_forked(const AddressSpace *space) { return space->process != process_mark(); }
 
 static void close_device(DeviceMemory *memory)
 {
@@ -129,7 +116,7 @@ clf_status address_space_open_backend(AddressSpace *space, clf_backend_config co
                                       Backend *out_backend, DeviceMemory **out_memory,
                                       clf_error *error)
 {
-    TRY(address_space_check_process(space, error));
+    TRY(check_process(space->process, error));
     pthread_mutex_lock(&space->opening);
     clf_status status = open_among_peers(space, config, out_backend, out_memory, error);
     pthread_mutex_unlock(&space->opening);
@@ -217,7 +204,8 @@ static clf_status allocate_in(AddressSpace *space, DeviceMemory *memory, size_t 
     TRY(heap_take(&memory->buffers, bytes, &span, error));
     if (!memory->workers.staging_limit) staging_limit = 0;
     clf_status status = record(
-        space, (Allocation){span_address(span), span.bytes, memory, span, staging_limit}, error);
+        space, (Allocation){span_address(span), bytes ? bytes : 1, memory, span, staging_limit},
+        error);
     if (status != CLF_OK) {
         heap_give(&memory->buffers, span);
         return status;
@@ -230,7 +218,7 @@ static clf_status allocate_in(AddressSpace *space, DeviceMemory *memory, size_t 
 clf_status address_space_allocate(AddressSpace *space, DeviceMemory *memory, size_t bytes,
                                   size_t staging_limit, void **out_address, clf_error *error)
 {
-    TRY(address_space_check_process(space, error));
+    TRY(check_process(space->process, error));
     DeviceMemory *joined = NULL;
     if (!memory) {
         pthread_mutex_lock(&space->opening);
@@ -249,7 +237,7 @@ clf_status address_space_allocate(AddressSpace *space, DeviceMemory *memory, siz
 clf_status address_space_allocate_on_host(AddressSpace *space, size_t bytes, void **out_address,
                                           clf_error *error)
 {
-    TRY(address_space_check_process(space, error));
+    TRY(check_process(space->process, error));
     if (posix_memalign(out_address, HEAP_ALIGNMENT, bytes ? bytes : 1))
         return FAIL_OUT_OF_MEMORY(error);
     pthread_mutex_lock(&space->lock);

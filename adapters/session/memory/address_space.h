@@ -51,7 +51,7 @@ typedef struct {
     Allocation *spares;
     bool was_fetched[ADDRESS_SPACE_WRITERS]; // the host read what this writer last wrote
     Arena arena;
-    unsigned fork_count;
+    unsigned process; // its mark
 } AddressSpace;
 
 // The plugin has views and lists its devices. The options, which outlive the space, are for
@@ -60,8 +60,6 @@ void address_space_start(AddressSpace *out_space, const clf_backend_api *api,
                          const clf_option *options, uint32_t option_count);
 // Sessions are closed by then. It frees what is still allocated.
 void address_space_release(AddressSpace *space);
-// Fails in a forked child.
-clf_status address_space_check_process(const AddressSpace *space, clf_error *error);
 
 // Opens a session's backend so that it can use its device's memory. Leave that once it is closed.
 clf_status address_space_open_backend(AddressSpace *space, clf_backend_config config,

@@ -1,5 +1,7 @@
 #include "adapters/session/memory/backend.h"
 
+#include <pthread.h>
+
 #define HAS_FUNCTION(table, function) \
     ((table)->size > offsetof(__typeof__(*(table)), function) && (table)->function)
 
@@ -13,8 +15,21 @@ clf_status backend_open(const clf_backend_api *api, const clf_backend_config *co
     return CLF_OK;
 }
 
-clf_status refuse_forked_child(clf_error *error)
+static unsigned fork_count;
+
+static void count_fork(void) { fork_count++; }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
+
+unsigned process_mark(void)
 {
+    static pthread_once_t watching = PTHREAD_ONCE_INIT;
+    pthread_once(&watching, watch_forks);
+    return fork_count;
+}
+
+clf_status check_process(unsigned mark, clf_error *error)
+{
+    if (mark == fork_count) return CLF_OK;
     // It is the caller's mistake. After any other status a host may drop the session to try the
     // CPU, and then wait forever for threads that the child does not have.
     return FAIL(

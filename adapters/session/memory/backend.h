@@ -17,8 +17,10 @@ typedef struct {
 clf_status backend_open(const clf_backend_api *api, const clf_backend_config *config,
                         Backend *out_backend, clf_error *error);
 
-// The failure of whatever a forked child tries.
-clf_status refuse_forked_child(clf_error *error);
+// A number that is another in a forked child. Unlike getpid, it costs no system call.
+unsigned process_mark(void);
+// Fails, with advice, unless this is the process that had the mark.
+clf_status check_process(unsigned mark, clf_error *error);
 
 // The device's name or, without one, the backend's id.
 const char *backend_device_name(const Backend *backend);

@@ -20,7 +20,8 @@ typedef struct {
     size_t offset;
     // Pinned memory, or NULL. The run fills an input from it first, and copies an output to it
     // last. So a host that hands tensors over one by one still waits for the device only once.
-    void *mirror;
+    char *mirror;
+    size_t mirror_bytes; // the tensor's, and any padding that may be copied with them
 } DeviceTensor;
 
 #endif

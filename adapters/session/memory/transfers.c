@@ -224,7 +224,7 @@ static clf_status start_transfer(AddressSpace *space, Batch *batch, const Transf
 clf_status transfer_all(AddressSpace *space, const Transfer *transfers, size_t count,
                         clf_error *error)
 {
-    TRY(address_space_check_process(space, error));
+    TRY(check_process(space->process, error));
     Batch batch = {0};
     clf_status status = CLF_OK;
     for (size_t i = 0; status == CLF_OK && i < count; i++)
@@ -242,7 +242,13 @@ static clf_status find_loan(AddressSpace *space, const DeviceMemory *memory, Loa
     loan->is_on_host = !place.buffer;
     loan->data = place.host;
     if (region.allocation->memory != memory) return CLF_OK;
-    loan->device = (DeviceTensor){place.buffer, place.offset};
+    const Allocation *allocation = region.allocation;
+    // Nothing else lies in an allocation's padding, and reading what does would do no harm.
+    size_t padded = (size_t)round_up((int64_t)region.bytes, HEAP_ALIGNMENT);
+    bool may_pad = loan->is_output ? region.offset + padded <= allocation->span.bytes
+                                   : region.bytes == allocation->bytes;
+    loan->device =
+        (DeviceTensor){place.buffer, place.offset, NULL, may_pad ? padded : region.bytes};
     const Contents *contents = contents_of(region);
     if (!loan->is_output && contents && contents->is_pending)
         loan->device.mirror = loan->data = span_address(contents->mirror);

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // The host copies one piece while the next or the last one crosses the bus. A worker waits rather
 // than pin more than the second of these.
@@ -12,12 +11,12 @@ enum { PIECE_BYTES = DEFAULT_STAGING_LIMIT, MOST_PINNED_BYTES = 16 * PIECE_BYTES
 
 WorkerPool worker_pool_start(const Backend *backends)
 {
-    return (WorkerPool){backends, .process = getpid(), .copier = COPIER_INITIALIZER,
+    return (WorkerPool){backends, .process = process_mark(), .copier = COPIER_INITIALIZER,
                         .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
 }
 
 // A forked child only destroys things. The threads that held a lock or a worker are gone.
-static bool is_forked(const WorkerPool *pool) { return pool->process != getpid(); }
+static bool is_forked(const WorkerPool *pool) { return pool->process != process_mark(); }
 
 static void release_memory(Worker *worker)
 {

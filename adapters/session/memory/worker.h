@@ -11,8 +11,6 @@
 
 #include <clfuse/grouping.h>
 
-#include <sys/types.h>
-
 // A driver stages pageable memory itself, at a cost for each copy, and on one thread.
 enum { DEFAULT_STAGING_LIMIT = 2 << 20 };
 
@@ -22,7 +20,7 @@ typedef struct {
     // more than the default, piece by piece, unless this is 0.
     size_t staging_limit;
     bool names_backends; // in the messages of failures
-    pid_t process;
+    unsigned process;    // its mark
     Copier copier;
     pthread_mutex_t lock; // guards the list, and each worker's next three members
     pthread_cond_t returned;
