@@ -33,5 +33,6 @@ else
 endif
 
 subdir('host')
+subdir('session')
 subdir('onnx')
 subdir('onnxruntime')
