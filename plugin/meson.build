@@ -21,6 +21,7 @@ lower_sources = files(
 # Tensor graphs to plans.
 pass_sources = files(
   'graph/graph.c',
+  'graph/key_ranges.c',
   'graph/attention.c',
   'graph/debug.c',
   'graph/keys.c',

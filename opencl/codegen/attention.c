@@ -12,12 +12,10 @@
 
 enum {
     LARGEST_HEAD = 256,
-    // What the smallest tiles of many queries need, for a head up to WIDE_HEAD and for a wider one.
-    LEAST_LOCAL_BYTES = 32 * 1024,
-    LEAST_LOCAL_BYTES_IF_WIDE = 48 * 1024,
+    LEAST_LOCAL_BYTES = 32 * 1024, // in which the smallest tiles of multiply-adds fit
     FEW_QUERIES = 4,
-    KEYS_FOR_EACH_QUERY = 4, // from which on reading the cache is most of the work
     MOST_SHARES = 128,
+    GPU_LONGEST_WHOLE = 384, // see Spread
 };
 
 typedef enum { FORM_NONE, FORM_SOLO, FORM_STREAM, FORM_TILES } Form;
@@ -42,7 +40,7 @@ static bool has_tensor_cores(const Target *target, ProductTypes types)
 
 static Form choose_form(const Target *target, const AttentionSizes *sizes)
 {
-    enum { BEATS_TILES = 16, BEATS_SEPARATE_KERNELS = 256 };
+    enum { BEATS_TILES = 8, BEATS_SEPARATE_KERNELS = 256 };
     if (!expr_is_constant(sizes->depth) || !expr_is_constant(sizes->channels)) return FORM_NONE;
     int64_t width = max_of(sizes->depth->value, sizes->channels->value);
     if (width > LARGEST_HEAD) return FORM_NONE;
@@ -51,10 +49,13 @@ static Form choose_form(const Target *target, const AttentionSizes *sizes)
     if (!target->has.local_memory || target->local_bytes < LEAST_LOCAL_BYTES ||
         target->max_group_size < ATTENTION_GROUP_SIZE)
         return has_few_queries(sizes, BEATS_SEPARATE_KERNELS) ? FORM_SOLO : FORM_NONE;
-    if (width > WIDE_HEAD && target->local_bytes < LEAST_LOCAL_BYTES_IF_WIDE)
-        return has_few_queries(sizes, BEATS_SEPARATE_KERNELS) ? FORM_STREAM : FORM_NONE;
-    int most = has_tensor_cores(target, sizes->types) ? FEW_QUERIES : BEATS_TILES;
-    return has_few_queries(sizes, most) ? FORM_STREAM : FORM_TILES;
+    if (!has_few_queries(sizes, BEATS_TILES)) return FORM_TILES;
+    if (!has_tensor_cores(target, sizes->types)) return FORM_STREAM;
+    // Tensor cores keep up with memory, but the stream starts sooner and spreads further.
+    int64_t queries = index_typical(sizes->queries);
+    bool is_light = queries <= FEW_QUERIES / 2 ||
+                    index_typical(sizes->heads) * queries <= 2 * (int64_t)target->compute_units;
+    return is_light && index_typical(sizes->keys) <= GPU_LONGEST_WHOLE ? FORM_STREAM : FORM_TILES;
 }
 
 bool attention_suits(const Target *target, const AttentionSizes *sizes)
@@ -78,7 +79,7 @@ static Spread spread_of(const Target *target, Form form)
     if (form == FORM_SOLO)
         return (Spread){1, .tasks_for_unit = 256, .fewest_keys = 16, .longest_whole = 32};
     return (Spread){form == FORM_STREAM ? STREAM_QUERIES : BLOCK, .tasks_for_unit = 2,
-                    .fewest_keys = 128, .longest_whole = 512};
+                    .fewest_keys = 128, .longest_whole = GPU_LONGEST_WHOLE};
 }
 
 int attention_shares(const Target *target, const AttentionSizes *sizes)
@@ -139,6 +140,9 @@ void write_attention(Writer *writer, const Kernel *kernel)
     if (form == FORM_SOLO) attend_solo(&head);
     if (form == FORM_STREAM) attend_in_stream(&head);
     if (form == FORM_TILES) attend_in_tiles(&head);
+    if (attention_has_ranges(&kernel->attention))
+        writer->code->description =
+            writer_format(writer, "%s, in ranges", writer->code->description);
     if (kernel->attention.is_split)
         writer->code->description =
             writer_format(writer, "%s, split %d", writer->code->description, head.shares);

@@ -231,16 +231,23 @@ typedef struct {
     Expr lane;
 } Pass;
 
+// A value that neighbouring rows have in common stays a scalar.
+static Expr lane_of(const Row *row, const Pass *pass, int i)
+{
+    return expr_uses(pass->values[i], pass->lane) ? pass->lane : expr_index(row->writer->pool, 0);
+}
+
 static void shuffle(const Row *row, Pass *pass, int stride)
 {
     Writer *writer = row->writer;
-    const char *type = type_name(writer, TYPE_FLOAT, lane_width(pass->lane));
     for (int i = 0; i < pass->count; i++) {
+        Expr lane = lane_of(row, pass, i);
+        const char *type = type_name(writer, TYPE_FLOAT, lane_width(lane));
         const char *call = writer_format(writer, "shuffle_%s(%s, %d)", type,
-                                         emit_vector(writer, pass->values[i], pass->lane), stride);
+                                         emit_vector(writer, pass->values[i], lane), stride);
         Expr other =
             expr_register(writer->pool, TYPE_FLOAT, write_declaration(writer, type, "v", call),
-                          lane_width(pass->lane) > 1 ? pass->lane : NULL);
+                          lane_width(lane) > 1 ? lane : NULL);
         pass->values[i] =
             reduction_combine(writer->pool, pass->results[i].reduction, pass->values[i], other);
     }
@@ -251,10 +258,11 @@ static void exchange(const Row *row, Pass *pass, int stride, int count)
 {
     Writer *writer = row->writer;
     ExprPool *pool = writer->pool;
-    Expr lane = pass->lane, always = expr_bool(pool, true);
-    int width = lane_width(lane);
+    Expr lanes[MAX_RESULTS] = {0}, always = expr_bool(pool, true);
     Store stores[MAX_RESULTS] = {0};
     for (int i = 0; i < pass->count; i++) {
+        Expr lane = lanes[i] = lane_of(row, pass, i);
+        int width = lane_width(lane);
         clf_data_type storage = exact_storage(pass->values[i]->type);
         const char *name = writer_format(writer, "exchange%zu", writer->buffers.count);
         stores[i] =
@@ -267,8 +275,9 @@ static void exchange(const Row *row, Pass *pass, int stride, int count)
     Expr first = index_join(pool, index_divide(pool, row->item, (int64_t)stride * count),
                             (int64_t)stride * count, index_remainder(pool, row->item, stride));
     for (int64_t j = 0; j < count; j++) {
-        Expr address = index_join(pool, index_offset(pool, first, j * stride), width, lane);
+        Expr other_item = index_offset(pool, first, j * stride);
         for (int i = 0; i < pass->count; i++) {
+            Expr address = index_join(pool, other_item, lane_width(lanes[i]), lanes[i]);
             Expr other = expr_load(pool, stores[i].buffer, stores[i].storage, always, address);
             pass->values[i] =
                 j ? reduction_combine(pool, pass->results[i].reduction, pass->values[i], other)
@@ -306,7 +315,7 @@ static int write_pass(Row *row, const Result *results, int available, Expr resul
     combine_parts(row, &pass);
     for (int i = 0; i < pass.count; i++)
         bind_variable(&row->bindings, results[i].variable,
-                      emit_accumulator(row->writer, pass.values[i], result_lane));
+                      emit_accumulator(row->writer, pass.values[i], lane_of(row, &pass, i)));
     return pass.count;
 }
 

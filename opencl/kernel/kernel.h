@@ -57,6 +57,12 @@ typedef enum {
     ATTENTION_QUERY,
     ATTENTION_KEY,
     ATTENTION_VALUE,
+    // Ranges of keys, as ints for each query. Only so many from the first on can have any weight;
+    // and for so many, the mask changes nothing, and the score is the plain one. Without ranges,
+    // all three are the constant 0.
+    ATTENTION_NEEDED_KEYS,
+    ATTENTION_PLAIN_KEYS,
+    ATTENTION_PLAIN_SCORE,
     ATTENTION_OPERANDS
 } AttentionOperand;
 
@@ -72,6 +78,11 @@ typedef struct {
     // alone.
     bool is_split;
 } Attention;
+
+static inline bool attention_has_ranges(const Attention *attention)
+{
+    return !expr_is_constant(attention->operands[ATTENTION_NEEDED_KEYS]);
+}
 
 // A share's channels are followed by its highest score, by the total of its weights relative to
 // that, and by padding that keeps vectors aligned.

@@ -80,11 +80,16 @@ bool problem_is_short(const Problem *problem)
 
 bool attention_is_short(ExprPool *pool, const Kernel *kernel)
 {
-    const Axes *all[] = {&kernel->outer, &kernel->rows, &kernel->inner};
-    double products = 2; // with the keys, and as many with the values
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        products *= (double)index_typical(axes_extent(pool, all[i]));
-    if (kernel->attention.is_split)
-        products /= (double)variable_extent(axes_last(&kernel->outer))->value;
+    // With a larger cache it is bound by memory, and in a chain too few work-groups would run.
+    const double most_cached_bytes = 6 << 20;
+    double elements = 2; // of the keys, and as many of the values
+    elements *= (double)index_typical(axes_extent(pool, &kernel->outer)) *
+                (double)index_typical(axes_extent(pool, &kernel->inner));
+    if (kernel->attention.is_split) {
+        elements /= (double)variable_extent(axes_last(&kernel->outer))->value;
+        if (elements * element_size(kernel->attention.types.right) > most_cached_bytes)
+            return false;
+    }
+    double products = elements * (double)index_typical(axes_extent(pool, &kernel->rows));
     return are_few(products, kernel->attention.types.left);
 }

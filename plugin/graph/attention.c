@@ -100,13 +100,6 @@ static Expr read_share(Graph *graph, const Node *partial, const Shape *inner, Ex
     return graph_read(graph, partial, at, NULL);
 }
 
-static Expr over_shares(Graph *graph, const Shape *shape, const Shape *inner, Reduction reduction,
-                        Expr term)
-{
-    Node *node = graph_reduce(graph, CLF_TYPE_FLOAT32, shape, inner, reduction, term);
-    return graph_read_broadcast(graph, node, shape);
-}
-
 // Each channel finds the peak and the total for itself, so the three reductions are one kernel.
 void split_keys(Graph *graph, Node *attention, int shares)
 {
@@ -126,12 +119,12 @@ void split_keys(Graph *graph, Node *attention, int shares)
     Expr own_peak = read_share(graph, partial, &inner, index_offset(pool, channels, SHARE_PEAK));
     Expr own_total = read_share(graph, partial, &inner, index_offset(pool, channels, SHARE_TOTAL));
     Expr own_result = read_share(graph, partial, &inner, graph_axis(graph, whole, last));
-    Expr peak = over_shares(graph, whole, &inner, REDUCTION_MAX, own_peak);
+    Expr peak = graph_reduced(graph, CLF_TYPE_FLOAT32, whole, &inner, REDUCTION_MAX, own_peak);
     Expr power = expr_multiply(pool, expr_subtract(pool, own_peak, peak),
                                expr_float(pool, attention->attention.sharpness));
     Expr weight = expr_multiply(pool, own_total, expr_call(pool, "exp", power, NULL));
-    Expr total = over_shares(graph, whole, &inner, REDUCTION_SUM, weight);
-    Expr sum =
-        over_shares(graph, whole, &inner, REDUCTION_SUM, expr_multiply(pool, own_result, weight));
+    Expr total = graph_reduced(graph, CLF_TYPE_FLOAT32, whole, &inner, REDUCTION_SUM, weight);
+    Expr sum = graph_reduced(graph, CLF_TYPE_FLOAT32, whole, &inner, REDUCTION_SUM,
+                             expr_multiply(pool, own_result, weight));
     become_map(attention, attention_result(pool, &attention->attention, sum, total), NULL);
 }

@@ -1,9 +1,13 @@
-// Two rewrites of an attention node that suit it to a KV cache. Each leaves the node's value as it
-// was, and moves the attention itself to a new node.
+// Rewrites of an attention node that suit it to masks and KV caches. Each leaves the node's value
+// as it was.
 #ifndef CLFUSE_PLUGIN_GRAPH_ATTENTION_H
 #define CLFUSE_PLUGIN_GRAPH_ATTENTION_H
 
 #include "plugin/graph/graph.h"
+
+// Gives it ranges of keys (kernel.h), if it has a mask with which they pay. `known` lets layers
+// that share a mask share those too. This is in key_ranges.c.
+void find_key_ranges(Graph *graph, Table *known, Node *attention, const Axes *queries);
 
 // Along this axis, each run of `size` heads reads the same keys and values.
 typedef struct {

@@ -215,6 +215,13 @@ Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const S
     return combine(graph, NODE_REDUCE, type, shape, inner, reduction, body);
 }
 
+Expr graph_reduced(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body)
+{
+    return graph_read_broadcast(graph, graph_reduce(graph, type, shape, inner, reduction, body),
+                                shape);
+}
+
 Node *graph_window(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                    Reduction reduction, Expr body)
 {

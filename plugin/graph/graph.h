@@ -141,6 +141,9 @@ Node *graph_constant(Graph *graph, const clf_tensor *tensor, const Shape *shape)
 Node *graph_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body);
 Node *graph_reduce(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                    Reduction reduction, Expr body);
+// A new reduction's element, for a reader whose axes are the same.
+Expr graph_reduced(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
+                   Reduction reduction, Expr body);
 Node *graph_window(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,
                    Reduction reduction, Expr body);
 Node *graph_contract(Graph *graph, clf_data_type type, const Shape *shape, const Shape *inner,

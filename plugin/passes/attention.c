@@ -277,8 +277,10 @@ static bool take_attention(Match *match, const Target *target, Node *node)
     Expr depth = match->products->inner.extents[0];
 
     match->key = graph_inner_axis(match->graph, &node->inner, 0);
-    node->attention =
-        (Attention){.operands[ATTENTION_VALUE] = at_its_source(match, value, NULL), .sharpness = 1};
+    node->attention = (Attention){.sharpness = 1};
+    for (int i = 0; i < ATTENTION_OPERANDS; i++)
+        node->attention.operands[i] = expr_float(match->graph->pool, 0);
+    node->attention.operands[ATTENTION_VALUE] = at_its_source(match, value, NULL);
     node->kind = NODE_ATTENTION;
     node->inner = (Shape){2, {node->inner.extents[0], depth}};
     node->axis = (int)channel->id;
@@ -294,7 +296,7 @@ static bool take_attention(Match *match, const Target *target, Node *node)
 }
 
 // Puts `node` in the mixture's place, if the target has a kernel for it.
-static void replace_mixture(const Match *match, const Target *target, Node *node)
+static void replace_mixture(const Match *match, const Target *target, Table *ranges, Node *node)
 {
     Graph *graph = match->graph;
     ExprPool *pool = graph->pool;
@@ -308,16 +310,18 @@ static void replace_mixture(const Match *match, const Target *target, Node *node
                             node->attention.types};
     if (!attention_suits(target, &sizes)) return;
     int shares = attention_shares(target, &sizes);
+    graph->layer = node->layer;
+    find_key_ranges(graph, ranges, node, &roles.rows);
     node->absorbed = match->absorbed;
     *match->mixture = *node;
     if (groups.size == 1 && shares == 1) return;
-    graph->layer = node->layer;
     Node *grouped = group_heads(graph, match->mixture, groups);
     if (shares > 1) split_keys(graph, grouped, shares);
 }
 
 void match_attention(Graph *graph, const Target *target)
 {
+    Table ranges = {.arena = graph->pool->arena};
     for (size_t i = 0; i < graph->order.count; i++) {
         Match match = {graph, graph->order.items[i], .allowance = MAX_SUBSTITUTIONS};
         const Node *products = match.products;
@@ -326,7 +330,7 @@ void match_attention(Graph *graph, const Target *target)
             continue;
         Node node = *match.mixture;
         if (computed_type(node.type) == TYPE_FLOAT && take_attention(&match, target, &node))
-            replace_mixture(&match, target, &node);
+            replace_mixture(&match, target, &ranges, &node);
     }
     graph_sort(graph);
 }

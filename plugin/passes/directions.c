@@ -23,6 +23,12 @@ static bool is_bound_by_multiply_adds(const Fusion *fusion, const Kernel *kernel
            index_typical(axes_extent(fusion->graph->pool, &kernel->inner)) >= LONG_SUM;
 }
 
+// Attention that skips keys starts with its longest work-groups.
+static bool has_own_order(const Kernel *kernel)
+{
+    return kernel->skeleton == SKELETON_ATTENTION && attention_has_ranges(&kernel->attention);
+}
+
 void choose_directions(Fusion *fusion)
 {
     if (target_is_cpu(fusion->target)) return;
@@ -36,7 +42,7 @@ void choose_directions(Fusion *fusion)
         if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
             fusion->target->family->cached_bytes)
             continue;
-        if (is_bound_by_multiply_adds(fusion, &group->kernel))
+        if (is_bound_by_multiply_adds(fusion, &group->kernel) || has_own_order(&group->kernel))
             next = forwards;
         else
             group->kernel.is_reversed = next;

@@ -1,4 +1,5 @@
-// Which form attention against a KV cache takes on each kind of device, and what it copies.
+// Which form attention against a KV cache takes on each kind of device, what it copies, and
+// what it skips.
 #include "opencl/target/schedules.h"
 #include "plugin/passes/planner.h"
 #include "tests/support/network.h"
@@ -69,13 +70,18 @@ static uint32_t repeated(const Case *c, uint32_t x)
                             halves(INFO(0, 1, HEADS, c->keys, c->width), 2));
 }
 
-static const Plan *plan_decoding(const Case *c, CacheKind kind)
+// `mask` may be NULL.
+static void attend(const Case *c, CacheKind kind, const uint32_t *mask)
 {
     uint32_t keys = transposed(repeated(c, cache(c, kind))), values = repeated(c, cache(c, kind));
     uint32_t scores = network_matmul(&network, lines(HEADS, c->queries, c->width), keys);
+    if (mask) scores = network_binary(&network, CLF_BINARY_ADD, scores, *mask);
     uint32_t weights = LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, -1), scores);
     network_output(&network, network_matmul(&network, weights, values));
+}
 
+static const Plan *plan_for(Schedule schedule)
+{
     Target target = {.precision = PRECISION_FP16,
                      .fusion = true,
                      .compute_units = 8,
@@ -84,7 +90,7 @@ static const Plan *plan_decoding(const Case *c, CacheKind kind)
                      .max_argument_bytes = 4096,
                      .local_bytes = 48 << 10,
                      .max_allocation_bytes = 1 << 30};
-    target_set_schedule(&target, c->schedule);
+    target_set_schedule(&target, schedule);
     const clf_graph *graph;
     const Plan *plan;
     ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
@@ -104,16 +110,18 @@ static const Case cases[] = {
     {SCHEDULE_LOCAL, 1, 4000, 256, "attention, stream, 4 queries", true},
     {SCHEDULE_LOCAL, 8, 4000, 64, "attention, fma", true},
     {SCHEDULE_LOCAL, 100, 200, 256, "attention, fma"},
-    {SCHEDULE_MMA, 1, 4000, 64, "attention, stream, 4 queries", true},
+    {SCHEDULE_MMA, 1, 200, 64, "attention, stream"},
+    {SCHEDULE_MMA, 1, 4000, 64, "attention, mma, 16 queries by 64 keys in 4 warps", true},
     {SCHEDULE_MMA, 8, 4000, 128, "attention, mma", true},
     {SCHEDULE_MMA, 100, 200, 256, "attention, mma"},
-    {SCHEDULE_WGMMA, 1, 4000, 128, "attention, stream, 4 queries", true},
+    {SCHEDULE_WGMMA, 1, 4000, 128, "attention, mma, 16 queries", true},
 };
 
 static void check_plan(const Case *c, CacheKind kind)
 {
     network = network_start();
-    const Plan *plan = plan_decoding(c, kind);
+    attend(c, kind, NULL);
+    const Plan *plan = plan_for(c->schedule);
     size_t count = plan->kernels.count, copies = count - 1 - c->is_split;
     // A cache that grows is copied to its output: the past, and what is new.
     ck_assert_uint_le(copies, kind == CACHE_GROWN ? 4 : 0);
@@ -136,4 +144,24 @@ START_TEST(a_cache_is_read_in_place_by_one_kernel)
 }
 END_TEST
 
-TEST_MAIN(FOR_EACH(a_cache_is_read_in_place_by_one_kernel, cases))
+// A mask for each head is as large as the scores, so searching it would save nothing.
+START_TEST(layers_share_one_search_for_the_keys_that_a_mask_hides)
+{
+    enum { LAYERS = 3, LENGTH = 600 };
+    bool is_for_each_head = _i / 2;
+    varies = _i % 2;
+    network = network_start();
+    uint32_t mask = input(halves(INFO(0, 1, is_for_each_head ? HEADS : 1, LENGTH, LENGTH), 3));
+    for (int layer = 0; layer < LAYERS; layer++)
+        attend(&(Case){.queries = LENGTH, .keys = LENGTH, .width = 64}, CACHE_WHOLE, &mask);
+    const LaunchList *kernels = &plan_for(SCHEDULE_MMA)->kernels;
+    ck_assert_uint_eq(kernels->count, LAYERS + !is_for_each_head);
+    for (size_t i = kernels->count - LAYERS; i < kernels->count; i++)
+        ck_assert_int_eq(strstr(kernels->items[i].code.description, "in ranges") == NULL,
+                         is_for_each_head);
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(FOR_EACH(a_cache_is_read_in_place_by_one_kernel, cases),
+          TIMES(layers_share_one_search_for_the_keys_that_a_mask_hides, 4))

@@ -7,7 +7,7 @@
 typedef struct {
     int64_t batch, heads, queries, keys;
     int64_t key_heads; // a divisor of the heads
-    bool projects;
+    bool projects, is_prompt;
 } Heads;
 
 static uint32_t permute(Draw *draw, uint32_t x, uint32_t second, uint32_t third, uint32_t fourth)
@@ -51,15 +51,19 @@ static uint32_t scale(Draw *draw, uint32_t x, double factor)
 static uint32_t draw_mask(Draw *draw, const Heads *heads, clf_data_type type, double hidden,
                           bool may_blind)
 {
-    bool is_causal = one_in(draw, 2);
+    bool is_causal = heads->is_prompt ? !one_in(draw, 5) : one_in(draw, 2);
+    int64_t past = max_of(heads->keys - heads->queries, 0),
+            blind_one_in = heads->is_prompt ? 200 : 2;
     int64_t rows = is_causal ? heads->queries : heads->batch, keys = heads->keys;
     clf_tensor_info info = INFO(type, is_causal ? 1 : rows, 1, is_causal ? rows : 1, keys);
     info.varying = draw->varies ? 8 | (is_causal ? 4 : 1) : 0;
     Tensor mask = tensor_new(&draw->network->arena, info);
     for (int64_t row = 0; row < rows; row++) {
-        int64_t first = may_blind && one_in(draw, 2) ? ONE_OF(draw, keys, keys - 1, keys / 2) : 0;
+        int64_t first =
+            may_blind && one_in(draw, blind_one_in) ? ONE_OF(draw, keys, keys - 1, keys / 2) : 0;
         for (int64_t key = 0; key < keys; key++) {
-            bool hides = key < first || (key > first && (is_causal ? key > row : one_in(draw, 3)));
+            bool hides =
+                key < first || (key > first && (is_causal ? key > past + row : one_in(draw, 3)));
             tensor_set(&mask, row * keys + key, hides ? hidden : 0);
         }
     }
@@ -73,7 +77,9 @@ static uint32_t mask_scores(Draw *draw, const Heads *heads, uint32_t scores)
     Network *network = draw->network;
     bool is_modest = one_in(draw, 4),
          is_finite = draw->float_type == CLF_TYPE_FLOAT32 && one_in(draw, 2);
-    double hidden = is_modest ? -10000 : is_finite ? -FLT_MAX : -INFINITY;
+    double hidden = is_modest   ? (double)ONE_OF(draw, -10000, -65504)
+                    : is_finite ? -FLT_MAX
+                                : -INFINITY;
     if (one_in(draw, 2))
         return network_binary(network, CLF_BINARY_ADD, scores,
                               draw_mask(draw, heads, draw->float_type, hidden, !is_modest));
@@ -105,7 +111,7 @@ static uint32_t draw_scores(Draw *draw, const Heads *heads, uint32_t q, uint32_t
         clf_tensor_info bias = INFO(draw->float_type, heads->heads, heads->queries, heads->keys);
         scores = network_binary(network, CLF_BINARY_ADD, scores, draw_operand(draw, bias));
     }
-    if (!one_in(draw, 4)) scores = mask_scores(draw, heads, scores);
+    if (heads->is_prompt || !one_in(draw, 4)) scores = mask_scores(draw, heads, scores);
     return place == 2 ? scale(draw, scores, root * root) : scores;
 }
 
@@ -164,32 +170,6 @@ static int64_t draw_depth(Draw *draw)
                   draw->size->extent < 256 ? draw->size->extent / 2 : 256);
 }
 
-void draw_attention(Draw *draw)
-{
-    int64_t longest = draw->size->extent * 2 / 3;
-    Heads heads = {between(draw, 1, 3), between(draw, 1, 3), .projects = one_in(draw, 3)};
-    heads.key_heads = one_in(draw, 5) ? 1 : heads.heads;
-    if (one_in(draw, 4)) heads.heads *= 2;
-    heads.queries = one_in(draw, 2) ? between(draw, 1, longest) : draw_extent(draw, longest);
-    heads.keys = heads.projects || one_in(draw, 2) ? heads.queries : between(draw, 1, longest);
-    // Only many heads make a large device take its largest tiles.
-    if (longest > 400 && one_in(draw, 4)) {
-        heads.queries = heads.keys = between(draw, 65, 140);
-        heads.batch = 24;
-        heads.heads = heads.key_heads = 12;
-    }
-    int64_t depth = draw_depth(draw);
-    int64_t channels = one_in(draw, 4) ? draw_extent(draw, 2 * depth) : depth;
-    uint32_t tokens = draw_sequences(
-        draw, INFO(draw->float_type, heads.batch, heads.queries, draw_extent(draw, longest / 4)));
-    uint32_t q = draw_heads(draw, &heads, tokens, heads.queries, heads.heads, depth);
-    uint32_t k = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, depth);
-    uint32_t v = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, channels);
-    attend(draw, &heads, permute(draw, q, 2, 1, 3),
-           repeat_heads(draw, &heads, permute(draw, k, 2, 3, 1)),
-           repeat_heads(draw, &heads, permute(draw, v, 2, 1, 3)));
-}
-
 static uint32_t draw_lines(Draw *draw, const Heads *heads, int64_t count, int64_t size,
                            bool is_transposed)
 {
@@ -236,6 +216,14 @@ static uint32_t draw_cached(Draw *draw, const Heads *heads, int64_t size, bool i
     return is_transposed == is_key ? x : permute(draw, x, 1, 3, 2);
 }
 
+static void attend_to_cache(Draw *draw, const Heads *heads, int64_t depth, int64_t channels)
+{
+    uint32_t q = draw_heads(draw, heads, 0, heads->queries, heads->heads, depth);
+    uint32_t k = draw_cached(draw, heads, depth, true);
+    uint32_t v = draw_cached(draw, heads, channels, false);
+    attend(draw, heads, permute(draw, q, 2, 1, 3), k, v);
+}
+
 void draw_decoding(Draw *draw)
 {
     Heads heads = {ONE_OF(draw, 1, 1, 2), .key_heads = between(draw, 1, 3)};
@@ -246,8 +234,50 @@ void draw_decoding(Draw *draw)
     int64_t each = heads.batch * heads.heads * heads.queries * (depth + channels);
     heads.keys = between(draw, 2, draw->size->extent * ONE_OF(draw, 1, 8, 40));
     heads.keys = min_of(heads.keys, 2 + 3 * draw->size->products / each);
-    uint32_t q = draw_heads(draw, &heads, 0, heads.queries, heads.heads, depth);
-    uint32_t k = draw_cached(draw, &heads, depth, true);
-    uint32_t v = draw_cached(draw, &heads, channels, false);
-    attend(draw, &heads, permute(draw, q, 2, 1, 3), k, v);
+    attend_to_cache(draw, &heads, depth, channels);
+}
+
+// Enough queries, keys and heads for the kernel to skip what a mask hides.
+static void draw_prompt(Draw *draw)
+{
+    int64_t extent = draw->size->extent;
+    Heads heads = {ONE_OF(draw, 1, 1, 2), 4, .key_heads = ONE_OF(draw, 1, 2, 4), .is_prompt = true};
+    heads.queries = between(draw, 32, 32 + extent * ONE_OF(draw, 1, 3) / 3);
+    heads.keys = max_of(heads.queries, 257) + (one_in(draw, 2) ? 0 : between(draw, 1, 2 * extent));
+    int64_t room =
+        6 * draw->size->products / (heads.batch * heads.heads * heads.queries * heads.keys);
+    int64_t depth = min_of(draw_depth(draw), round_up(room + 1, 8));
+    attend_to_cache(draw, &heads, depth, depth);
+}
+
+static void draw_plain(Draw *draw)
+{
+    int64_t longest = draw->size->extent * 2 / 3;
+    Heads heads = {between(draw, 1, 3), between(draw, 1, 3), .projects = one_in(draw, 3)};
+    heads.key_heads = one_in(draw, 5) ? 1 : heads.heads;
+    if (one_in(draw, 4)) heads.heads *= 2;
+    heads.queries = one_in(draw, 2) ? between(draw, 1, longest) : draw_extent(draw, longest);
+    heads.keys = heads.projects || one_in(draw, 2) ? heads.queries : between(draw, 1, longest);
+    // Only many heads make a large device take its largest tiles.
+    if (longest > 400 && one_in(draw, 4)) {
+        heads.queries = heads.keys = between(draw, 65, 140);
+        heads.batch = 24;
+        heads.heads = heads.key_heads = 12;
+    }
+    int64_t depth = draw_depth(draw);
+    int64_t channels = one_in(draw, 4) ? draw_extent(draw, 2 * depth) : depth;
+    uint32_t tokens = draw_sequences(
+        draw, INFO(draw->float_type, heads.batch, heads.queries, draw_extent(draw, longest / 4)));
+    uint32_t q = draw_heads(draw, &heads, tokens, heads.queries, heads.heads, depth);
+    uint32_t k = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, depth);
+    uint32_t v = draw_heads(draw, &heads, tokens, heads.keys, heads.key_heads, channels);
+    attend(draw, &heads, permute(draw, q, 2, 1, 3),
+           repeat_heads(draw, &heads, permute(draw, k, 2, 3, 1)),
+           repeat_heads(draw, &heads, permute(draw, v, 2, 1, 3)));
+}
+
+void draw_attention(Draw *draw)
+{
+    bool is_prompt = draw->number % 4 == 1 && draw->size->extent > 256;
+    (is_prompt ? draw_prompt : draw_plain)(draw);
 }

@@ -159,6 +159,25 @@ static Expr weight(const QueryBlock *b, Expr score, Expr peak)
                          b->lane);
 }
 
+// One vector of each row of a panel's scores.
+typedef struct {
+    const QueryBlock *block;
+    Expr panel, column, peak;
+} Scores;
+
+static void find_scores(const void *form, const KeyStep *step)
+{
+    const Scores *s = form;
+    const QueryBlock *b = s->block;
+    ExprPool *pool = b->pool;
+    Expr key = open_loop(b, "key", STEP_KEYS, b->own_keys);
+    Expr score = step_score(b->head, step, index_join(pool, s->panel, b->panel, s->column), key,
+                            load(b, b->scores, key, s->column));
+    store(b, b->scores, key, s->column, score, b->lane);
+    emit_assignment(b->writer, s->peak, head_higher(pool, s->peak, score), b->lane);
+    write_close(b->writer);
+}
+
 // Turns one vector of each row of products into weights, and returns how far the sums fade.
 static Expr weigh_scores(const QueryBlock *b, Expr panel, Expr column)
 {
@@ -166,18 +185,13 @@ static Expr weigh_scores(const QueryBlock *b, Expr panel, Expr column)
     ExprPool *pool = b->pool;
     Expr old_peak = load(b, b->peaks, panel, column);
     Expr peak = emit_accumulator(writer, old_peak, b->lane);
-    Expr key = open_loop(b, "key", STEP_KEYS, b->own_keys);
-    Expr score = head_score(b->head, index_join(pool, panel, b->panel, column),
-                            expr_add(pool, b->first_key, key), load(b, b->scores, key, column));
-    store(b, b->scores, key, column, score, b->lane);
-    emit_assignment(writer, peak, expr_select(pool, expr_less(pool, peak, score), score, peak),
-                    b->lane);
-    write_close(writer);
+    write_scores(b->head, &(KeyStep){.first_key = b->first_key, .keys = STEP_KEYS}, find_scores,
+                 &(Scores){b, panel, column, peak});
 
     Expr fade = weight(b, old_peak, peak);
     Expr total = emit_accumulator(
         writer, expr_multiply(pool, load(b, b->totals, panel, column), fade), b->lane);
-    key = open_loop(b, "key", STEP_KEYS, b->own_keys);
+    Expr key = open_loop(b, "key", STEP_KEYS, b->own_keys);
     Expr own = weight(b, load(b, b->scores, key, column), peak);
     store(b, b->scores, key, column, own, b->lane);
     emit_assignment(writer, total, expr_add(pool, total, own), b->lane);

@@ -40,14 +40,51 @@ int head_even_tile(const Head *head, int most)
     return (int)ceil_divide(head->queries->high, ceil_divide(head->queries->high, most));
 }
 
-static void enter_share(Head *head)
+static Bindings at_query(const Head *head, Expr position)
+{
+    Bindings bindings = head->bindings;
+    axes_bind(head->pool, &head->kernel->rows, position, &bindings);
+    return bindings;
+}
+
+// Past the last query, that one's masks are read again.
+static Bindings at_own_query(const Head *head, Expr query)
 {
     ExprPool *pool = head->pool;
+    return at_query(head, expr_minimum(pool, expr_add(pool, head->first_query, query),
+                                       index_offset(pool, head->queries, -1)));
+}
+
+// Sets the plain keys, and returns the needed ones, both counted from the head's first.
+static Expr join_ranges(Head *head, int queries)
+{
+    Writer *writer = head->writer;
+    const Expr *operands = head->kernel->attention.operands;
+    Expr count = expr_index(head->pool, queries);
+    write_line(writer, "int needed_keys = 0, plain_keys = INT_MAX;");
+    write_line(writer, "#pragma unroll 16");
+    Bindings bindings = at_own_query(head, emit_loop(writer, "query", count, count));
+    Expr needed = expr_substitute(head->pool, operands[ATTENTION_NEEDED_KEYS], &bindings);
+    Expr plain = expr_substitute(head->pool, operands[ATTENTION_PLAIN_KEYS], &bindings);
+    write_line(writer, "needed_keys = max(needed_keys, %s);", emit_scalar(writer, needed));
+    write_line(writer, "plain_keys = min(plain_keys, %s);", emit_scalar(writer, plain));
+    write_close(writer);
+    Expr extent = expr_index(head->pool, head->all_keys->high + 1);
+    head->plain_keys = writer_variable(writer, "plain_keys", extent);
+    return writer_variable(writer, "needed_keys", extent);
+}
+
+static void choose_keys(Head *head, int queries)
+{
+    ExprPool *pool = head->pool;
+    bool has_ranges = attention_has_ranges(&head->kernel->attention);
     head->first_key = expr_index(pool, 0);
-    if (head->shares == 1) return;
-    head->first_key =
-        expr_multiply(pool, head->bindings.of[axes_last(&head->kernel->outer)->id], head->keys);
-    Expr rest = expr_subtract(pool, head->all_keys, head->first_key);
+    if (head->shares == 1 && !has_ranges) return;
+    if (head->shares > 1)
+        head->first_key =
+            expr_multiply(pool, head->bindings.of[axes_last(&head->kernel->outer)->id], head->keys);
+    Expr end = has_ranges ? join_ranges(head, queries) : head->all_keys;
+    Expr rest = expr_subtract(pool, end, head->first_key);
     Expr own = expr_maximum(pool, expr_minimum(pool, rest, head->keys), expr_index(pool, 0));
     head->keys = write_variable(head->writer, "own_keys", expr_index(pool, head->keys->high + 1),
                                 emit_scalar(head->writer, own));
@@ -61,7 +98,23 @@ static void enter_task(Head *head, const Expr at[2], const Expr extents[2], int 
     Expr tile = write_variable(writer, "query_tile", extents[1], emit_scalar(writer, at[1]));
     axes_bind(head->pool, &head->kernel->outer, own, &head->bindings);
     head->first_query = index_scale(head->pool, tile, queries);
-    enter_share(head);
+    choose_keys(head, queries);
+}
+
+// Under a causal mask the last queries need the most keys. If they go first, the launch ends
+// evenly. A GPU takes a few heads at a time, so that their keys and values stay in its cache.
+static void order_longest_first(const Head *head, Expr group, const Expr extents[2], Expr out_at[2])
+{
+    enum { HEADS_IN_BAND = 8 };
+    ExprPool *pool = head->pool;
+    int64_t band = target_is_cpu(head->writer->target)
+                       ? 1
+                       : greatest_common_divisor(index_divisor(extents[0]), HEADS_IN_BAND);
+    Expr at[3],
+        counts[] = {index_divide(pool, extents[0], band), extents[1], expr_index(pool, band)};
+    index_unflatten(pool, group, counts, 3, at);
+    out_at[0] = index_join(pool, at[0], band, at[2]);
+    out_at[1] = expr_subtract(pool, index_offset(pool, extents[1], -1), at[1]);
 }
 
 // Neighbouring work-groups share their keys and values, which then come from the cache.
@@ -71,6 +124,8 @@ void head_launch(Head *head, int queries, int group_size)
     Expr group, at[2], extents[] = {head->heads, index_ceil_divide(pool, head->queries, queries)};
     write_launch(head->writer, index_product(pool, extents, 2), group_size, &group, &head->item);
     index_unflatten(pool, group, extents, 2, at);
+    if (attention_has_ranges(&head->kernel->attention))
+        order_longest_first(head, group, extents, at);
     enter_task(head, at, extents, queries);
 }
 
@@ -79,13 +134,6 @@ void head_launch_items(Head *head, int queries)
     Expr at[2], extents[] = {head->heads, index_ceil_divide(head->pool, head->queries, queries)};
     open_items(head->writer, extents, 2, at);
     enter_task(head, at, extents, queries);
-}
-
-static Bindings at_query(const Head *head, Expr position)
-{
-    Bindings bindings = head->bindings;
-    axes_bind(head->pool, &head->kernel->rows, position, &bindings);
-    return bindings;
 }
 
 Expr head_element(const Head *head, AttentionOperand operand, Expr line, Expr element)
@@ -112,12 +160,10 @@ Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr el
                       head_element(head, operand, line, element));
 }
 
-// Past the last query, that one's masks are read again.
-Expr head_score(const Head *head, Expr query, Expr key, Expr product)
+static Expr masked_score(const Head *head, Expr query, Expr key, Expr product)
 {
     ExprPool *pool = head->pool;
-    Bindings bindings = at_query(head, expr_minimum(pool, expr_add(pool, head->first_query, query),
-                                                    index_offset(pool, head->queries, -1)));
+    Bindings bindings = at_own_query(head, query);
     bind_variable(&bindings, head->kernel->inner.variables[0],
                   expr_add(pool, head->first_key, key));
     bind_variable(&bindings, attention_product(pool), product);
@@ -132,6 +178,11 @@ const char *head_weight(const Head *head, const char *type, const char *score, c
 }
 
 Expr head_lowest_peak(const Head *head) { return expr_float(head->pool, -FLT_MAX); }
+
+Expr head_higher(ExprPool *pool, Expr peak, Expr score)
+{
+    return expr_select(pool, expr_less(pool, peak, score), score, peak);
+}
 
 Expr head_result(const Head *head, Expr sum, Expr total)
 {
@@ -202,12 +253,34 @@ KeyStep last_step(const Head *head, int keys, int multiple)
 Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Expr product)
 {
     ExprPool *pool = head->pool;
+    if (step->is_plain)
+        return expr_replace(pool, head->kernel->attention.operands[ATTENTION_PLAIN_SCORE],
+                            attention_product(pool), product);
     key = expr_add(pool, step->first_key, key);
-    if (!step->is_masked) return head_score(head, query, key, product);
+    if (!step->is_masked) return masked_score(head, query, key, product);
     Expr last = index_offset(pool, expr_subtract(pool, head->all_keys, head->first_key), -1);
     Expr existing = expr_minimum(pool, key, last);
     return expr_select(pool, expr_less(pool, key, head->keys),
-                       head_score(head, query, existing, product), expr_float(pool, -INFINITY));
+                       masked_score(head, query, existing, product), expr_float(pool, -INFINITY));
+}
+
+void write_scores(const Head *head, const KeyStep *step,
+                  void (*write)(const void *form, const KeyStep *step), const void *form)
+{
+    Writer *writer = head->writer;
+    ExprPool *pool = head->pool;
+    int depth = writer->depth;
+    if (head->plain_keys && !step->is_masked) {
+        Expr first = expr_add(pool, head->first_key, step->first_key);
+        KeyStep plain = *step;
+        plain.is_plain = true;
+        emit_if(writer,
+                expr_less(pool, index_offset(pool, first, step->keys - 1), head->plain_keys));
+        write(form, &plain);
+        write_else(writer);
+    }
+    write(form, step);
+    write_close_to(writer, depth);
 }
 
 void running_start(const Head *head, const Running *running)
@@ -335,8 +408,9 @@ void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand,
     Expr line = index_divide(pool, position, lines->chunks);
     Expr chunk = index_remainder(pool, position, lines->chunks);
     Expr lane = writer_lane(writer, chunk_elements(lines));
-    Expr value = head_operand(head, operand, expr_add(pool, first, line),
-                              index_join(pool, chunk, chunk_elements(lines), lane));
+    Expr element = index_join(pool, chunk, chunk_elements(lines), lane);
+    if (lines->first_element) element = expr_add(pool, lines->first_element, element);
+    Expr value = head_operand(head, operand, expr_add(pool, first, line), element);
     if (can_copy_as_it_lies(head, lines, value, lane)) {
         const char *from =
             emit_byte_address(writer, *writer_buffer(writer, value->id, value->storage, USE_LOAD),

@@ -19,6 +19,7 @@ typedef struct {
     // From head_launch.
     Bindings bindings; // the outer axes
     Expr item, first_query, first_key;
+    Expr plain_keys; // for all its queries; NULL without ranges (kernel.h)
 } Head;
 
 Head head_of(Writer *writer, const Kernel *kernel);
@@ -36,13 +37,14 @@ int head_even_tile(const Head *head, int most);
 
 // An element of one query, key or value. It is 0 past either end.
 Expr head_operand(const Head *head, AttentionOperand operand, Expr line, Expr element);
-// For these two the key must exist.
+// The key must exist.
 Expr head_element(const Head *head, AttentionOperand operand, Expr line, Expr element);
-Expr head_score(const Head *head, Expr query, Expr key, Expr product);
 // The softmax's weight for a score, relative to a peak that is no lower.
 const char *head_weight(const Head *head, const char *type, const char *score, const char *peak);
 // Where peaks start. Being finite, it gives scores of -inf the weight 0, not NaN.
 Expr head_lowest_peak(const Head *head);
+// Unlike OP_MAXIMUM it passes over a NaN score, whose weight will be NaN in any case.
+Expr head_higher(ExprPool *pool, Expr peak, Expr score);
 Expr head_result(const Head *head, Expr sum, Expr total);
 // Runs the kernel's stores, if this query and channel exist.
 void head_store(const Head *head, Expr query, Expr channel, Expr result, Expr lane);
@@ -54,6 +56,7 @@ void head_store_share(const Head *head, Expr query, Expr member, Expr peak, Expr
 // been carried has a peak of its own, and fades only at the next carry.
 enum { LONGEST_PLAIN_ATTENTION = 4096, KEYS_BETWEEN_CARRIES = 512 };
 
+enum { KEYS_FOR_EACH_QUERY = 4 }; // From so many on, reading the cache is most of the work.
 enum { WIDE_HEAD = 128 }; // Wider ones leave a GPU's tiles short of registers and local memory.
 
 // The rest is mostly for GPUs.
@@ -69,6 +72,7 @@ typedef struct {
     Expr number, first_key;
     int keys;
     bool is_masked; // some of its keys may not exist
+    bool is_plain;  // the model's mask changes none of its scores
 } KeyStep;
 
 // Opens a loop over the full steps; or returns false if there can be none.
@@ -76,6 +80,10 @@ bool open_full_steps(const Head *head, int keys, KeyStep *out_step);
 KeyStep last_step(const Head *head, int keys, int multiple);
 // For a key of the step. One that does not exist scores -inf.
 Expr step_score(const Head *head, const KeyStep *step, Expr query, Expr key, Expr product);
+
+// Has `write` write the step's scores: if it may be plain, once in each branch of that question.
+void write_scores(const Head *head, const KeyStep *step,
+                  void (*write)(const void *form, const KeyStep *step), const void *form);
 
 // A work-item's arrays `peaks[row]` and `totals[row]`, and its sums.
 typedef struct {
@@ -97,6 +105,7 @@ typedef struct {
     clf_data_type element;
     Expr start;
     int chunks, pitch;
+    Expr first_element; // of a query, key or value, that a line starts with; NULL for 0
 } Lines;
 
 uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks,

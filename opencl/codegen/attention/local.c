@@ -3,6 +3,9 @@
 // A unit is 4 x 8 work-items. Each takes every fourth of the unit's queries; of those, every eighth
 // key's score, and then every eighth vector of channels. Between the two products the weights pass
 // through local memory, where they take the keys' place.
+//
+// A wide head would leave room only for small tiles. It passes through in sections instead: the
+// queries again in each step, and then the values in their place.
 #include "opencl/codegen/attention/head.h"
 
 #include "base/numbers.h"
@@ -14,9 +17,10 @@ enum {
     UNIT_WIDTH = 8,
     UNITS = ATTENTION_GROUP_SIZE / (UNIT_HEIGHT * UNIT_WIDTH),
     MOST_ROWS = 4,
-    FEWEST_KEYS = 32,             // in a step, before queries are given up for room
+    FEWEST_KEYS = 16,
     MOST_LOCAL_BYTES = 72 * 1024, // so that a large local memory holds several work-groups
-    MOST_LOCAL_BYTES_IF_WIDE = 108 * 1024,
+    SECTION = 64,                 // elements
+    SECTION_VECTORS = SECTION / (UNIT_WIDTH * WIDTH),
 };
 
 typedef struct {
@@ -25,6 +29,7 @@ typedef struct {
     ExprPool *pool;
     int rows, vectors; // a work-item's queries, and its vectors of channels
     int step_keys;
+    bool is_in_sections;
     // `parts` has a line for each query, through which the work-items that share it combine values.
     Lines queries, keys, weights, values, parts;
     Expr lane, unit_row, first_row, column;
@@ -43,13 +48,16 @@ static Lines lines_at(const Units *u, int64_t start, int64_t elements)
 static int64_t place_lines(Units *u)
 {
     int64_t queries = tile_queries(u), keys = u->step_keys;
-    u->queries = lines_at(u, 0, u->head->depth);
-    int64_t end = queries * u->queries.pitch;
-    u->keys = lines_at(u, end, u->head->depth);
+    int64_t depth = u->is_in_sections ? SECTION : u->head->depth;
+    u->queries = u->values = lines_at(u, 0, depth);
+    int64_t end = (u->is_in_sections ? max_of(queries, keys) : queries) * u->queries.pitch;
+    u->keys = lines_at(u, end, depth);
     u->weights = lines_at(u, end, keys);
     end += max_of(keys * u->keys.pitch, queries * u->weights.pitch);
-    u->values = lines_at(u, end, (int64_t)u->vectors * UNIT_WIDTH * WIDTH);
-    end += keys * u->values.pitch;
+    if (!u->is_in_sections) {
+        u->values = lines_at(u, end, (int64_t)u->vectors * UNIT_WIDTH * WIDTH);
+        end += keys * u->values.pitch;
+    }
     u->parts = lines_at(u, end, UNIT_WIDTH);
     return end + queries * u->parts.pitch;
 }
@@ -65,11 +73,8 @@ static int64_t choose_tiles(Units *u)
                            tile_queries(u) / 2 >= head->queries->high))
         u->rows /= 2;
     u->step_keys = (int)min_of(ATTENTION_STEP_KEYS, round_up(head->keys->high, UNIT_WIDTH));
-    bool is_wide = max_of(head->depth, head->channels) > WIDE_HEAD;
-    int64_t room =
-        min_of(target->local_bytes, is_wide ? MOST_LOCAL_BYTES_IF_WIDE : MOST_LOCAL_BYTES);
-    while (place_lines(u) * CHUNK_BYTES > room) {
-        if (u->step_keys > (u->rows > 1 ? FEWEST_KEYS : UNIT_WIDTH))
+    while (place_lines(u) * CHUNK_BYTES > min_of(target->local_bytes, MOST_LOCAL_BYTES)) {
+        if (u->step_keys > FEWEST_KEYS * (u->rows > 1 ? 2 : 1))
             u->step_keys -= UNIT_WIDTH;
         else
             u->rows /= 2;
@@ -122,7 +127,6 @@ static void multiply_keys(const Units *u, const KeyStep *step)
 {
     Writer *writer = u->writer;
     int depth = writer->depth;
-    write_line(writer, "float scores[%d][%d] = {0};", u->rows, step->keys / UNIT_WIDTH);
     Expr chunk = open_product(u, &u->queries, u->queries.chunks);
     const char *key = load_chunk(u, &u->keys, open_columns(u, step->keys / UNIT_WIDTH), chunk);
     open_rows(u);
@@ -173,23 +177,60 @@ static void weigh_scores(const Units *u, const KeyStep *step)
     write_close(writer);
 }
 
-static void multiply_values(const Units *u, const KeyStep *step)
+// For `count` of the work-item's vectors, from `start` on.
+static void multiply_values(const Units *u, const KeyStep *step, int start, int count)
 {
     Writer *writer = u->writer;
     int depth = writer->depth;
     Expr first = index_scale(u->pool, open_product(u, &u->weights, step->keys / WIDTH), WIDTH);
-    Expr vector = open_columns(u, u->vectors);
+    Expr vector = open_columns(u, count);
     const char *values[WIDTH];
     for (int k = 0; k < WIDTH; k++)
         values[k] = load_chunk(u, &u->values, index_offset(u->pool, first, k), vector);
     open_rows(u);
     for (int k = 0; k < WIDTH; k++)
-        write_line(writer, "sums[row][j] += left[row].s%d * %s;", k, values[k]);
+        write_line(writer, "sums[row][%d + j] += left[row].s%d * %s;", start, k, values[k]);
     write_close_to(writer, depth);
+}
+
+static void fetch_section(const Units *u, Lines lines, AttentionOperand operand, Expr section,
+                          Expr first, int count)
+{
+    lines.first_element = index_scale(u->pool, section, SECTION);
+    lines_fetch(u->head, &lines, operand, first, count);
+}
+
+static void write_sections(const Units *u, const KeyStep *step)
+{
+    Writer *writer = u->writer;
+    ExprPool *pool = u->pool;
+    Expr count = expr_index(pool, ceil_divide(u->head->depth, SECTION));
+    write_line(writer, "#pragma unroll 1");
+    Expr section = emit_loop(writer, "section", count, count);
+    fetch_section(u, u->queries, ATTENTION_QUERY, section, expr_index(pool, 0), tile_queries(u));
+    fetch_section(u, u->keys, ATTENTION_KEY, section, step->first_key, step->keys);
+    await_fetches(u->head, false);
+    multiply_keys(u, step);
+    write_barrier(writer);
+    write_close(writer);
+    find_peaks(u, step);
+    for (int start = 0; start < u->vectors; start += SECTION_VECTORS) {
+        write_barrier(writer);
+        fetch_section(u, u->values, ATTENTION_VALUE, expr_index(pool, start / SECTION_VECTORS),
+                      step->first_key, step->keys);
+        if (!start) weigh_scores(u, step);
+        await_fetches(u->head, false);
+        multiply_values(u, step, start, (int)min_of(SECTION_VECTORS, u->vectors - start));
+    }
 }
 
 static void write_step(const Units *u, const KeyStep *step)
 {
+    write_line(u->writer, "float scores[%d][%d] = {0};", u->rows, step->keys / UNIT_WIDTH);
+    if (u->is_in_sections) {
+        write_sections(u, step);
+        return;
+    }
     lines_fetch(u->head, &u->keys, ATTENTION_KEY, step->first_key, step->keys);
     lines_fetch(u->head, &u->values, ATTENTION_VALUE, step->first_key, step->keys);
     await_fetches(u->head, false);
@@ -198,7 +239,7 @@ static void write_step(const Units *u, const KeyStep *step)
     write_barrier(u->writer);
     weigh_scores(u, step);
     write_barrier(u->writer);
-    multiply_values(u, step);
+    multiply_values(u, step, 0, u->vectors);
 }
 
 static void write_results(const Units *u)
@@ -234,8 +275,11 @@ static void place_item(Units *u)
 void attend_in_local_memory(Head *head)
 {
     Writer *writer = head->writer;
-    Units u = {head, writer, head->pool,
+    Units u = {head,
+               writer,
+               head->pool,
                .vectors = (int)ceil_divide(head->channels, (int64_t)UNIT_WIDTH * WIDTH),
+               .is_in_sections = max_of(head->depth, head->channels) > WIDE_HEAD,
                .lane = writer_lane(writer, WIDTH)};
     int64_t chunks = choose_tiles(&u);
     head_launch(head, tile_queries(&u), ATTENTION_GROUP_SIZE);
@@ -243,7 +287,8 @@ void attend_in_local_memory(Head *head)
         declare_tiles_array(head, CLF_TYPE_FLOAT32, chunks, BANK_CHUNKS * CHUNK_BYTES);
     place_item(&u);
 
-    lines_fetch(head, &u.queries, ATTENTION_QUERY, expr_index(u.pool, 0), tile_queries(&u));
+    if (!u.is_in_sections)
+        lines_fetch(head, &u.queries, ATTENTION_QUERY, expr_index(u.pool, 0), tile_queries(&u));
     write_line(writer, "float4 sums[%d][%d] = {{(float4)0}};", u.rows, u.vectors);
     Running running = {u.rows, u.vectors, WIDTH, "sums[row][c]",
                        head->keys->high > LONGEST_PLAIN_ATTENTION};

@@ -19,6 +19,9 @@ static void share_queries(Warps *w)
     w->blocks = doubles ? 2 : 1;
     w->warps = 2 * head_groups(head, tile) <= target->compute_units ? most_warps / 2 : most_warps;
     while (w->warps > 1 && tile_queries(w) / 2 >= head->queries->high) w->warps /= 2;
+    if (index_typical(head->all_keys) >=
+        KEYS_FOR_EACH_QUERY * max_of(index_typical(head->queries), BLOCK))
+        w->slices = most_warps / w->warps;
 }
 
 // For ldmatrix, which reads 16 lines of two chunks as four 8 x 8 matrices; each member gives the
@@ -64,7 +67,7 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
 {
     Writer *writer = w->writer;
     int depth = writer->depth;
-    Lines lines = step_lines(w, ATTENTION_KEY, step->number);
+    Lines lines = slice_lines(w, ATTENTION_KEY, step);
     write_line(writer, "float scores[%d][%d][4] = {0};", w->blocks, 2 * step->keys / BLOCK);
     Expr pair = head_loop(w->head, "d", w->depth_blocks);
     if (!keeps_queries(w)) load_queries(w, pair);
@@ -83,7 +86,7 @@ static void multiply_values(const Warps *w, const KeyStep *step)
 {
     Writer *writer = w->writer;
     int depth = writer->depth;
-    Lines lines = step_lines(w, ATTENTION_VALUE, step->number);
+    Lines lines = slice_lines(w, ATTENTION_VALUE, step);
     Expr first = index_scale(w->pool, head_loop(w->head, "j", step->keys / BLOCK), BLOCK);
     write_line(writer, "uint4 weights[%d];", w->blocks);
     head_loop(w->head, "i", w->blocks);

@@ -177,12 +177,6 @@ static void open_if_whole(const Solo *s, Expr first)
     emit_if(s->writer, expr_less(s->pool, index_offset(s->pool, first, s->width - 1), s->own_keys));
 }
 
-static void open_else(const Solo *s)
-{
-    write_close(s->writer);
-    write_open(s->writer, "else");
-}
-
 static void multiply_keys(const Solo *s)
 {
     int depth = s->writer->depth;
@@ -190,7 +184,7 @@ static void multiply_keys(const Solo *s)
     if (runs_along_keys(s)) {
         open_if_whole(s, first);
         multiply_along_keys(s, first);
-        open_else(s);
+        write_else(s->writer);
     }
     multiply_along_depth(s, first);
     write_close_to(s->writer, depth);
@@ -212,17 +206,11 @@ static void find_scores(const Solo *s, Expr row)
     if (s->is_cpu) {
         open_if_whole(s, first);
         store_score(s, row, expr_add(s->pool, first, s->lane), s->lane, false);
-        open_else(s);
+        write_else(s->writer);
     }
     Expr key = expr_add(s->pool, first, open_loop(s, "key", s->width, NULL));
     store_score(s, row, key, expr_index(s->pool, 0), true);
     write_close_to(s->writer, depth);
-}
-
-// Unlike OP_MAXIMUM it passes over a NaN score, whose weight will be NaN in any case.
-static Expr higher(ExprPool *pool, Expr peak, Expr score)
-{
-    return expr_select(pool, expr_less(pool, peak, score), score, peak);
 }
 
 static const char *combine_lanes(const Solo *s, Expr vector, Expr lane,
@@ -246,9 +234,10 @@ static void weigh_scores(const Solo *s, Expr row)
     Expr lane = writer_lane(writer, width);
     Expr peaks = emit_accumulator(writer, in_register(s, "peaks[row]", NULL), lane);
     Expr address = score_address(s, row, expr_add(pool, open_blocks(s, width), lane));
-    emit_assignment(writer, peaks, higher(pool, peaks, array_load(pool, s->scores, address)), lane);
+    emit_assignment(writer, peaks, head_higher(pool, peaks, array_load(pool, s->scores, address)),
+                    lane);
     write_close(writer);
-    write_line(writer, "float peak = %s;", combine_lanes(s, peaks, lane, higher));
+    write_line(writer, "float peak = %s;", combine_lanes(s, peaks, lane, head_higher));
     write_line(writer, "fades[row] = %s;", head_weight(s->head, "float", "peaks[row]", "peak"));
     write_line(writer, "peaks[row] = peak;");
 

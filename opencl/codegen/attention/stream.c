@@ -150,9 +150,11 @@ static void load_for_scores(const Stream *s, const KeyStep *step)
     for (int round = 0; round < pair_rounds(s); round++) {
         ExprList loads = {0};
         expr_collect(s->pool, own_pair(s, step, round).score, OP_LOAD, &loads);
-        for (size_t i = 0; i < loads.count; i++)
-            if (!expr_uses(loads.items[i], attention_product(s->pool)))
-                emit_scalar(s->writer, loads.items[i]);
+        for (size_t i = 0; i < loads.count; i++) {
+            if (expr_uses(loads.items[i], attention_product(s->pool))) continue;
+            writer_pin_loads(s->writer, loads.items[i]);
+            emit_scalar(s->writer, loads.items[i]);
+        }
     }
 }
 

@@ -6,8 +6,12 @@
 enum {
     CHUNK_HALVES = 8,
     STAGES = 2,
-    MOST_LOCAL_BYTES = 100 * 1024, // so that two work-groups share a multiprocessor
+    MOST_LOCAL_BYTES = 100 * 1024,          // so that two work-groups share a multiprocessor
+    MOST_LOCAL_BYTES_IF_SLICED = 74 * 1024, // and three
+    SLICE_KEYS = 32,
 };
+
+static int key_multiple(const Warps *w) { return BLOCK * w->slices; }
 
 static int64_t local_chunks(const Warps *w)
 {
@@ -19,12 +23,16 @@ static void choose_tiles(Warps *w)
     const Head *head = w->head;
     const Target *target = w->writer->target;
     w->products->share_queries(w);
-    int64_t room = min_of(target->local_bytes, MOST_LOCAL_BYTES);
+    int64_t room =
+        min_of(target->local_bytes, w->slices > 1 ? MOST_LOCAL_BYTES_IF_SLICED : MOST_LOCAL_BYTES);
     if (head->emulates) room -= (int64_t)sizeof(uint32_t) * EXCHANGE_WORDS * ATTENTION_GROUP_SIZE;
-    w->keys = (int)min_of(w->products->step_keys, round_up(head->keys->high, BLOCK));
+    w->keys = (int)min_of(max_of(w->products->step_keys, (int64_t)SLICE_KEYS * w->slices),
+                          round_up(head->keys->high, key_multiple(w)));
     while (local_chunks(w) * CHUNK_BYTES > room) {
-        if (w->keys > BLOCK)
-            w->keys -= BLOCK;
+        if (w->keys > key_multiple(w))
+            w->keys -= key_multiple(w);
+        else if (w->slices > 1)
+            w->slices /= 2;
         else
             w->warps /= 2;
     }
@@ -36,13 +44,20 @@ Lines query_lines(const Warps *w, int blocks)
                    w->pitch};
 }
 
-Lines step_lines(const Warps *w, AttentionOperand operand, Expr step)
+static Lines step_lines(const Warps *w, AttentionOperand operand, Expr step)
 {
     bool is_value = operand == ATTENTION_VALUE;
     Lines lines = query_lines(w, is_value ? w->channel_blocks : w->depth_blocks);
     Expr line = index_join(w->pool, index_remainder(w->pool, step, STAGES), 2 * (int64_t)w->keys,
                            expr_index(w->pool, tile_queries(w) + is_value * w->keys));
     lines.start = index_scale(w->pool, line, w->pitch);
+    return lines;
+}
+
+Lines slice_lines(const Warps *w, AttentionOperand operand, const KeyStep *slice)
+{
+    Lines lines = step_lines(w, operand, slice->number);
+    lines.start = index_join(w->pool, w->slice, (int64_t)slice->keys * w->pitch, lines.start);
     return lines;
 }
 
@@ -69,13 +84,12 @@ static Expr own_columns(const Warps *w, Expr lane)
                       w->instruction->neighbours, lane);
 }
 
-// The lanes that share a query agree on its peak. Each keeps its own part of the total.
-static void weigh_scores(const Warps *w, const KeyStep *step)
+static void find_scores(const void *form, const KeyStep *step)
 {
+    const Warps *w = form;
     Writer *writer = w->writer;
     ExprPool *pool = w->pool;
     Expr query = open_rows(w), lane = writer_lane(writer, w->instruction->neighbours);
-    write_line(writer, "float peak = peaks[row];");
     Expr block = head_loop(w->head, "j", 2 * step->keys / BLOCK);
     write_line(writer, "float2 product = ROW_PAIR(scores, row, j);");
     Expr score = step_score(w->head, step, query,
@@ -83,6 +97,18 @@ static void weigh_scores(const Warps *w, const KeyStep *step)
                             expr_register(pool, TYPE_FLOAT, "product", lane));
     write_line(writer, "float2 score = %s;", emit_vector(writer, score, lane));
     write_line(writer, "SET_ROW_PAIR(scores, row, j, score.x, score.y);");
+    write_close(writer);
+    write_close(writer);
+}
+
+// The lanes that share a query agree on its peak. Each keeps its own part of the total.
+static void weigh_scores(const Warps *w, const KeyStep *step)
+{
+    Writer *writer = w->writer;
+    open_rows(w);
+    write_line(writer, "float peak = peaks[row];");
+    head_loop(w->head, "j", 2 * step->keys / BLOCK);
+    write_line(writer, "float2 score = ROW_PAIR(scores, row, j);");
     write_line(writer, "peak = fmax(peak, fmax(score.x, score.y));");
     write_close(writer);
     for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
@@ -109,10 +135,63 @@ static void write_step(const Warps *w, const KeyStep *step)
     bool all_work = head->emulates || w->instruction->is_asynchronous;
     emit_if(w->writer,
             all_work ? expr_bool(w->pool, true) : expr_less(w->pool, first, head->queries));
-    w->products->multiply_keys(w, step);
-    weigh_scores(w, step);
-    w->products->multiply_values(w, step);
+    KeyStep slice = *step;
+    slice.keys /= w->slices;
+    slice.first_key = index_join(w->pool, w->slice, slice.keys, step->first_key);
+    w->products->multiply_keys(w, &slice);
+    write_scores(head, &slice, find_scores, w);
+    weigh_scores(w, &slice);
+    w->products->multiply_values(w, &slice);
     write_close(w->writer);
+}
+
+// Opens a loop over the rows, in which `theirs` has what a slice after the first has for this
+// member: the peak, the total and then the sums. They take the place of the keys and values.
+static void open_shown_rows(const Warps *w, Expr slice_less_one)
+{
+    int items = w->warps * w->instruction->items, each = 2 + w->running.columns;
+    Expr line = index_join(w->pool, slice_less_one, w->running.rows,
+                           head_loop(w->head, "row", w->running.rows));
+    Expr place = index_join(w->pool, line, items, index_remainder(w->pool, w->head->item, items));
+    // An odd pitch keeps the members in different banks.
+    write_line(w->writer, "local float *theirs = (local float *)(tiles + %d) + %s;",
+               tile_queries(w) * w->pitch * CHUNK_HALVES,
+               emit_scalar(w->writer, index_scale(w->pool, place, each | 1)));
+}
+
+// The first slice takes in the others, in their order.
+static void join_slices(const Warps *w)
+{
+    if (w->slices == 1) return;
+    Writer *writer = w->writer;
+    const Head *head = w->head;
+    Expr zero = expr_index(w->pool, 0);
+    int64_t floats = (int64_t)(w->slices - 1) * w->warps * w->instruction->items * w->running.rows *
+                     (3 + w->running.columns);
+    INVARIANT(w->pool->arena,
+              floats * (int64_t)sizeof(float) <=
+                  (local_chunks(w) - (int64_t)tile_queries(w) * w->pitch) * CHUNK_BYTES);
+    write_barrier(writer);
+    emit_if(writer, expr_less(w->pool, zero, w->slice));
+    open_shown_rows(w, index_offset(w->pool, w->slice, -1));
+    write_line(writer, "theirs[0] = peaks[row];");
+    write_line(writer, "theirs[1] = totals[row];");
+    head_loop(head, "c", w->running.columns);
+    write_line(writer, "theirs[2 + c] = ROW_AT(sums, row, c);");
+    write_close_to(writer, 0);
+    write_barrier(writer);
+
+    emit_if(writer, expr_equal(w->pool, w->slice, zero));
+    open_shown_rows(w, head_loop(head, "other", w->slices - 1));
+    write_line(writer, "float peak = fmax(peaks[row], theirs[0]);");
+    write_line(writer, "float fade = %s;", head_weight(head, "float", "peaks[row]", "peak"));
+    write_line(writer, "float their_fade = %s;", head_weight(head, "float", "theirs[0]", "peak"));
+    write_line(writer, "peaks[row] = peak;");
+    write_line(writer, "totals[row] = totals[row] * fade + theirs[1] * their_fade;");
+    head_loop(head, "c", w->running.columns);
+    write_line(writer,
+               "ROW_AT(sums, row, c) = ROW_AT(sums, row, c) * fade + theirs[2 + c] * their_fade;");
+    write_close_to(writer, 0);
 }
 
 // Results pass through the warp's own lines of queries, to be stored a chunk at a time.
@@ -128,6 +207,7 @@ static void write_results(const Warps *w)
     for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
         write_line(writer, "total += shuffle_float(total, %d);", bits);
     Expr total = expr_register(pool, TYPE_FLOAT, "total", NULL);
+    emit_if(writer, expr_equal(pool, w->slice, expr_index(pool, 0)));
     head_store_share(w->head, query, index_remainder(pool, w->member, w->instruction->lanes_in_row),
                      expr_register(pool, TYPE_FLOAT, "peaks[row]", NULL), total);
     Expr chunk = head_loop(w->head, "c", lines.chunks);
@@ -140,8 +220,10 @@ static void write_results(const Warps *w)
     write_close_to(writer, 0);
     write_barrier(writer);
 
-    Expr round = head_loop(w->head, "round", w->blocks * w->channel_blocks);
-    Expr position = index_join(pool, round, w->head->item->high + 1, w->head->item);
+    int64_t items = w->head->item->high + 1, chunks = (int64_t)tile_queries(w) * lines.chunks;
+    Expr round = head_loop(w->head, "round", (int)ceil_divide(chunks, items));
+    Expr position = index_join(pool, round, items, w->head->item);
+    emit_if(writer, expr_less(pool, position, expr_index(pool, chunks)));
     query = index_divide(pool, position, lines.chunks);
     chunk = index_remainder(pool, position, lines.chunks);
     lane = writer_lane(writer, CHUNK_HALVES);
@@ -154,14 +236,16 @@ static void start(Warps *w)
     Head *head = w->head;
     Writer *writer = w->writer;
     ExprPool *pool = w->pool;
-    int warp = writer->target->family->subgroup_size, items = w->warps * warp;
+    int warp = writer->target->family->subgroup_size, items = w->slices * w->warps * warp;
     head_launch(head, tile_queries(w), items);
     w->array = declare_tiles_array(head, w->instruction->types.left, local_chunks(w),
                                    w->instruction->local_alignment);
     if (head->emulates) declare_exchange(writer);
     w->member = index_remainder(pool, head->item, warp);
+    Expr number = index_divide(pool, head->item, warp);
+    w->slice = index_divide(pool, number, w->warps);
     w->first_row =
-        index_scale(pool, index_divide(pool, head->item, warp), (int64_t)w->blocks * BLOCK);
+        index_scale(pool, index_remainder(pool, number, w->warps), (int64_t)w->blocks * BLOCK);
 
     Lines lines = query_lines(w, w->depth_blocks);
     lines_fetch(head, &lines, ATTENTION_QUERY, expr_index(pool, 0), tile_queries(w));
@@ -183,6 +267,7 @@ void attend_on_tensor_cores(Head *head, const MatrixInstruction *instruction,
                head->pool,
                instruction,
                products,
+               .slices = 1,
                .depth_blocks = (int)ceil_divide(head->depth, BLOCK),
                .channel_blocks = (int)ceil_divide(head->channels, BLOCK),
                .pitch = 2};
@@ -197,11 +282,12 @@ void attend_on_tensor_cores(Head *head, const MatrixInstruction *instruction,
         await_fetches(head, instruction->is_asynchronous);
         write_close(w.writer);
     }
-    step = last_step(head, w.keys, BLOCK);
+    step = last_step(head, w.keys, key_multiple(&w));
     write_step(&w, &step);
     running_finish(head, &w.running);
+    join_slices(&w);
     write_results(&w);
     w.writer->code->description =
         writer_format(w.writer, "attention, %s, %d queries by %d keys in %d warps",
-                      w.products->name, tile_queries(&w), w.keys, w.warps);
+                      w.products->name, tile_queries(&w), w.keys, w.slices * w.warps);
 }

@@ -1,6 +1,7 @@
 // Attention on tensor cores. A warp takes one or two blocks of 16 queries. The tensor cores leave
 // scores in just the places where they want a left operand, so the weights stay in registers. Keys
-// and values pass through local memory, fetched one step ahead.
+// and values pass through local memory, fetched one step ahead. If the queries are too few for
+// four warps, the others take slices of each step's keys, and all are joined at the end.
 //
 // warps.c has the walk and the softmax. Each instruction's two products have a file, and the twins
 // take the instructions from library/warp.cl.
@@ -17,22 +18,24 @@ typedef struct {
     ExprPool *pool;
     const MatrixInstruction *instruction;
     const struct Products *products;
-    int warps, blocks, keys; // blocks of queries in a warp; keys in a step
+    int warps, slices; // a work-group has so many warps along the queries, for each slice
+    int blocks, keys;  // blocks of queries in a warp; keys in a step
     int depth_blocks, channel_blocks, pitch;
     uint32_t array;
-    Expr member, first_row;
+    Expr member, first_row, slice;
     Running running;
 } Warps;
 
 typedef struct Products {
     const char *name;
-    int step_keys; // at most
+    int step_keys; // at most, without slices
     // Whether the instruction is the one to use for this head. NULL for always.
     bool (*suits)(const Head *head, const MatrixInstruction *instruction);
-    // Sets `warps` and `blocks`.
+    // Sets `warps` and `blocks`, and may raise `slices`.
     void (*share_queries)(Warps *w);
     // Runs once the queries are in local memory. May be NULL.
     void (*take_queries)(const Warps *w);
+    // These two get the warp's slice of a step.
     // Declares and fills "scores".
     void (*multiply_keys)(const Warps *w, const KeyStep *step);
     // Adds to "sums". The weights are in "scores".
@@ -48,6 +51,7 @@ static inline int tile_queries(const Warps *w) { return w->warps * w->blocks * B
 
 // The queries' lines, which at the end hold the results.
 Lines query_lines(const Warps *w, int blocks);
-Lines step_lines(const Warps *w, AttentionOperand operand, Expr step);
+// The keys or values of the warp's slice of a step.
+Lines slice_lines(const Warps *w, AttentionOperand operand, const KeyStep *slice);
 
 #endif

@@ -50,8 +50,7 @@ static void await_products(Writer *writer, const char *blocks, int first, int co
 static void multiply_keys(const Warps *w, const KeyStep *step)
 {
     Writer *writer = w->writer;
-    Lines queries = query_lines(w, w->depth_blocks),
-          keys = step_lines(w, ATTENTION_KEY, step->number);
+    Lines queries = query_lines(w, w->depth_blocks), keys = slice_lines(w, ATTENTION_KEY, step);
     const char *left[WIDEST_HEAD / BLOCK] = {0}, *right[WIDEST_HEAD / BLOCK] = {0};
     for (int d = 0; d < w->depth_blocks; d++) {
         left[d] = descriptor(w, &queries, 0, 2 * d);
@@ -75,7 +74,7 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
 static void multiply_values(const Warps *w, const KeyStep *step)
 {
     Writer *writer = w->writer;
-    Lines values = step_lines(w, ATTENTION_VALUE, step->number);
+    Lines values = slice_lines(w, ATTENTION_VALUE, step);
     int blocks = step->keys / BLOCK, count = w->channel_blocks * BLOCK / 2;
     const char *right[STEP_KEYS / BLOCK] = {0};
     for (int j = 0; j < blocks; j++) {

@@ -63,6 +63,12 @@ void write_close(Writer *writer)
     write_line(writer, "}");
 }
 
+void write_else(Writer *writer)
+{
+    write_close(writer);
+    write_open(writer, "else");
+}
+
 void write_close_to(Writer *writer, int depth)
 {
     while (writer->depth > depth) write_close(writer);

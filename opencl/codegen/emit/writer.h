@@ -53,6 +53,8 @@ void write_line(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 // "header {", and the matching brace.
 void write_open(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void write_close(Writer *writer);
+// Ends an `if`, and opens its other branch.
+void write_else(Writer *writer);
 void write_close_to(Writer *writer, int depth);
 void write_barrier(Writer *writer);
 // In a chain, the kernel waits for the earlier links here and not at its start. Before this it may
