@@ -52,7 +52,12 @@ MAY_INCLUDE = {
     "adapters/onnx/lowering": {PUBLIC, "adapters/onnx/graph"},
     "adapters/onnx/operators": {PUBLIC, "adapters/onnx/lowering"},
     "adapters/onnx": IMPORTER
-    | {"adapters/session", "adapters/onnx/lowering", "adapters/onnx/operators"},
+    | {
+        "adapters/session",
+        "adapters/session/plans",
+        "adapters/onnx/lowering",
+        "adapters/onnx/operators",
+    },
     "adapters/onnx/reader": IMPORTER,
     "adapters/onnxruntime": IMPORTER
     | {"adapters/session", "adapters/session/memory", "adapters/session/plans"},

@@ -15,6 +15,7 @@ onnx_schema = custom_target(
 )
 
 onnx_sources = files(
+  'declared.c',
   'graph/graph.c',
   'graph/tied.c',
   'graph/writer.c',
@@ -42,6 +43,7 @@ onnx_sources = files(
   'operators/resize.c',
   'operators/resize_geometry.c',
   'operators/shape.c',
+  'operators/state.c',
   'operators/window.c',
   'reader/file.c',
   'reader/functions.c',

@@ -27,6 +27,16 @@ static Origin origin_of_outputs(const OnnxStep *step)
     return origin;
 }
 
+static bool outputs_are_costly(const OnnxStep *step)
+{
+    if (step->refusal || origin_of_outputs(step) != ORIGIN_INPUTS) return false;
+    bool is_costly = step->op->shrinks;
+    for (size_t i = 0; i < step->node->input_count; i++)
+        if (step->inputs[i] && operand_role(step->op, i) != OPERAND_SHAPE)
+            is_costly |= step->inputs[i]->is_costly;
+    return is_costly;
+}
+
 static clf_status check_slot(const Slot *slot, const char *name, bool allow_float64,
                              clf_error *reason)
 {
@@ -89,9 +99,11 @@ static void mark_host_steps(const struct OnnxModel *model)
             if (step->outputs[i] && step->outputs[i]->on_host) step->on_host = true;
         for (size_t i = 0; i < step->node->input_count; i++) {
             OperandRole role = operand_role(step->op, i);
-            if (step->inputs[i] &&
-                (role == OPERAND_KNOWN || (role == OPERAND_DATA && step->on_host)))
-                step->inputs[i]->on_host = true;
+            Slot *slot = step->inputs[i];
+            if (!slot) continue;
+            bool is_cheap = origin_of(slot) != ORIGIN_DEVICE && !slot->is_costly;
+            slot->on_host |= role == OPERAND_KNOWN || (role == OPERAND_DATA && step->on_host) ||
+                             (role == OPERAND_HINT && is_cheap);
         }
     }
 }
@@ -105,8 +117,12 @@ void check_steps(struct OnnxModel *model)
             step->refusal = arena_format(&model->arena, "%s", reason.message);
         // A host that runs a refused node elsewhere gets its results as inputs.
         Origin origin = step->refusal ? ORIGIN_INPUTS : origin_of_outputs(step);
-        for (size_t i = 0; i < step->node->output_count; i++)
-            if (step->outputs[i]) step->outputs[i]->origin = origin;
+        bool is_costly = outputs_are_costly(step);
+        for (size_t i = 0; i < step->node->output_count; i++) {
+            if (!step->outputs[i]) continue;
+            step->outputs[i]->origin = origin;
+            step->outputs[i]->is_costly = is_costly;
+        }
     }
     mark_host_steps(model);
 }

@@ -18,8 +18,9 @@ typedef struct {
     OnnxType type;           // as declared
     int32_t rank;
     Origin origin;
-    bool used;    // by a live node, or as an output
-    bool on_host; // its elements decide a shape
+    bool is_costly; // to know it, the host would read inputs that may be much larger
+    bool used;      // by a live node, or as an output
+    bool on_host;   // its elements decide a shape
 } Slot;
 
 typedef struct OnnxStep {

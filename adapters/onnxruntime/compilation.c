@@ -1,13 +1,23 @@
 #include "adapters/onnxruntime/compilation.h"
 
 #include "adapters/onnx/graph/tied.h"
+#include "adapters/onnxruntime/declared_ranges.h"
 #include "adapters/onnxruntime/fused_node.h"
 #include "adapters/onnxruntime/replacements.h"
 
-static clf_status lower_model(void *model, const RunInput *inputs, LoweredGraph *out_lowered,
+static clf_status lower_model(void *node, const RunInput *inputs, LoweredGraph *out_lowered,
                               clf_error *error)
 {
-    return onnx_lower(model, inputs, (OnnxListener){0}, out_lowered, error);
+    return onnx_lower(((const FusedNode *)node)->model, inputs, (OnnxListener){0}, out_lowered,
+                      error);
+}
+
+static void log_plan(void *context, const Placement *placement)
+{
+    (void)placement;
+    const FusedNode *node = context;
+    ort_log(node->ort, ORT_LOGGING_LEVEL_INFO, "made a plan for the node that gives \"%s\"",
+            onnx_model_graph(node->model)->outputs.items[0].name);
 }
 
 typedef struct {
@@ -18,6 +28,7 @@ typedef struct {
     const OrtNode *source;
     GraphView view;
     OnnxNode signature;
+    OnnxTensors declared_inputs;
 } Compilation;
 
 static clf_status keep_data(Compilation *compilation, OnnxTensor *tensor, clf_error *error)
@@ -74,6 +85,7 @@ static clf_status connect_inputs(Compilation *compilation, clf_error *error)
             TRY(keep_default(compilation, &node->weights[i].value, error));
         open[i] = (OnnxTensor){name, inputs->items[i].type, ONNX_UNKNOWN_RANK};
     }
+    compilation->declared_inputs = *inputs;
     inputs->items = open;
     return CLF_OK;
 }
@@ -148,7 +160,7 @@ static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *
 static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
 
 clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeights *weights,
-                             const OrtGraph *graph, const OrtNode *node,
+                             ShapeRanges *ranges, const OrtGraph *graph, const OrtNode *node,
                              OrtNodeComputeInfo **out_info, clf_error *error)
 {
     FusedNode *fused = malloc(sizeof *fused);
@@ -160,9 +172,11 @@ clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeig
     Compilation compilation = {
         .node = fused, .initializers = &weights->initializers, .graph = graph, .source = node};
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
-    arena_release(&compilation.scratch);
-    ModelSource source = {compilation.view.graph.inputs.count, lower_model, NULL, fused->model};
+    ModelSource source = {compilation.view.graph.inputs.count, lower_model, log_plan, fused};
     fused->plans = plan_cache_start(session, source);
+    if (status == CLF_OK)
+        status = plan_for_ranges(fused, graph, compilation.declared_inputs, ranges, error);
+    arena_release(&compilation.scratch);
     if (status == CLF_OK)
         *out_info = &fused->info;
     else

@@ -92,6 +92,12 @@ static OnnxTensor read_declaration(const GraphReader *reader, const OrtValueInfo
     ASK(reader, GetDimensions(info, shape, rank));
     tensor.rank = (int32_t)rank;
     tensor.shape = shape;
+    for (size_t axis = 0; axis < rank && !tensor.extent_names; axis++) {
+        if (shape[axis] >= 0) continue;
+        const char **names = ARENA_NEW(reader->arena, const char *, rank);
+        ASK(reader, GetSymbolicDimensions(info, names, rank));
+        tensor.extent_names = names;
+    }
     return tensor;
 }
 

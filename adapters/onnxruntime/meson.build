@@ -59,6 +59,7 @@ provider_sources = files(
   'constants.c',
   'control_flow.c',
   'cpu_session.c',
+  'declared_ranges.c',
   'device_tensors.c',
   'factory.c',
   'fused_node.c',

@@ -3,6 +3,7 @@
 #include "adapters/onnxruntime/claims.h"
 #include "adapters/onnxruntime/compilation.h"
 #include "adapters/onnxruntime/control_flow.h"
+#include "adapters/onnxruntime/declared_ranges.h"
 #include "adapters/onnxruntime/device_tensors.h"
 #include "base/numbers.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     Session session;
     SessionWeights weights;
     OrtKernelRegistry *kernels; // NULL without device tensors
+    ShapeRanges ranges;
 } Provider;
 
 static const char *get_name(const OrtEp *ep)
@@ -24,8 +26,12 @@ static OrtStatus *get_capability(OrtEp *ep, const OrtGraph *graph, OrtEpGraphSup
 {
     Provider *provider = (Provider *)ep;
     clf_error error;
-    clf_status status = claim_nodes(&provider->ort, provider->session.backends,
-                                    &provider->weights.initializers, graph, support, &error);
+    Initializers *initializers = &provider->weights.initializers;
+    clf_status status =
+        note_range_names(&provider->ort, initializers, graph, &provider->ranges, &error);
+    if (status == CLF_OK)
+        status = claim_nodes(&provider->ort, provider->session.backends, initializers, graph,
+                             support, &error);
     return to_ort(&provider->ort, status, &error);
 }
 
@@ -59,7 +65,7 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     if (status != CLF_OK) return to_ort(&provider->ort, status, &error);
     for (size_t i = 0; i < count; i++) {
         status = fused_node_create(&provider->ort, &provider->session, &provider->weights,
-                                   graphs[i], nodes[i], &out_infos[i], &error);
+                                   &provider->ranges, graphs[i], nodes[i], &out_infos[i], &error);
         if (status == CLF_OK) continue;
         release_compute_infos(ep, out_infos, i);
         return to_ort(&provider->ort, status, &error);
@@ -106,12 +112,17 @@ static clf_status open_session(Provider *provider, const clf_plugin *plugin, con
     clf_option *options = calloc(count + 1, sizeof *options);
     clf_backend_config config = {sizeof config, 0, options, ort, forward_log};
     if (options && device) options[config.option_count++] = (clf_option){"device", device};
-    for (size_t i = 0; options && i < count; i++)
-        if (!strncmp(keys[i], prefix, strlen(prefix)))
-            options[config.option_count++] = (clf_option){keys[i] + strlen(prefix), values[i]};
+    clf_status status = options ? CLF_OK : FAIL_OUT_OF_MEMORY(error);
+    for (size_t i = 0; status == CLF_OK && i < count; i++) {
+        if (strncmp(keys[i], prefix, strlen(prefix)) != 0) continue;
+        clf_option option = {keys[i] + strlen(prefix), values[i]};
+        if (strcmp(option.key, SHAPE_RANGES_OPTION) != 0)
+            options[config.option_count++] = option;
+        else if ((status = shape_ranges_parse(option.value, &provider->ranges, error)) != CLF_OK)
+            error_prefix(error, "option " SHAPE_RANGES_OPTION);
+    }
     AddressSpace *space = ort->tensors ? &ort->tensors->space : NULL;
-    clf_status status = options ? session_open(&provider->session, plugin, config, space, error)
-                                : FAIL_OUT_OF_MEMORY(error);
+    if (status == CLF_OK) status = session_open(&provider->session, plugin, config, space, error);
     free(options);
     ort->api->ReleaseKeyValuePairs(entries);
     TRY(status);
@@ -152,6 +163,7 @@ void provider_destroy(OrtEp *ep)
     if (!provider) return;
     provider->ort.ep_api->ReleaseKernelRegistry(provider->kernels);
     session_close(&provider->session);
+    shape_ranges_release(&provider->ranges);
     constants_release(&provider->weights.constants);
     initializers_release(&provider->ort, &provider->weights.initializers);
     provider->ort.api->ReleaseSessionOptions(provider->ort.options);

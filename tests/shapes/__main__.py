@@ -31,6 +31,7 @@ def parse_arguments() -> Namespace:
     add("--hosts", nargs="+", choices=list(HOSTS), default=list(HOSTS))
     add("--alternate", action="store_true", help="each model goes through one host, by turns")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="of the plugin")
+    add("--reference", action="store_true", help="only the command, on CpuRef: tests the importer")
     add("--seconds", type=float, default=float("inf"), help="start no model after this long")
     add("--timeout", type=float, default=Sweep.timeout, help="seconds that count as a hang")
     add("--save", type=Path, metavar="DIR", help="write the graphs as one model, and run nothing")
@@ -39,6 +40,8 @@ def parse_arguments() -> Namespace:
         parser.error("--graphs, --jobs and --join are at least 1")
     if not all("=" in option for option in arguments.option):
         parser.error("an --option is KEY=VALUE")
+    if arguments.reference:
+        arguments.hosts = ["command"]
     return arguments
 
 
@@ -71,13 +74,14 @@ def report_failure(outcome: Outcome, arguments: Namespace) -> None:
     flags = ["--seed", arguments.seed, "--first", first, "--graphs", count]
     flags += ["--join", count] if count > 1 else []
     flags += [f"--option={option}" for option in arguments.option]
+    flags += ["--reference"] if arguments.reference else []
     print(f"  repeat: {PROGRAM} {shlex.join(map(str, flags))}", flush=True)
 
 
 def run(arguments: Namespace, graphs: range) -> bool:
     build = Path(os.environ.get("CLFUSE_BUILD_DIR", ROOT / "build")).resolve()
     options = dict(option.split("=", 1) for option in arguments.option)
-    backend = Backend(build, options)
+    backend = Backend(build, options, "CpuRef" if arguments.reference else "ClFuse")
     sweep = Sweep(backend, arguments.seed, arguments.hosts, arguments.timeout, arguments.alternate)
     hosts = (" or " if arguments.alternate else " and ").join(arguments.hosts)
     start = time.monotonic()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto
 
-from . import images, sequences
+from . import decoders, images, sequences
 from .draft import Draft, Tensor, UnsuitableError, make_model, require
 from .reference import TOLERANCE, Array, Feed, errors, evaluate
 
@@ -23,11 +23,11 @@ class Case:
     feeds: list[Feed]
     expected: list[list[Array]]  # for each run, each output
 
-    def save(self, directory: Path) -> list[str]:
+    def save(self, directory: Path, backend: str = "ClFuse") -> list[str]:
         """Writes the model and its inputs, and returns the arguments of `clfuse-host run`."""
         directory.mkdir(parents=True, exist_ok=True)
         (directory / "model.onnx").write_bytes(self.model.SerializeToString())
-        arguments = [str(directory / "model.onnx"), "--backend", "ClFuse"]
+        arguments = [str(directory / "model.onnx"), "--backend", backend]
         for run, feed in enumerate(self.feeds):
             for name, value in feed.items():
                 np.save(directory / f"{name}_{run}.npy", value)
@@ -70,9 +70,9 @@ def is_telling(case: Case, draft: Draft) -> bool:
 
 
 def draw_case(seed: int, index: int) -> Case:
-    """Two graphs in three are image networks. All names start with the graph's number."""
+    """Of six graphs, four are image networks and one a decoder. All names start with the graph's number."""
     random = np.random.default_rng([seed, index])
-    family = sequences if index % 3 == 2 else images
+    family = {2: sequences, 5: decoders}.get(index % 6, images)
     while True:
         draft = Draft(random, f"g{index}_")
         draft.results.append(family.start(draft))
@@ -81,7 +81,7 @@ def draw_case(seed: int, index: int) -> Case:
         outputs = draft.results[-1:]
         if draft.chance(0.2):
             outputs.append(draft.pick(*draft.results[1:-1]))
-        model, feeds = draft.finish(outputs)
+        model, feeds = draft.finish(outputs + draft.states)
         case = Case(model, feeds, evaluate(model, feeds))
         if is_telling(case, draft):
             return case

@@ -14,7 +14,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from .extents import RUNS
 from .reference import Array, Feed, evaluate
 
-OPSET = 20
+OPSET = 24
 MOST_ELEMENTS = 600_000
 
 Item = TypeVar("Item")
@@ -76,6 +76,7 @@ class Draft:
         self.inputs: list[Tensor] = []
         self.constants: list[Tensor] = []
         self.results: list[Tensor] = []  # of whole layers, for later ones to use again
+        self.states: list[Tensor] = []  # the last cache, which the graph also gives
 
     def pick(self, *items: Item) -> Item:
         return items[self.random.integers(len(items))]

@@ -24,6 +24,7 @@ class HostError(Exception):
 class Backend:
     build: Path
     options: Mapping[str, str] = field(default_factory=dict)
+    name: str = "ClFuse"  # only the command can run another
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def through_provider(backend: Backend, case: Case) -> list[list[Array]]:
 def through_command(backend: Backend, case: Case) -> list[list[Array]]:
     with tempfile.TemporaryDirectory() as directory:
         command = [str(backend.build / "host-stub" / "clfuse-host"), "run"]
-        command += [*case.save(Path(directory)), "--output-dir", directory]
+        command += [*case.save(Path(directory), backend.name), "--output-dir", directory]
         command += [f"--option={key}={value}" for key, value in backend.options.items()]
         child = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if child.returncode != 0:

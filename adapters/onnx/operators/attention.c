@@ -64,6 +64,34 @@ static Value *given_mask(OpContext *node, Size keys)
                is_float(mask->type) ? scalar(node, mask->type, -INFINITY) : NULL);
 }
 
+static bool gives_scores(const OpContext *node)
+{
+    return node->source->output_count > 3 && node->source->outputs[3][0];
+}
+
+// How many of the keys some query may see: all, unless the host knows the batch's lengths.
+static Size keys_in_use(OpContext *node, Size keys)
+{
+    const Value *lengths = input(node, KEY_LENGTHS);
+    if (!lengths || !lengths->data || lengths->type != ONNX_INT64 || gives_scores(node))
+        return keys;
+    // An extent of 0 or 1 would need a plan of its own.
+    Size longest = fixed(2);
+    for (int64_t i = 0; i < clf_tensor_elements(&lengths->info); i++)
+        longest = size_maximum(node->symbols, longest,
+                               number_size(node->symbols, ONNX_INT64, element_of(lengths, i)));
+    return size_extent(node->symbols, size_minimum(node->symbols, longest, keys));
+}
+
+// Keeps the first of `all` keys, along an axis.
+static Value *first_keys(OpContext *node, Value *x, uint32_t axis, Size all, Size keys)
+{
+    if (keys.symbol == all.symbol && keys.value == all.value) return x;
+    REQUIRE(node, size_equal(node->symbols, extent_of(x, axis), all),
+            "its keys, its values and its mask differ in length");
+    return slice(node, x, axis, fixed(0), keys, 1);
+}
+
 // Which keys each query may see, going by their positions alone; NULL if all.
 static Value *position_mask(OpContext *node, Size queries, Size keys)
 {
@@ -128,13 +156,18 @@ static Value *lower_attention(OpContext *node)
     Value *key = after_past(node, KEY, PAST_KEY), *value = after_past(node, VALUE, PAST_VALUE);
     set_output(node, 1, key);
     set_output(node, 2, value);
-    Size heads = extent_of(query, 1), keys = extent_of(key, 2);
+    Size heads = extent_of(query, 1), capacity = extent_of(key, 2);
+    Size keys = keys_in_use(node, capacity);
+    key = first_keys(node, key, 2, capacity, keys);
+    value = first_keys(node, value, 2, capacity, keys);
     Value *raw_scores = scaled_scores(node, query, repeat_heads(node, key, heads)),
           *scores = raw_scores;
     float cap = real_attribute(node, "softcap", 0);
     if (cap > 0) scores = activation(node, CLF_ACTIVATION_TANH, scores, cap, 1 / cap);
 
-    Value *mask = given_mask(node, keys), *allowed = position_mask(node, extent_of(query, 2), keys);
+    Value *mask = given_mask(node, capacity);
+    if (mask && mask->info.rank) mask = first_keys(node, mask, mask->info.rank - 1, capacity, keys);
+    Value *allowed = position_mask(node, extent_of(query, 2), keys);
     Value *finite_bias = NULL;
     if (mask && mask->type == ONNX_BOOL) {
         allowed = both(node, mask, allowed);
@@ -210,7 +243,7 @@ static Value *lower_rotary_embedding(OpContext *node)
 // clang-format off
 const Operator attention_operators[] = {
     // ONNX's releases disagree on the other two values of qk_matmul_output_mode.
-    {"Attention", lower_attention, "xxx?xxxx", FLOATS, .min_rank = 3, .max_rank = 4,
+    {"Attention", lower_attention, "xxx?xxxh", FLOATS, .min_rank = 3, .max_rank = 4,
      .attributes = "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode=0|3 "
                    "right_window_size scale softcap softmax_precision",
      .further_outputs = 3, .refusal = attention_refusal},

@@ -21,6 +21,7 @@ static inline bool type_in(OnnxType type, uint32_t set)
 typedef enum {
     OPERAND_DATA = 'x',  // a tensor like any other
     OPERAND_KNOWN = 'k', // its elements must be known when the node is lowered
+    OPERAND_HINT = 'h',  // a short list, whose elements help if the host can read them cheaply
     OPERAND_SHAPE = 's'  // only its shape and type matter
 } OperandRole;
 
@@ -45,6 +46,7 @@ typedef struct Operator {
     int32_t min_rank, max_rank; // of the first input; a max_rank of 0 sets no limit
     size_t further_outputs;     // how many it gives after the first
     bool on_host;               // it lowers only to layers that the host can evaluate
+    bool shrinks;               // of those: its output may be much smaller than its input
     // Any other reason to refuse a node, or NULL.
     const char *(*refusal)(const OnnxNode *node, const OperandFacts *facts);
 
@@ -60,7 +62,7 @@ typedef struct Operator {
 extern const Operator activation_operators[], attention_operators[], einsum_operators[],
     elementwise_operators[], generator_operators[], indexing_operators[], matrix_operators[],
     normalization_operators[], quantization_operators[], reduction_operators[], resize_operators[],
-    shape_operators[], window_operators[];
+    shape_operators[], state_operators[], window_operators[];
 // All of them, ending with NULL.
 extern const Operator *const operator_families[];
 

@@ -83,7 +83,8 @@ static Value *lower_cumulative_sum(OpContext *node)
 
 #define REDUCE(name, lower, ...)                                                            \
     {                                                                                       \
-        name, lower, "x?k", __VA_ARGS__, .attributes = "axes keepdims noop_with_empty_axes" \
+        name, lower, "x?k", __VA_ARGS__, .shrinks = true,                                   \
+                                         .attributes = "axes keepdims noop_with_empty_axes" \
     }
 
 // clang-format off

@@ -137,7 +137,7 @@ static Loan *find(PlanCache *cache, const RunInput *inputs)
 
 static size_t evicted_size(const Recipe *recipe, const Symbols *symbols)
 {
-    enum { BYTES_IN_A_LINE = 64, LEAST_BYTES = 64 << 10 /* of an arena */ };
+    enum { BYTES_IN_A_LINE = 64, LEAST_BYTES = 4096 };
     return LEAST_BYTES + recipe->bytes + symbols_count(symbols) * BYTES_IN_A_LINE;
 }
 

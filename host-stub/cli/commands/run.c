@@ -112,6 +112,20 @@ static clf_status run_once(Series *series, size_t index, clf_error *error)
     return CLF_OK;
 }
 
+static clf_status prepare_ranges(Series *series, clf_error *error)
+{
+    Job *job = series->job;
+    TRY(job_prepare_ranges(job, error));
+    series->prepare_ms = job->run.prepare_ms;
+    series->programs_built = job->run.programs_built;
+    size_t plans = job->plans.made;
+    job_print(job, "made %zu plan%s for the ranges in %.1f ms (%" PRId64 " program%s built)\n",
+              plans, plural(plans), series->prepare_ms, series->programs_built,
+              plural((uint64_t)series->programs_built));
+    json_integer(&job->json, "declared_plans", (int64_t)plans);
+    return CLF_OK;
+}
+
 clf_status command_run(Job *job, clf_error *error)
 {
     Series series = {.job = job};
@@ -119,6 +133,7 @@ clf_status command_run(Job *job, clf_error *error)
     TRY(match_input_files(job, &series.files, error));
     if (job->arguments->labels)
         TRY(read_labels(job->arguments->labels, &job->arena, &series.labels, error));
+    if (job->arguments->shape_ranges) TRY(prepare_ranges(&series, error));
 
     json_begin_array(&job->json, "runs");
     for (size_t i = 0; i < series.files.run_count; i++) TRY(run_once(&series, i, error));

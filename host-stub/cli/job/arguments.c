@@ -29,6 +29,7 @@ typedef enum {
     KEY_TOLERANCE,
     KEY_TOP,
     KEY_LABELS,
+    KEY_SHAPE_RANGES,
     KEY_DOT,
     KEY_DUMP_KERNELS,
     KEY_RUNS,
@@ -83,6 +84,8 @@ static const struct argp_option OPTIONS[] = {
     {.doc = "run:", .group = FOR_RUN},
     {"top", KEY_TOP, "K", .doc = "Print the K best classes of the first output"},
     {"labels", KEY_LABELS, "FILE", .doc = "Their names, one a line"},
+    {"shape-ranges", KEY_SHAPE_RANGES, "NAME=LOW:HIGH,...",
+     .doc = "Build the kernels for these open extents before the first run"},
 
     {.doc = "plan:", .group = FOR_PLAN},
     {"dot", KEY_DOT, "FILE", .doc = "Draw the layers and kernels for Graphviz"},
@@ -248,6 +251,7 @@ static bool read_value(Arguments *to, Key key, char *text)
     case KEY_CEILINGS: return read_ceilings(text, &to->ceilings);
     case KEY_OUTPUT_DIR: to->output_directory = text; break;
     case KEY_LABELS: to->labels = text; break;
+    case KEY_SHAPE_RANGES: to->shape_ranges = text; break;
     case KEY_DOT: to->dot = text; break;
     case KEY_DUMP_KERNELS: to->kernel_directory = text; break;
     case KEY_TRACE: to->trace = text; break;

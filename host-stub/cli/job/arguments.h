@@ -48,6 +48,7 @@ typedef struct {
 
     Strings inputs; // NAME=FILE, which only the model's names can split
     ARRAY(NamedShape) shapes;
+    const char *shape_ranges;
     ImageOptions image;
 
     const char *output_directory, *labels;

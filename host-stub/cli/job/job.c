@@ -1,5 +1,6 @@
 #include "host-stub/cli/job/job.h"
 
+#include "adapters/onnx/declared.h"
 #include "adapters/onnx/reader/file.h"
 #include "base/timing.h"
 #include "host-stub/cli/output/console.h"
@@ -247,14 +248,52 @@ static void note_placement(void *context, const Placement *placement)
     if (placement->refusals.count != job->refusals_noted) note_refusals(placement);
     job->refusals_noted = placement->refusals.count;
     job->run.is_new_plan = true;
+    for (size_t i = 0; i < placement->steps.count; i++) {
+        const Step *step = &placement->steps.items[i];
+        const clf_workload_report *report;
+        if (step->workload && step_describe(step, &report, NULL) == CLF_OK)
+            job->run.programs_built += report->programs_built;
+    }
+}
+
+static clf_status start_plans(Job *job, clf_error *error)
+{
+    if (!job->session.backend_count) TRY(job_open_backends(job, error));
+    ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
+    if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
+    return CLF_OK;
+}
+
+static clf_status plan_for_ranges(Job *job, ShapeRanges *ranges, clf_error *error)
+{
+    TRY(shape_ranges_parse(job->arguments->shape_ranges, ranges, error));
+    onnx_note_names(job->declared, ranges);
+    TRY(shape_ranges_check_used(ranges, error));
+    OnnxTensors tensors = job->declared->inputs;
+    DeclaredInput *inputs = ARENA_NEW(&job->arena, DeclaredInput, tensors.count + 1);
+    if (!inputs) return FAIL_OUT_OF_MEMORY(error);
+    for (size_t i = 0; i < tensors.count; i++)
+        inputs[i] = onnx_declared_input(&tensors.items[i], onnx_model_reads_input(job->model, i));
+    TRY(ranges_cover(ranges, inputs, tensors.count, error));
+    return walk_ranges(ranges, inputs, &job->plans, error);
+}
+
+clf_status job_prepare_ranges(Job *job, clf_error *error)
+{
+    TRY(start_plans(job, error));
+    ShapeRanges ranges;
+    double start = now_ms();
+    clf_status status = plan_for_ranges(job, &ranges, error);
+    job->run.prepare_ms = now_ms() - start;
+    shape_ranges_release(&ranges);
+    if (status != CLF_OK) error_prefix(error, "--shape-ranges");
+    return status;
 }
 
 clf_status job_prepare_run(Job *job, clf_error *error)
 {
     Run *run = &job->run;
-    if (!job->session.backend_count) TRY(job_open_backends(job, error));
-    ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
-    if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
+    TRY(start_plans(job, error));
     const RunInput *inputs = importer_inputs(job);
     if (!inputs) return FAIL_OUT_OF_MEMORY(error);
 
@@ -263,10 +302,5 @@ clf_status job_prepare_run(Job *job, clf_error *error)
     TRY(executable_borrow(run->plan->executable, run->plan->values, run->plan->count,
                           &run->executor, error));
     run->prepare_ms = now_ms() - start;
-    for (size_t i = 0; run->is_new_plan && i < run->executor->placement->steps.count; i++) {
-        const clf_workload_report *report;
-        TRY(step_describe(&run->executor->placement->steps.items[i], &report, error));
-        run->programs_built += report->programs_built;
-    }
     return write_inputs(run->executor, run->inputs, error);
 }

@@ -62,6 +62,8 @@ clf_status job_start(Job *job, clf_error *error);
 // Lowers the model for the run's inputs, with no cache. What varies in its plan, if any, is marked.
 clf_status job_lower(Job *job, LoweredGraph *out_lowered, clf_error *error);
 
+// Makes the plans for --shape-ranges. Their cost is the current run's.
+clf_status job_prepare_ranges(Job *job, clf_error *error);
 // Opens the backends if need be, finds or prepares an executor for the run's inputs, and writes
 // them to it.
 clf_status job_prepare_run(Job *job, clf_error *error);
