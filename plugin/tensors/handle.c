@@ -230,7 +230,7 @@ static clf_status copy_on_host(Stream *stream, void *to, const void *from, int64
     return CLF_OK;
 }
 
-static clf_status start_copy(Stream *stream, Location to, Location from, clf_error *error)
+clf_status location_copy(Stream *stream, Location to, Location from, clf_error *error)
 {
     if (to.host && from.host) return copy_on_host(stream, to.host, from.host, to.bytes, error);
     if (to.host)
@@ -247,7 +247,7 @@ static clf_status enqueue_copy(clf_queue *queue, Location to, Location from, clf
 {
     if (!to.bytes) return CLF_OK;
     clf_error reason;
-    return queue_note(queue, start_copy(&queue->stream, to, from, &reason), &reason, error);
+    return queue_note(queue, location_copy(&queue->stream, to, from, &reason), &reason, error);
 }
 
 static clf_status copy_in(clf_queue *queue, clf_tensor_handle *handle, const void *data,

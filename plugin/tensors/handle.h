@@ -2,6 +2,7 @@
 #ifndef CLFUSE_PLUGIN_TENSORS_HANDLE_H
 #define CLFUSE_PLUGIN_TENSORS_HANDLE_H
 
+#include "opencl/runtime/stream.h"
 #include "plugin/backend/backend.h"
 
 struct clf_tensor_handle {
@@ -38,5 +39,8 @@ clf_status handle_locate(const clf_tensor_handle *handle, const clf_backend *bac
 bool locations_overlap(const Location *a, const Location *b);
 
 extern const clf_tensor_api tensor_api;
+
+// Either side may be host memory that no buffer stands for.
+clf_status location_copy(Stream *stream, Location to, Location from, clf_error *error);
 
 #endif

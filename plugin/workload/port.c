@@ -70,8 +70,9 @@ clf_status port_fill(const Port *port, Stream *stream, clf_error *error)
                                         : port->staged && !port->is_output;
     if (!is_missing) return CLF_OK;
     const Location *from = port->is_in_place ? &port->updated->location : &port->location;
-    return from->host ? stream_write(stream, port_place(port), from->host, from->bytes, error)
-                      : stream_copy(stream, port_place(port), from->place, from->bytes, error);
+    Location to =
+        port->staged ? (Location){port->staging.place, NULL, from->bytes} : port->location;
+    return location_copy(stream, to, *from, error);
 }
 
 clf_status port_deliver(const Port *port, Stream *stream, clf_error *error)
