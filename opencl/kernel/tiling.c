@@ -59,6 +59,15 @@ int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types)
                   partial_sums * element_size(types.sum));
 }
 
+int tiling_panels_abreast(const Tiling *tiling, int64_t divisor)
+{
+    if (tiling->rows > tiling->unit_rows) return 1;
+    int64_t both = greatest_common_divisor(divisor, tiling->columns / tiling->unit_columns);
+    int panels = (int)max_of(MOST_PANELS_ABREAST / tiling->rows, 1);
+    while (both % panels) panels--;
+    return panels;
+}
+
 int tiling_stream_registers(const Tiling *tiling, ProductTypes types)
 {
     enum { OTHERS = 32, WORD_BYTES = 4, WARP = 32, WARP_LINES = 8 };

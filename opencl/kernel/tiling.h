@@ -33,6 +33,11 @@ clf_data_type tiling_element(const Tiling *tiling, ProductTypes types);
 // Elements of local memory for each place on the inner axis.
 int tiling_pitch(const Tiling *tiling);
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);
+// How many panels of packed weights a CPU multiplies at once, if all of them are a multiple of
+// `divisor`. With one to three rows, one panel has too few sums to hide a multiply-add's latency,
+// and is too few places in memory to read at full speed.
+enum { MOST_PANELS_ABREAST = 6 };
+int tiling_panels_abreast(const Tiling *tiling, int64_t divisor);
 // About how many a work-item of a streamed tiling needs to have a whole step's loads in flight.
 int tiling_stream_registers(const Tiling *tiling, ProductTypes types);
 

@@ -74,8 +74,12 @@ double cache_cycles(const Target *target, const Problem *problem, const Tiling *
     double width = tiling->unit_columns / 2.0, rows = tiling->rows, columns = tiling->columns;
     double units = rows / tiling->unit_rows * columns / tiling->unit_columns;
     // For one position on the inner axis.
-    double products =
-        units * (fmax(tiling->unit_rows + 0.3, fma_latency) + unit_overhead / tiling->depth);
+    int abreast =
+        problem->is_gathered[1]
+            ? 1
+            : tiling_panels_abreast(tiling, ceil_divide(problem->columns, tiling->unit_columns));
+    double products = units * (fmax(tiling->unit_rows + 0.3, fma_latency / abreast) +
+                               unit_overhead / tiling->depth);
     double copies = rows * (problem->is_gathered[0] ? 2
                             : problem->is_masked    ? 2 / width
                                                     : 0) +

@@ -1,5 +1,4 @@
-// A GPU's products of few rows: when they stream their weights, what they take in, and their
-// results.
+// Products of few rows: the forms that read their weights, what they take in, and their results.
 #include "opencl/target/schedules.h"
 #include "plugin/passes/planner.h"
 #include "tests/support/runner.h"
@@ -117,6 +116,9 @@ static uint32_t norm_of_several_rows(void)
 static uint32_t more_rows_than_half_an_instruction(void) { return project(input(13, 1001, 1), 24); }
 static uint32_t long_sum_of_few_columns(void) { return project(input(1, 70001, 1), 7); }
 
+// The last panel is not full, with vectors of any width; and the sum takes several steps.
+static uint32_t many_panels(void) { return project(input(1, 801, 1), 3071); }
+
 static const struct {
     uint32_t (*build)(void);
     const char *options;
@@ -131,9 +133,10 @@ static const struct {
     {norm_of_several_rows, "schedule=mma-emulated precision=fp16", 2, "mma 8x"},
     {more_rows_than_half_an_instruction, "schedule=wgmma-emulated precision=fp16", 1, "mma 16x"},
     {long_sum_of_few_columns, "schedule=mma-emulated precision=tf32", 1, "split"},
+    {many_panels, "schedule=cache", 1, "abreast"},
 };
 
-START_TEST(a_streamed_product_agrees_with_the_reference)
+START_TEST(a_product_of_few_rows_agrees_with_the_reference)
 {
     network = network_start();
     network_output(&network, runs[_i].build());
@@ -150,10 +153,11 @@ START_TEST(a_streamed_product_agrees_with_the_reference)
     }
     ck_assert_uint_eq(actual.kernels.count, runs[_i].kernels);
     const char *form = actual.kernels.items[actual.kernels.count - 1].schedule;
-    ck_assert_msg(strstr(form, "streamed") && strstr(form, runs[_i].form), "%s", form);
+    bool is_gpu = !strstr(options, "cache");
+    ck_assert_msg((!is_gpu || strstr(form, "streamed")) && strstr(form, runs[_i].form), "%s", form);
     network_release(&network);
 }
 END_TEST
 
 TEST_MAIN(FOR_EACH(few_rows_stream_the_weights_that_many_rows_use, gpu_schedules),
-          FOR_EACH(a_streamed_product_agrees_with_the_reference, runs))
+          FOR_EACH(a_product_of_few_rows_agrees_with_the_reference, runs))

@@ -11,17 +11,34 @@
 enum { MOST_PLACES_IN_TURN = 4 };
 
 // A core that runs two threads has few slots to spare for counting and prefetching, so one turn of
-// the loop takes several places of the inner axis.
+// the loop takes several places of the inner axis, or several panels.
 static int places_in_turn(const CacheBlock *block)
 {
-    int count = MOST_PLACES_IN_TURN;
+    int count = block->panels > 1 ? 1 : MOST_PLACES_IN_TURN;
     while (index_divisor(block->own_depth) % count || block->c->tiling->depth % count) count--;
     return count;
 }
 
+static Expr panel_beside(const CacheBlock *block, Expr panel, int index)
+{
+    return index_offset(block->c->pool, panel, (int64_t)index * block->c->tiling->unit_columns);
+}
+
+static void multiply_place(const CacheBlock *block, const VectorAtom *atom, Expr panel, Expr inner)
+{
+    ExprPool *pool = block->c->pool;
+    Expr left[VECTOR_ATOM_MAX_ROWS], right[VECTOR_ATOM_VECTORS];
+    for (int i = 0; i < atom->rows; i++)
+        left[i] = block_staged(block, LEFT, expr_index(pool, i), inner);
+    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+        right[j] =
+            block_staged(block, RIGHT, expr_add(pool, panel, vector_atom_column(atom, j)), inner);
+    vector_atom_multiply(atom, left, right);
+}
+
 // Unless it knows that this loop is the hot one, a compiler may give the sums' registers to the
 // constants of the epilogue.
-static void write_products(const CacheBlock *block, const VectorAtom *atom, Expr panel)
+static void write_products(const CacheBlock *block, const VectorAtom *atoms, Expr panel)
 {
     Writer *writer = block->c->writer;
     ExprPool *pool = writer->pool;
@@ -32,29 +49,27 @@ static void write_products(const CacheBlock *block, const VectorAtom *atom, Expr
     Expr first = index_scale(
         pool, writer_variable(writer, "turn", expr_index(pool, block->c->tiling->depth / count)),
         count);
-    prefetch_weights(block, panel, first, count);
-    for (int place = 0; place < count; place++) {
-        Expr inner = index_offset(pool, first, place);
-        Expr left[VECTOR_ATOM_MAX_ROWS], right[VECTOR_ATOM_VECTORS];
-        for (int i = 0; i < atom->rows; i++)
-            left[i] = block_staged(block, LEFT, expr_index(pool, i), inner);
-        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
-            right[j] = block_staged(block, RIGHT,
-                                    expr_add(pool, panel, vector_atom_column(atom, j)), inner);
-        vector_atom_multiply(atom, left, right);
-    }
+    // The CPU's own prefetcher follows panels abreast, and hints only slowed it down.
+    if (block->panels == 1) prefetch_weights(block, panel, first, count);
+    for (int place = 0; place < count; place++)
+        for (int i = 0; i < block->panels; i++)
+            multiply_place(block, &atoms[i], panel_beside(block, panel, i),
+                           index_offset(pool, first, place));
     write_close(writer);
 }
 
 static void multiply_unit(const CacheBlock *block)
 {
     const Contraction *c = block->c;
-    Expr panel =
-        block_loop(block, "panel", c->tiling->columns, block->own_columns, c->tiling->unit_columns);
-    prefetch_results(block, panel);
-    VectorAtom atom = start_sums(block, panel);
-    write_products(block, &atom, panel);
-    keep_sums(block, panel, &atom);
+    Expr panel = block_loop(block, "panel", c->tiling->columns, block->own_columns,
+                            block->panels * c->tiling->unit_columns);
+    VectorAtom atoms[MOST_PANELS_ABREAST];
+    for (int i = 0; i < block->panels; i++) prefetch_results(block, panel_beside(block, panel, i));
+    for (int i = 0; i < block->panels; i++)
+        atoms[i] = start_sums(block, panel_beside(block, panel, i));
+    write_products(block, atoms, panel);
+    for (int i = 0; i < block->panels; i++)
+        keep_sums(block, panel_beside(block, panel, i), &atoms[i]);
     write_close(c->writer);
 }
 
@@ -63,6 +78,15 @@ void stage_in_cache(const Contraction *c)
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
     CacheBlock block = {c, vector_atom(c), .units = tiling->rows / tiling->unit_rows};
+    block.panels =
+        c->kernel->right_is_packed
+            ? tiling_panels_abreast(
+                  tiling, index_divisor(index_ceil_divide(pool, c->columns, tiling->unit_columns)))
+            : 1;
+    Code *code = c->writer->code;
+    if (block.panels > 1)
+        code->description =
+            writer_format(c->writer, "%s, %d abreast", code->description, block.panels);
     block.first_column = index_scale(pool, c->column_tile, tiling->columns);
     block.own_columns = tile_extent(pool, c->columns, block.first_column, tiling->columns);
     declare_sums(&block);

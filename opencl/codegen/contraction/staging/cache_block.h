@@ -11,6 +11,7 @@ typedef struct {
     uint32_t sums, residues; // what the sums have rounded away; 0 unless the steps are many
     uint32_t copies[2];      // 0 for an operand that is read in place
     int units;               // of a whole tile
+    int panels;              // that a unit multiplies abreast
     Expr first_column, own_columns;
     Expr step, is_last_step, start, own_depth;
     Expr unit;

@@ -7,6 +7,23 @@ enum { FEW_WEIGHTS = 16384 };
 
 static int64_t line_elements(clf_data_type storage) { return CACHE_LINE / element_size(storage); }
 
+// With few rows a core only waits for the weights, and memory gives it more if it asks
+// in several places by turns. So the lines of a panel's step are taken in that order. `offset` and
+// the result count elements.
+static Expr by_turns(const CacheBlock *block, Expr offset, int64_t line)
+{
+    enum { FEW_ROWS = 16, PLACES = 4 };
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    if (index_typical(c->rows) > FEW_ROWS) return offset;
+    int64_t lines = ceil_divide((int64_t)c->tiling->depth * c->tiling->unit_columns, line);
+    Expr turn = index_divide(pool, offset, line);
+    return index_scale(pool,
+                       index_join(pool, index_remainder(pool, turn, PLACES),
+                                  ceil_divide(lines, PLACES), index_divide(pool, turn, PLACES)),
+                       line);
+}
+
 // Weights come from main memory. Each unit asks for its share of those of the next step, or after
 // the last step, of the next tile.
 void prefetch_weights(const CacheBlock *block, Expr panel, Expr inner, int count)
@@ -22,11 +39,12 @@ void prefetch_weights(const CacheBlock *block, Expr panel, Expr inner, int count
     Expr load =
         block_operand(block, RIGHT, column, step_start(c, expr_remainder(pool, next, c->steps)));
     int64_t share = ceil_divide(tiling->unit_columns, block->units); // for each place
-    Expr address = index_join(pool, index_join(pool, block->unit, tiling->depth, inner), share,
-                              load->operands[1]);
-    for (int64_t at = 0; at < count * share; at += line_elements(load->storage))
+    int64_t line = line_elements(load->storage);
+    Expr first = index_scale(pool, index_join(pool, block->unit, tiling->depth, inner), share);
+    for (int64_t at = 0; at < count * share; at += line)
         emit_hint(c->writer, "fetch_ahead", load->id, load->storage,
-                  index_offset(pool, address, at));
+                  expr_add(pool, load->operands[1],
+                           by_turns(block, index_offset(pool, first, at), line)));
 }
 
 static void prefetch_panel(const CacheBlock *block, Expr panel, const char *hint, uint32_t buffer,
