@@ -1,4 +1,4 @@
-// Heaps and address spaces, on a CpuRef that passes as a GPU.
+// Heaps, copies and address spaces, on a CpuRef that passes as a GPU.
 #include "adapters/session/memory/transfers.h"
 #include "tests/support/random.h"
 #include "tests/support/suite.h"
@@ -53,6 +53,25 @@ START_TEST(a_growing_cache_seldom_needs_a_chunk)
     ck_assert_uint_le(changes, 30);
     ck_assert_uint_le(heap.bytes, 2 * (size_t)(2 * CACHES * TOKENS * TOKEN_BYTES));
     heap_release(&heap);
+}
+
+START_TEST(threads_copy_every_byte)
+{
+    enum { BYTES = 3 << 20, COPIES = 6 };
+    static char from[BYTES], to[BYTES];
+    Random random = {0};
+    Copier copier = COPIER_INITIALIZER;
+    for (int turn = 1; turn <= 50; turn++) {
+        for (size_t i = 0; i < BYTES; i += 61) from[i] = (char)(i / 61 + (size_t)turn);
+        HostCopy copies[COPIES] = {{0}}; // the first is empty
+        size_t done = 0;
+        for (int i = 1; i < COPIES; done += copies[i++].bytes)
+            copies[i] = (HostCopy){to + done, from + done, length_up_to(&random, BYTES / COPIES)};
+        char after = to[done];
+        copier_run(&copier, copies, COPIES);
+        ck_assert(!memcmp(to, from, done) && to[done] == after);
+    }
+    copier_stop(&copier);
 }
 
 static const clf_device_info *device_of(const clf_backend *backend)
@@ -170,4 +189,4 @@ START_TEST(an_address_space_acts_as_plain_memory)
 }
 
 TEST_MAIN(TIMES(spans_never_overlap_and_gaps_close, 3), ONCE(a_growing_cache_seldom_needs_a_chunk),
-          TIMES(an_address_space_acts_as_plain_memory, 5))
+          ONCE(threads_copy_every_byte), TIMES(an_address_space_acts_as_plain_memory, 5))

@@ -17,16 +17,21 @@ typedef struct {
 } HostCopy;
 
 typedef struct {
-    pthread_mutex_t lock; // guards the rest
+    // Only for sleeping. Threads that met at a lock for every part would spend their time waking.
+    pthread_mutex_t lock;
     pthread_cond_t posted;
+    atomic_size_t sleeper_count;
+    atomic_bool must_stop;
+
+    atomic_bool is_in_use; // the thread that sets it may change the rest
     pthread_t helpers[COPIER_MOST_HELPERS];
     size_t helper_count;
-    bool has_started, is_in_use, must_stop;
-    // What no thread has taken yet: these copies, from so many bytes into the first.
+    bool has_started;
     const HostCopy *copies;
-    atomic_size_t copy_count;
-    size_t offset;
-    atomic_size_t parts_under_way;
+    size_t copy_count;
+    atomic_size_t job_number, next_part;
+    atomic_bool is_open; // helpers may join the job
+    atomic_size_t joined_count;
 } Copier;
 
 #define COPIER_INITIALIZER                                  \
