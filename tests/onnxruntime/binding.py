@@ -13,6 +13,13 @@ from tests.onnx.support import parse
 Device = tuple[str, int]
 
 STEP = parse("(float[n] x, float[n] s) => (float[n] y) { y = Add(x, s) }")
+CACHE = parse(
+    """(float[1, 4, 5] cache, float[1, n, 5] new, int64[1] at) => (float[1, 4, 5] next, total) {
+        next = TensorScatter(cache, new, at)
+        total = ReduceSum <keepdims = 0> (next)
+    }""",
+    opset=24,
+)
 
 
 def start(

@@ -10,7 +10,7 @@ from onnxruntime import OrtValue
 
 from tests.models.provider import fused_nodes
 from tests.onnx.support import assert_same, draw, expected_outputs, parse
-from tests.onnxruntime.binding import STEP, put, run_bound, start
+from tests.onnxruntime.binding import CACHE, STEP, put, run_bound, start
 
 
 @pytest.fixture
@@ -69,6 +69,23 @@ def test_an_output_may_overwrite_the_input_that_it_is_made_of(devices, device):
     x = put(draw(64, 64), device)
     _, same = run_bound(start(devices, model), device, {"x": x}, {"y": x})
     assert_same([x.numpy(), same.numpy()], [draw(64, 64).T, draw(64, 64)])
+
+
+def test_a_cache_is_updated_in_place_and_survives_an_overflow(devices, device):
+    session, expected = start(devices, CACHE), draw(1, 4, 5)
+    cache = put(expected, device)
+
+    def write(at, new):
+        feed = {"cache": cache, "new": put(new, device), "at": put([at], device)}
+        return run_bound(session, device, feed, {"next": cache})[1].numpy()
+
+    for at, count in [(0, 2), (2, 1), (3, 1)]:
+        with pytest.raises(RuntimeError, match=r"Update layer .next.: an index is out of range"):
+            write(5 - count, draw(1, count, 5))
+        np.testing.assert_array_equal(cache.numpy(), expected)
+        new = expected[:, at : at + count] = draw(1, count, 5, seed=at)
+        np.testing.assert_allclose(write(at, new), expected.sum(), atol=1e-5)
+        np.testing.assert_array_equal(cache.numpy(), expected)
 
 
 def test_part_of_a_tensor_is_bound_by_its_address(devices, device):

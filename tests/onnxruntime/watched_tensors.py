@@ -12,7 +12,7 @@ import pytest
 
 from tests.models.provider import open_session
 from tests.onnx.support import assert_same, draw, expected_outputs, parse
-from tests.onnxruntime.binding import STEP, put, run_bound, start
+from tests.onnxruntime.binding import CACHE, STEP, put, run_bound, start
 from tests.onnxruntime.watched import Watcher
 
 WRITE, READ = "clEnqueueWriteBuffer", "clEnqueueReadBuffer"
@@ -55,6 +55,16 @@ class TensorWatcher(Watcher):
             assert turn < 2 or self.copies() == (0, 0)
         np.testing.assert_array_equal(state.numpy(), 7)
 
+    def update(self) -> None:
+        """A cache that is bound as an input and an output is not copied."""
+        session, cache = start(self.devices, CACHE), put(draw(1, 4, 5), self.device)
+        for outputs, copies in [({}, 1), ({"next": cache}, 0)]:
+            feed = {"new": put(draw(1, 1, 5), self.device), "at": put([1], self.device)}
+            for _ in range(2):
+                self.calls()
+                run_bound(session, self.device, feed | {"cache": cache}, outputs)
+            assert self.calls().count("clEnqueueCopyBuffer") == copies
+
     def control_flow(self) -> None:
         session = start(self.devices, CONTROL_FLOW)
         feed = {
@@ -95,6 +105,7 @@ class TensorWatcher(Watcher):
             self.plain_run,
             self.growth,
             self.bound_runs,
+            self.update,
             self.control_flow,
             self.foreign_address,
         ):
