@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from tests.models.inputs import Array
-from tests.models.ocr import PAGES, Page
 from tests.models.process import StepError, call_module
 from tests.models.provider import build_of, import_package, open_session, options_of
 
@@ -27,6 +26,8 @@ MEGABYTE = 1e6
 
 def pictures(session: Any, _: Path) -> list[Array]:
     """17 sizes near 720 x 720, each a page of text. Every eighth row and column is kept."""
+    from tests.models.ocr import PAGES, Page  # which needs Pillow, unlike the other rows
+
     sides = range(640, 832, 32)
     sizes = [(height, width) for height in sides for width in sides][1::2][:17]
     outputs = []
