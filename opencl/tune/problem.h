@@ -21,6 +21,9 @@ typedef struct {
     // 0 if the right has the left's type, and for sums in fp32, as in older tuning files.
     clf_data_type right_type, sum_type;
     bool has_statistics; // see Kernel; only a streamed tiling computes them
+    // Of the size class. A tiling serves any number, so tuning files do not tell problems apart by
+    // it.
+    int64_t most_rows;
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);

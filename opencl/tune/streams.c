@@ -42,10 +42,10 @@ static int64_t group_count(const Problem *problem, const Tiling *tiling)
            ceil_divide(problem->columns, tiling->columns) * tiling->split;
 }
 
-static int tile_rows(const Problem *problem, int most)
+static int tile_rows(int64_t count, int most)
 {
     int rows = 1;
-    while (rows < min_of(problem->rows, most)) rows *= 2;
+    while (rows < min_of(count, most)) rows *= 2;
     return rows;
 }
 
@@ -81,7 +81,8 @@ static void offer_vectors(const StreamOffers *offers, int items, int columns, in
     enum { MOST_LEFT_BYTES = 64 << 10 }; // in a work-group's step; more leaves too few registers
     const Problem *problem = offers->problem;
     ProductTypes types = problem_types(problem);
-    int rows = tile_rows(problem, MOST_VECTOR_ROWS), own = CHUNK_BYTES / element_size(types.right);
+    int rows = tile_rows(problem->rows, MOST_VECTOR_ROWS),
+        own = CHUNK_BYTES / element_size(types.right);
     int slices = items * own / columns;
     bool loads_whole_chunks = chunks >= own || packing_for(offers->target, types).panel > 1;
     if (columns <= items && loads_whole_chunks &&
@@ -90,7 +91,8 @@ static void offer_vectors(const StreamOffers *offers, int items, int columns, in
                                       .slices = slices});
 }
 
-// For one row, multiply-adds do as well, and evaluate the left less often.
+// For one row, multiply-adds do as well, and evaluate the left less often. More rows cost an
+// instruction nothing, so a tile has as many as the size class may.
 static void offer_instructions(const StreamOffers *offers, int items, int columns, int chunks)
 {
     const Problem *problem = offers->problem;
@@ -99,7 +101,8 @@ static void offer_instructions(const StreamOffers *offers, int items, int column
     if (!mma || mma->rounds_floats || problem->rows == 1 ||
         problem->longest_depth > mma->longest_sum)
         return;
-    int rows = tile_rows(problem, mma->rows), slices = items / mma->items;
+    int rows = tile_rows(max_of(problem->rows, problem->most_rows), mma->rows),
+        slices = items / mma->items;
     int places = chunks * CHUNK_BYTES / element_size(types.right) * mma->items / columns;
     if (slices && places >= 2 * mma->depth)
         offer_splits(offers, (Tiling){ATOM_MMA, rows, columns, places * slices, rows, columns,

@@ -86,6 +86,21 @@ START_TEST(few_rows_stream_the_weights_that_many_rows_use)
 }
 END_TEST
 
+// A second tile of rows would read the weights again.
+START_TEST(one_tile_of_tensor_cores_has_all_rows_of_a_size_class)
+{
+    network = network_start();
+    clf_tensor_info info = FLOATS(3, 1024);
+    info.varying = 1;
+    network_output(&network, project(network_input(&network, (Tensor){info}), 512));
+    const Plan *plan = plan_for_large_gpu(SCHEDULE_MMA, PRECISION_FP16);
+    const Tiling *tiling = &plan->kernels.items[plan->kernels.count - 1].tiling;
+    ck_assert(tiling->streamed);
+    ck_assert_int_eq(tiling->rows, 16);
+    network_release(&network);
+}
+END_TEST
+
 // A norm, a gate and its product, a residual, another norm and a product. The input's squares are
 // too large for halves.
 static uint32_t gated_block(void)
@@ -160,4 +175,5 @@ START_TEST(a_product_of_few_rows_agrees_with_the_reference)
 END_TEST
 
 TEST_MAIN(FOR_EACH(few_rows_stream_the_weights_that_many_rows_use, gpu_schedules),
+          ONCE(one_tile_of_tensor_cores_has_all_rows_of_a_size_class),
           FOR_EACH(a_product_of_few_rows_agrees_with_the_reference, runs))
