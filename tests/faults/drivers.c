@@ -81,11 +81,11 @@ START_TEST(a_failed_build_is_reported_and_a_plainer_schedule_runs)
     EXPECT_WORDS(rig.warnings, "a planted mistake");
 }
 
-// Each product is deep and has few results, which is where sums are split.
+// Each product is deep and has few results, but too many rows to stream, so its sums are split.
 static Sample deep_products(void)
 {
     Sample deep = sample_start();
-    uint32_t x = sample_input(&deep, INFO(CLF_TYPE_FLOAT32, 1, 2, 2, 96));
+    uint32_t x = sample_input(&deep, INFO(CLF_TYPE_FLOAT32, 1, 3, 6, 96));
     for (int i = 0; i < 2; i++) x = sample_convolution(&deep, x, 96);
     network_output(&deep.network, x);
     sample_finish(&deep);
