@@ -48,7 +48,7 @@ static clf_status multiply(const Device *device, MatrixProbe *probe, clf_error *
     TRY(stream_write(stream, places[0], probe->operands, sizeof probe->operands, error));
     // The memory may still hold an earlier probe's right answer.
     TRY(stream_fill(stream, places[1], UINT32_MAX, sizeof probe->product, error));
-    TRY(stream_launch_watched(stream, &probe->dispatch, 1, error));
+    TRY(stream_launch_watched(stream, &probe->dispatch, error));
     TRY(stream_read(stream, places[1], probe->product, sizeof probe->product, error));
     return stream_finish(stream, error);
 }

@@ -162,31 +162,26 @@ static inline clf_status launch(const Stream *stream, const Dispatch *dispatch, 
                   dispatch->global_size, dispatch->local_size, 0, NULL, out_event);
 }
 
-clf_status stream_launch(Stream *stream, const Dispatch *dispatches, size_t count, clf_error *error)
+clf_status stream_launch(Stream *stream, const Dispatch *dispatch, clf_error *error)
 {
     TRY(check_not_lost(stream, error));
-    for (size_t i = 0; i < count; i++) {
-        TRY(launch(stream, &dispatches[i], NULL, error));
-        if ((i + 1) % stream->flush_interval == 0) TRY(stream_flush(stream, error));
-    }
-    return CLF_OK;
+    TRY(launch(stream, dispatch, NULL, error));
+    return ++stream->unflushed < stream->flush_interval ? CLF_OK : stream_flush(stream, error);
 }
 
-clf_status stream_launch_watched(Stream *stream, const Dispatch *dispatches, size_t count,
-                                 clf_error *error)
+clf_status stream_launch_watched(Stream *stream, const Dispatch *dispatch, clf_error *error)
 {
     TRY(check_not_lost(stream, error));
-    for (size_t i = 0; i < count; i++) {
-        if (stream->watched_count == COUNT_OF(stream->watched)) TRY(stream_finish(stream, error));
-        keep_handlers(stream);
-        TRY(launch(stream, &dispatches[i], &stream->watched[stream->watched_count], error));
-        stream->watched_count++;
-    }
+    if (stream->watched_count == COUNT_OF(stream->watched)) TRY(stream_finish(stream, error));
+    keep_handlers(stream);
+    TRY(launch(stream, dispatch, &stream->watched[stream->watched_count], error));
+    stream->watched_count++;
     return CLF_OK;
 }
 
 clf_status stream_flush(Stream *stream, clf_error *error)
 {
+    stream->unflushed = 0;
     return DRIVER(error, clFlush, stream->queue);
 }
 

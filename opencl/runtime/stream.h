@@ -10,7 +10,7 @@
 typedef struct {
     const Device *device;
     cl_command_queue queue;
-    size_t flush_interval; // in launches
+    size_t flush_interval, unflushed; // in launches
     // Launches whose status is still to be checked.
     cl_event watched[256];
     size_t watched_count;
@@ -46,13 +46,11 @@ clf_status stream_map(Stream *stream, Place place, int64_t bytes, bool read, boo
                       void **out_data, clf_error *error);
 clf_status stream_unmap(Stream *stream, cl_mem memory, void *data, clf_error *error);
 
-// The hot path: one driver call for each launch.
-clf_status stream_launch(Stream *stream, const Dispatch *dispatches, size_t count,
-                         clf_error *error);
+// The hot path: one driver call.
+clf_status stream_launch(Stream *stream, const Dispatch *dispatch, clf_error *error);
 // For a kernel's first launch: stream_finish then also checks that it really ran. PoCL skips a
 // kernel that it cannot link, and says so only in the launch's event.
-clf_status stream_launch_watched(Stream *stream, const Dispatch *dispatches, size_t count,
-                                 clf_error *error);
+clf_status stream_launch_watched(Stream *stream, const Dispatch *dispatch, clf_error *error);
 // Makes the device start on what is enqueued.
 clf_status stream_flush(Stream *stream, clf_error *error);
 

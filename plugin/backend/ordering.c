@@ -117,7 +117,8 @@ static clf_status run_probe(OrderingProbe *probe, uint64_t seed, clf_error *erro
     for (int i = 0; i < PRODUCTS; i++) probe->expected = squared(&probe->expected);
     Stream *stream = &probe->stream;
     TRY(stream_write(stream, (Place){probe->input}, &probe->given, sizeof(Square), error));
-    TRY(stream_launch_watched(stream, probe->dispatches, probe->plan->launches.count, error));
+    for (size_t i = 0; i < probe->plan->launches.count; i++)
+        TRY(stream_launch_watched(stream, &probe->dispatches[i], error));
     TRY(stream_read(stream, (Place){probe->output}, &probe->result, sizeof(Square), error));
     TRY(stream_finish(stream, error));
     for (int i = 0; i < SIDE * SIDE; i++)

@@ -1,6 +1,6 @@
 // At batch 1 a GPU waits for the host, so all that can be done ahead is. Creating an execution
-// makes the kernel objects, resizing evaluates the plan's formulas, binding sets the arguments that
-// have changed, and a run only launches.
+// makes the kernel objects, resizing evaluates the plan's formulas, and binding finds the memory. A
+// run sets the arguments that have changed just before each launch, while earlier kernels work.
 #include "plugin/workload/execution.h"
 
 #include <stdlib.h>
@@ -106,6 +106,8 @@ static void place_buffers(clf_execution *execution)
             place->memory = workload->weights.of_buffer[i]->memory;
         }
     }
+    execution->scratch_moves = execution->queue->scratch.moves;
+    execution->current_count = 0;
 }
 
 static Operands operands_of(const clf_execution *execution, const Launch *launch)
@@ -119,15 +121,14 @@ static Operands operands_of(const clf_execution *execution, const Launch *launch
                       .sizes = present_sizes(execution)};
 }
 
-static clf_status set_arguments(clf_execution *execution, clf_error *error)
+// Of the launches before `end`.
+static clf_status set_arguments(clf_execution *execution, size_t end, clf_error *error)
 {
-    place_buffers(execution);
-    for (size_t i = 0; i < execution->dispatch_count; i++) {
+    for (size_t i = execution->current_count; i < end; i++, execution->current_count++) {
         const Launch *launch = &execution->workload->plan->launches.items[i];
         Operands operands = operands_of(execution, launch);
         TRY(dispatch_update(&execution->dispatches[i], &launch->code, &operands, error));
     }
-    execution->scratch_moves = execution->queue->scratch.moves;
     return CLF_OK;
 }
 
@@ -247,7 +248,7 @@ clf_status execution_bind(clf_execution *execution, clf_tensor_handle *const *in
     for (size_t i = 0; i < execution->port_count; i++)
         execution->handles[i] = i < split ? inputs[i] : outputs[i - split];
     TRY(reserve_memory(execution, error)); // in case a resize has failed to
-    TRY(set_arguments(execution, error));
+    place_buffers(execution);
     execution->bound = true;
     return CLF_OK;
 }
@@ -257,9 +258,15 @@ static clf_status launch_all(clf_execution *execution, const Dispatch *dispatche
 {
     Stream *stream = &execution->queue->stream;
     execution->queue->fault_possible |= execution->fault_flag != NULL;
-    if (times) return stream_time(stream, dispatches, count, times, error);
-    if (execution->has_run) return stream_launch(stream, dispatches, count, error);
-    TRY(stream_launch_watched(stream, dispatches, count, error));
+    if (times) {
+        TRY(set_arguments(execution, execution->dispatch_count, error));
+        return stream_time(stream, dispatches, count, times, error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        TRY(set_arguments(execution, i + 1, error));
+        TRY((execution->has_run ? stream_launch : stream_launch_watched)(stream, &dispatches[i],
+                                                                         error));
+    }
     execution->has_run = true;
     return CLF_OK;
 }
@@ -308,8 +315,8 @@ clf_status execution_make_ready(clf_execution *execution, clf_error *error)
     REQUIRE(execution, error);
     TRY(fork_check(error));
     if (!execution->bound) return FAIL(error, CLF_INVALID_ARGUMENT, "the execution is not bound");
-    if (execution->scratch_moves == execution->queue->scratch.moves) return CLF_OK;
-    return set_arguments(execution, error);
+    if (execution->scratch_moves != execution->queue->scratch.moves) place_buffers(execution);
+    return CLF_OK;
 }
 
 clf_status execution_enqueue(clf_execution *execution, clf_error *error)

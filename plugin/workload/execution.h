@@ -14,6 +14,7 @@ struct clf_execution {
     bool is_resized;
     Dispatch *dispatches; // for each of the plan's launches
     size_t dispatch_count;
+    size_t current_count;        // the first so many have the present arguments
     Port *ports;                 // the inputs, then the outputs
     clf_tensor_handle **handles; // for each port
     size_t input_count, port_count;
@@ -21,7 +22,7 @@ struct clf_execution {
     Place *places; // for each of the plan's buffers
     uint64_t *serials;
     ScratchUser scratch;
-    uint64_t scratch_moves; // as they were when the arguments were set
+    uint64_t scratch_moves; // as they were when the places were found
     Block counters;
     cl_mem fault_flag; // NULL unless a kernel takes it
     bool bound, has_run;
@@ -46,7 +47,8 @@ clf_status execution_make_ready(clf_execution *execution, clf_error *error);
 clf_status execution_dispatch(const clf_execution *execution, const Launch *launch,
                               cl_program program, Dispatch *out_dispatch, clf_error *error);
 
-// Enqueues these launches, and the ports' copies around them. With `times`, it waits for them.
+// Enqueues these launches, and the ports' copies around them. With `times` it waits for them, and
+// they need not be the execution's own.
 clf_status execution_run(clf_execution *execution, const Dispatch *dispatches, size_t count,
                          LaunchTime *times, clf_error *error);
 // Fills the scratch with NaN. New memory may well hold the right values, from an earlier execution.

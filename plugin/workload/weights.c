@@ -185,7 +185,7 @@ static clf_status launch_recipe(Weights *weights, clf_queue *queue, const Code *
     }
     TRY(dispatch_create(dispatch, program, code, &operands, error));
     TRY(queue_name_origins(queue, weights->subgraph, code, dispatch, error));
-    TRY(stream_launch_watched(&queue->stream, dispatch, 1, error));
+    TRY(stream_launch_watched(&queue->stream, dispatch, error));
     return queue_finish(queue, error);
 }
 

@@ -34,15 +34,24 @@ START_TEST(a_run_only_launches)
     sample_release(&sample);
 }
 
+static clf_status bind_and_enqueue(Job *job)
+{
+    TRY(job_bind(job, &why));
+    return rig.api->enqueue(job->execution, &why);
+}
+
 START_TEST(binding_sets_only_what_changed)
 {
     Sample sample = sample_linear(64);
     Job job = {&rig, &sample};
     EXPECT_OK(job_check(&job, &why));
-    EXPECT_CALLS(job_bind(&job, &why), "");
+    EXPECT_CALLS(bind_and_enqueue(&job), "clEnqueueNDRangeKernel clFlush ");
+    EXPECT_OK(rig.api->finish(job.queue, &why));
     rig.api->tensors->destroy(job.handles[1]);
     job.handles[1] = NULL;
-    EXPECT_CALLS(job_bind(&job, &why), "clCreateBuffer clSetKernelArg ");
+    EXPECT_CALLS(bind_and_enqueue(&job),
+                 "clCreateBuffer clSetKernelArg clEnqueueNDRangeKernel clFlush ");
+    EXPECT_OK(rig.api->finish(job.queue, &why));
 
     // One misaligned host pointer after another goes through the same staging memory.
     char *bytes =
@@ -52,11 +61,12 @@ START_TEST(binding_sets_only_what_changed)
         EXPECT_CALLS(rig_handle(&rig, CLF_MEMORY_HOST_POINTER, &sample.actual->info, bytes + 1 + i,
                                 &job.handles[1], &why),
                      "");
-        EXPECT_CALLS(job_bind(&job, &why), i ? "" : "clCreateBuffer clSetKernelArg ");
+        EXPECT_CALLS(job_bind(&job, &why), i ? "" : "clCreateBuffer ");
+        EXPECT_CALLS(rig.api->enqueue(job.execution, &why),
+                     i ? "clEnqueueNDRangeKernel clEnqueueReadBuffer clFlush "
+                       : "clSetKernelArg clEnqueueNDRangeKernel clEnqueueReadBuffer clFlush ");
+        EXPECT_CALLS(rig.api->finish(job.queue, &why), "clFinish ");
     }
-    EXPECT_CALLS(rig.api->enqueue(job.execution, &why),
-                 "clEnqueueNDRangeKernel clEnqueueReadBuffer clFlush ");
-    EXPECT_CALLS(rig.api->finish(job.queue, &why), "clFinish ");
     job_close(&job);
     sample_release(&sample);
 }

@@ -47,7 +47,7 @@ static clf_status resize_to(const Job *job, int64_t rows)
     return rig.api->resize(job->execution, (int64_t[]){0, rows}, 2, &why);
 }
 
-START_TEST(a_resize_only_sets_arguments)
+START_TEST(a_resize_only_changes_arguments)
 {
     Sample large = perceptron(200), small = perceptron(33);
     Job job = {&rig, &large};
@@ -58,12 +58,14 @@ START_TEST(a_resize_only_sets_arguments)
     fake_system.watching = true;
     clf_status status = resize_to(&job, 33);
     if (!status) status = job_bind(&job, &why);
+    if (!status) status = rig.api->enqueue(job.execution, &why);
     fake_system.watching = false;
     EXPECT_OK(status);
     ck_assert_int_eq(fake_system.made, 0);
-    ck_assert(*layer.trace);
-    for (const char *call = layer.trace; *call; call += strlen("clSetKernelArg "))
-        ck_assert_msg(strstr(call, "clSetKernelArg ") == call, "%s", layer.trace);
+    EXPECT_WORDS(layer.trace, "clSetKernelArg ");
+    char *rest;
+    for (char *call = strtok_r(layer.trace, " ", &rest); call; call = strtok_r(NULL, " ", &rest))
+        EXPECT_WORDS("clSetKernelArg clEnqueueNDRangeKernel clFlush", call);
     EXPECT_OK(job_check(&job, &why));
     job_close(&job);
     sample_release(&large);
@@ -185,7 +187,7 @@ TCase *resizing_tests(void)
 {
     TCase *tests = fault_case("resizing");
     tcase_add_checked_fixture(tests, set_up, tear_down);
-    tcase_add_test(tests, a_resize_only_sets_arguments);
+    tcase_add_test(tests, a_resize_only_changes_arguments);
     tcase_add_test(tests, a_refused_resize_leaves_the_execution_as_it_was);
     tcase_add_test(tests, a_queue_has_the_scratch_of_its_largest_execution);
     tcase_add_test(tests, a_cache_that_grows_by_concat_is_stored_once);
