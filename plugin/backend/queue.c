@@ -18,7 +18,7 @@ static clf_status create(clf_backend *backend, cl_command_queue shared, clf_queu
     clf_queue *queue = calloc(1, sizeof *queue);
     if (!queue) return FAIL_OUT_OF_MEMORY(error);
     queue->backend = backend;
-    queue->faults_by_gather.arena = &queue->arena;
+    queue->faults_by_message.arena = &queue->arena;
     clf_status status = shared ? stream_adopt(&queue->stream, &backend->device, shared, error)
                                : stream_open(&queue->stream, &backend->device, error);
     if (status)
@@ -81,20 +81,25 @@ static const cl_int *fault_of_layer(clf_queue *queue, const clf_subgraph *subgra
 {
     const clf_layer *layer = subgraph->graph->layers[index];
     const char *type = clf_layer_type_name(layer->type);
-    char name[256];
+    const char *meaning = layer->type == CLF_LAYER_UPDATE
+                              ? "an index is out of range, so nothing was written for it; a cache "
+                                "that is past its capacity keeps what it held"
+                              : "an index is out of range";
+    char message[sizeof(clf_error)];
     if (*layer->name)
-        snprintf(name, sizeof name, "%s layer '%.200s'", type, layer->name);
+        snprintf(message, sizeof message, "%s layer '%.200s': %s", type, layer->name, meaning);
     else
-        snprintf(name, sizeof name, "%s layer %u", type, subgraph->source_layers[index]);
-    cl_int *fault = table_get_named(&queue->faults_by_gather, name);
+        snprintf(message, sizeof message, "%s layer %u: %s", type, subgraph->source_layers[index],
+                 meaning);
+    cl_int *fault = table_get_named(&queue->faults_by_message, message);
     if (fault) return fault;
 
-    const char *copy = arena_format(&queue->arena, "%s", name);
+    const char *copy = arena_format(&queue->arena, "%s", message);
     fault = ARENA_NEW(&queue->arena, cl_int, 1);
     if (!copy || !fault) return NULL;
-    *fault = FAULT_INDEX + (cl_int)queue->gathers.count;
-    bool is_kept = ARRAY_PUSH(&queue->arena, &queue->gathers, copy) &&
-                   table_put_named(&queue->faults_by_gather, name, fault);
+    *fault = FAULT_INDEX + (cl_int)queue->messages.count;
+    bool is_kept = ARRAY_PUSH(&queue->arena, &queue->messages, copy) &&
+                   table_put_named(&queue->faults_by_message, message, fault);
     return is_kept ? fault : NULL;
 }
 
@@ -139,11 +144,10 @@ static clf_status wait_and_check(clf_queue *queue, clf_error *error)
                     "a layer is too large for %s, which stops a work-item's loops after 65,535 "
                     "turns; use another device",
                     queue->backend->info.name);
-    size_t gather = (size_t)fault - FAULT_INDEX;
-    if (gather >= queue->gathers.count)
+    size_t message = (size_t)fault - FAULT_INDEX;
+    if (message >= queue->messages.count)
         return FAIL(error, CLF_DEVICE_ERROR, "the device reports the unknown fault %d", fault);
-    return FAIL(error, CLF_OUT_OF_RANGE, "%s: an index is out of range",
-                queue->gathers.items[gather]);
+    return FAIL(error, CLF_OUT_OF_RANGE, "%s", queue->messages.items[message]);
 }
 
 clf_status queue_finish(clf_queue *queue, clf_error *error)

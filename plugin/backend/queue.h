@@ -18,11 +18,11 @@ struct clf_queue {
     int32_t *fault_value;
     bool fault_possible; // set by whoever launches a kernel that takes the flag
 
-    // The gathers that may raise it, from FAULT_INDEX on. Their workloads may be gone by the next
-    // finish, so these are copies, and equal names share one.
+    // What each of its values means, from FAULT_INDEX on. The layers' workloads may be gone by the
+    // next finish, so these are copies, and equal ones share a value.
     Arena arena;
-    ARRAY(const char *) gathers;
-    Table faults_by_gather;
+    ARRAY(const char *) messages;
+    Table faults_by_message;
 };
 
 clf_status queue_create(clf_backend *backend, clf_queue **out_queue, clf_error *error);
