@@ -1,9 +1,12 @@
 // What a program that was linked with libclfuse 1.0 gets for the functions that now accept more. A
-// plugin trusts their answer, so they go on refusing what 1.1 added. Only the shared library has
-// this file: a plugin that links the static one keeps the rules that it was built with.
+// plugin trusts their answer, so they go on refusing what 1.1 added. The structs that they fill
+// keep the sizes of 1.0, since such a program copies only that much of one, with its size. Only the
+// shared library has this file: a plugin that links the static one keeps the rules that it was
+// built with.
 #include "abi/rules/layer_types.h"
 #include "abi/rules/symbols.h"
 
+#include <clfuse/builder.h>
 #include <clfuse/rules.h>
 
 // Declares name_1_0, and exports it as the first version of `name`.
@@ -17,6 +20,7 @@ FIRST_VERSION(clf_read_descriptor);
 FIRST_VERSION(clf_infer_output);
 FIRST_VERSION(clf_check_layer);
 FIRST_VERSION(clf_check_graph);
+FIRST_VERSION(clf_builder_graph);
 
 const char *clf_layer_type_name_1_0(clf_layer_type type)
 {
@@ -29,14 +33,20 @@ clf_layer_type clf_layer_type_from_name_1_0(const char *name)
     return clf_layer_type_name_1_0(type) ? type : 0;
 }
 
+// Of a descriptor that has grown since; else 0.
+static uint32_t first_size(clf_layer_type type)
+{
+    return type == CLF_LAYER_SLICE ? offsetof(clf_slice_descriptor, begin_symbols)
+           : type == CLF_LAYER_PAD ? offsetof(clf_pad_descriptor, before_symbols)
+                                   : 0;
+}
+
 // Any other fault is left to today's function.
 static clf_status refuse_additions(clf_layer_type type, const void *descriptor, clf_error *error)
 {
     if (!clf_layer_type_name_1_0(type))
         return FAIL(error, CLF_UNSUPPORTED, "unknown layer type %u", type);
-    size_t known = type == CLF_LAYER_SLICE ? offsetof(clf_slice_descriptor, begin_symbols)
-                   : type == CLF_LAYER_PAD ? offsetof(clf_pad_descriptor, before_symbols)
-                                           : 0;
+    size_t known = first_size(type);
     if (!known || !descriptor) return CLF_OK;
     clf_status status = check_struct("descriptor", descriptor, sizeof(uint32_t), known, error);
     return status == CLF_UNSUPPORTED ? status : CLF_OK;
@@ -46,7 +56,9 @@ clf_status clf_read_descriptor_1_0(clf_layer_type type, const void *descriptor,
                                    clf_descriptor *out_descriptor, clf_error *error)
 {
     TRY(refuse_additions(type, descriptor, error));
-    return clf_read_descriptor(type, descriptor, out_descriptor, error);
+    TRY(clf_read_descriptor(type, descriptor, out_descriptor, error));
+    if (first_size(type)) out_descriptor->size = first_size(type);
+    return CLF_OK;
 }
 
 clf_status clf_infer_output_1_0(clf_layer_type type, const void *descriptor,
@@ -68,4 +80,21 @@ clf_status clf_check_graph_1_0(const clf_graph *graph, clf_error *error)
 {
     TRY(clf_check_graph(graph, error));
     return refuse_symbols(graph, error);
+}
+
+// The tensors and descriptors are the builder's own copies.
+clf_status clf_builder_graph_1_0(clf_builder *builder, const clf_graph **out_graph,
+                                 clf_error *error)
+{
+    TRY(clf_builder_graph(builder, out_graph, error));
+    const clf_graph *graph = *out_graph;
+    for (uint32_t i = 0; i < graph->layer_count; i++) {
+        const clf_layer *layer = graph->layers[i];
+        clf_descriptor *descriptor = (clf_descriptor *)layer->descriptor;
+        if (first_size(layer->type) && refuse_additions(layer->type, descriptor, NULL) == CLF_OK)
+            descriptor->size = first_size(layer->type);
+    }
+    for (uint32_t i = 0; i < graph->tensor_count; i++)
+        ((clf_tensor *)graph->tensors[i])->size = offsetof(clf_tensor, symbols);
+    return CLF_OK;
 }

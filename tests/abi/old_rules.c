@@ -1,5 +1,6 @@
 // libclfuse's rules as a plugin of ABI 1.0 calls them, with what a later host might pass on. It
 // prints each answer. The structs are written out, since the frozen headers lack their new fields.
+#include <clfuse/builder.h>
 #include <clfuse/partition.h>
 #include <clfuse/rules.h>
 
@@ -40,6 +41,27 @@ static void ask_about_graph(uint32_t symbol)
     clf_partition_destroy(parts);
 }
 
+// A program may copy a struct that the library has filled, and pass the copy on. Its size must not
+// claim more than the copy holds.
+static void print_sizes(void)
+{
+    const clf_slice_descriptor slice = {sizeof slice, .step = {1}, .count = {4}};
+    const clf_pad_descriptor pad = {sizeof pad};
+    clf_builder *builder = clf_builder_create();
+    uint32_t x = clf_builder_input(builder, "x", &row);
+    clf_builder_layer(builder, "slice", CLF_LAYER_SLICE, &slice, &x, 1);
+    clf_builder_layer(builder, "pad", CLF_LAYER_PAD, &pad, &x, 1);
+    const clf_graph *graph;
+    clf_descriptor read;
+    if (!clf_builder_graph(builder, &graph, NULL) &&
+        !clf_read_descriptor(CLF_LAYER_SLICE, &slice, &read, NULL))
+        printf("fits: %d %d %d %d\n", graph->tensors[x]->size == sizeof(clf_tensor),
+               *(const uint32_t *)graph->layers[1]->descriptor == sizeof slice,
+               *(const uint32_t *)graph->layers[2]->descriptor == sizeof pad,
+               read.size == sizeof slice);
+    clf_builder_destroy(builder);
+}
+
 int main(void)
 {
     for (uint32_t symbol = 0; symbol < 2; symbol++) {
@@ -63,5 +85,6 @@ int main(void)
     ask_about_layer("update", UPDATE, &(clf_axis_descriptor){sizeof(clf_axis_descriptor)}, 3);
     printf("names: %d %u\n", clf_layer_type_name(UPDATE) != NULL,
            clf_layer_type_from_name("Update"));
+    print_sizes();
     return 0;
 }
