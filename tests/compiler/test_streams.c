@@ -122,6 +122,14 @@ static uint32_t norm_that_is_an_output(void)
     return project(normal, 20);
 }
 
+// Both operands are the one read of the norm.
+static uint32_t norm_times_itself(void)
+{
+    uint32_t normal = normalize(input(1, 300, 1), CLF_NORMALIZATION_ROOT_MEAN_SQUARE);
+    return NETWORK_LAYER(&network, CLF_LAYER_BATCH_MATMUL, DESCRIPTOR(batch_matmul, false, true),
+                         normal, normal);
+}
+
 // Each work-group would have to go through every row.
 static uint32_t norm_of_several_rows(void)
 {
@@ -144,6 +152,7 @@ static const struct {
     {gated_block, "schedule=local precision=fp16", 3, "vector 1x"},
     {gated_block, "schedule=wgmma-emulated precision=fp16", 3, "vector 1x"},
     {norm_that_is_an_output, "schedule=local", 2, "vector 1x"},
+    {norm_times_itself, "schedule=local", 1, "vector 1x"},
     {norm_of_several_rows, "schedule=registers precision=fp16", 2, "vector 8x"},
     {norm_of_several_rows, "schedule=mma-emulated precision=fp16", 2, "mma 8x"},
     {more_rows_than_half_an_instruction, "schedule=wgmma-emulated precision=fp16", 1, "mma 16x"},

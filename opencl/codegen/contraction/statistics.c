@@ -68,5 +68,7 @@ void write_statistics(Contraction *c)
         Expr own = reduce_own_share(c, result, expr_substitute(c->pool, result->body, &known));
         bind_variable(&known, result->variable, reduce_among_items(c, result, own));
     }
-    c->operands[LEFT] = expr_substitute(c->pool, c->operands[LEFT], &known);
+    // In a row's product with itself, the right is the left.
+    for (Side side = LEFT; side <= RIGHT; side++)
+        c->operands[side] = expr_substitute(c->pool, c->operands[side], &known);
 }

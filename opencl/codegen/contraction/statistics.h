@@ -6,7 +6,7 @@
 
 #include "opencl/codegen/contraction/product.h"
 
-// Computes them, if there are any, and puts their registers into the left. The whole work-group
+// Computes them, if there are any, and puts their registers into the operands. The whole work-group
 // must get here.
 void write_statistics(Contraction *contraction);
 
