@@ -12,11 +12,16 @@ static RunInput draw_input(const OnnxTensor *declared, Random *random, Arena *ar
 {
     RunInput input = {{onnx_layer_type(declared->type), (uint32_t)max_of(declared->rank, 0)}};
     clf_tensor_info *info = &input.info;
+    uint32_t *places = ARENA_NEW(arena, uint32_t, CLF_MAX_RANK);
     for (uint32_t axis = 0; axis < info->rank && axis < CLF_MAX_RANK; axis++) {
         bool is_open = declared->shape[axis] == CLF_UNKNOWN_EXTENT;
         info->shape[axis] = is_open ? random_between(random, 0, 5) : declared->shape[axis];
         info->varying |= (uint32_t)is_open << axis;
+        // Equal extents share a given value.
+        if (is_open && info->shape[axis] > 1) places[axis] = (uint32_t)info->shape[axis] - 1;
     }
+    input.places = places;
+    if (random_between(random, 0, 1)) input.place_count = (size_t)min_of(info->rank, CLF_MAX_RANK);
     if (clf_check_tensor_info(info, NULL) == CLF_OK && clf_tensor_bytes(info) <= MAX_READ_BYTES)
         input.data = arena_allocate(arena, clf_tensor_bytes(info), 1);
     return input;

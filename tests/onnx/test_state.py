@@ -67,8 +67,8 @@ LENGTHS = {
 def test_attention_stops_at_the_longest_length(importer, source, batch):
     given, nodes = LENGTHS[source]
     model = parse(
-        f"""(float[b,4,n,8] q, float[b,2,40,8] k, float[b,2,40,8] v, float[n,40] bias, {given}) => (y)
-            {{ {nodes} y = Attention(q, k, v, bias, , , lengths) }}""",
+        f"""(float[b,4,n,8] q, float[b,2,40,8] k, float[b,2,40,8] v, float[n,40] bias, {given})
+            => (y) {{ {nodes} y = Attention(q, k, v, bias, , , lengths) }}""",
         opset=24,
         one=[1],
         nil=0.0,

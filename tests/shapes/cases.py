@@ -70,7 +70,7 @@ def is_telling(case: Case, draft: Draft) -> bool:
 
 
 def draw_case(seed: int, index: int) -> Case:
-    """Of six graphs, four are image networks and one a decoder. All names start with the graph's number."""
+    """Of six graphs, four take images and one is a decoder. Names start with the graph's number."""
     random = np.random.default_rng([seed, index])
     family = {2: sequences, 5: decoders}.get(index % 6, images)
     while True:
