@@ -138,7 +138,7 @@ START_TEST(attention_on_tensor_cores_leaves_room_for_nvidias_driver)
     layer.disguise = (Disguise){"", .nvidia_architecture = 86, .probe_local_bytes = 1,
                                 .local_bytes = 48 * KIB, .compute_units = 2};
     open_rig(&rig, OPTIONS({"schedule", "mma"}, {"precision", "fp16"}));
-    for (int64_t depth = 16; depth <= 128; depth += 16) {
+    for (int64_t depth = 16; depth <= 256; depth += 16) {
         Sample sample = sample_start();
         network_output(&sample.network, add_attention(&sample, 4, 256, depth));
         EXPECT_OK(clf_builder_graph(sample.network.builder, &sample.graph, &why));

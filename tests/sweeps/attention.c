@@ -234,6 +234,8 @@ void draw_decoding(Draw *draw)
     int64_t each = heads.batch * heads.heads * heads.queries * (depth + channels);
     heads.keys = between(draw, 2, draw->size->extent * ONE_OF(draw, 1, 8, 40));
     heads.keys = min_of(heads.keys, 2 + 3 * draw->size->products / each);
+    // CpuRef stores the repeated heads.
+    heads.keys = min_of(heads.keys, 2 + 200 * draw->size->elements * heads.queries / each);
     attend_to_cache(draw, &heads, depth, channels);
 }
 

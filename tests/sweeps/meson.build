@@ -81,7 +81,7 @@ foreach run : [['local', 'fp32'], ['mma-emulated', 'fp16']]
     'sweep-split-keys-' + run[0],
     sweep,
     args: ['--family', 'decoding', '--schedule', run[0], '--precision', run[1]]
-    + ['--first', '18', '--cases', '2'],
+    + ['--first', '12', '--cases', '2'],
     env: {'POCL_MAX_PTHREAD_COUNT': '16'},
     depends: [opencl_plugin, reference_plugin],
     suite: 'sweeps',
