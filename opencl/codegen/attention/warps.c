@@ -181,7 +181,8 @@ static void join_slices(const Warps *w)
     write_close_to(writer, 0);
     write_barrier(writer);
 
-    emit_if(writer, expr_equal(w->pool, w->slice, zero));
+    // Only the first slice's result is used. But if this is a branch too, opposite to the one
+    // before the barrier, PoCL 3.1 loses the other slices when the twin is a link of a chain.
     open_shown_rows(w, head_loop(head, "other", w->slices - 1));
     write_line(writer, "float peak = fmax(peaks[row], theirs[0]);");
     write_line(writer, "float fade = %s;", head_weight(head, "float", "peaks[row]", "peak"));
@@ -202,12 +203,14 @@ static void write_results(const Warps *w)
     Lines lines = query_lines(w, w->channel_blocks);
     if (w->instruction->is_asynchronous)
         write_barrier(writer); // Other warps may still read the queries.
-    Expr query = open_rows(w), lane = writer_lane(writer, w->instruction->neighbours);
-    write_line(writer, "float total = totals[row];");
+    open_rows(w);
     for (int bits = 1; bits < w->instruction->lanes_in_row; bits *= 2)
-        write_line(writer, "total += shuffle_float(total, %d);", bits);
-    Expr total = expr_register(pool, TYPE_FLOAT, "total", NULL);
+        write_line(writer, "totals[row] += shuffle_float(totals[row], %d);", bits);
+    write_close(writer);
+
     emit_if(writer, expr_equal(pool, w->slice, expr_index(pool, 0)));
+    Expr query = open_rows(w), lane = writer_lane(writer, w->instruction->neighbours);
+    Expr total = expr_register(pool, TYPE_FLOAT, "totals[row]", NULL);
     head_store_share(w->head, query, index_remainder(pool, w->member, w->instruction->lanes_in_row),
                      expr_register(pool, TYPE_FLOAT, "peaks[row]", NULL), total);
     Expr chunk = head_loop(w->head, "c", lines.chunks);
