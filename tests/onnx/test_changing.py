@@ -245,3 +245,15 @@ def test_elements_that_decide_shapes_are_followed(importer):
     for (_, outputs), feed in zip(runs, feeds, strict=True):
         assert_same(outputs, open_reference(model).run(None, feed))
     assert [int(is_new) for is_new, _ in runs] == [1, 1, 0, 1, 1, 0, 1, 0, 1, 0]
+
+
+def test_a_resize_leaves_long_rows_as_they_are(importer):
+    """Past 2^23, a float32 no longer holds the centre of an element."""
+    width = (1 << 23) + 8
+    nodes = 'y = Resize<nearest_mode="round_prefer_ceil">(x, , , to) e = Slice(y, near, end, one)'
+    text = f"(uint8[1, {width}] x, int64[2] to) => (e) {{ {nodes} }}"
+    model = parse(text, near=[-8], end=[END], one=[1])
+    row = np.arange(width).astype(np.uint8)
+    feeds = [{"x": row[None], "to": np.int64([n, width])} for n in (3, 2)]
+    for (_, outputs), feed in zip(importer.series(model, feeds), feeds, strict=True):
+        assert_same(outputs, [np.tile(row[-8:], (feed["to"][0], 1))])

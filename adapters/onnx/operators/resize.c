@@ -4,6 +4,7 @@
 #include "adapters/onnx/operators/operator.h"
 #include "adapters/onnx/operators/resize_geometry.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -92,28 +93,31 @@ static void guard_match(OpContext *node, const Resize *resize, const ResizedAxis
     size_apply(node->symbols, still_matches, both, fixed(query.operands[1]));
 }
 
-// Resizes the last two of four axes. NULL if no convention gives the node's result.
+// Resizes the last two of four axes; without `width`, the last stays. NULL if no convention gives
+// the node's result.
 static Value *resize_with_layer(OpContext *node, const Resize *resize, Value *x,
                                 const ResizedAxis *height, const ResizedAxis *width)
 {
     Convention convention = PLAIN;
-    while (!axis_matches(resize, height, convention) || !axis_matches(resize, width, convention))
+    while (!axis_matches(resize, height, convention) ||
+           (width && !axis_matches(resize, width, convention)))
         if (++convention == CONVENTION_COUNT) return NULL;
     guard_match(node, resize, height, convention);
-    guard_match(node, resize, width, convention);
+    if (width) guard_match(node, resize, width, convention);
+    Size columns = width ? width->output : extent_of(x, 3);
     clf_resize_descriptor descriptor = {
         .size = sizeof descriptor,
         .method = resize->method == NEAREST ? CLF_RESIZE_NEAREST : CLF_RESIZE_BILINEAR,
         .align_corners = convention == ALIGNED_CORNERS,
         .half_pixel_centers = convention == HALF_PIXEL_CENTRES,
         .target_height = height->output.value,
-        .target_width = width->output.value,
+        .target_width = columns.value,
     };
     if (!resize->has_sizes && !descriptor.align_corners) {
         descriptor.step_height = layer_step(resize, height, false);
-        descriptor.step_width = layer_step(resize, width, false);
+        descriptor.step_width = width ? layer_step(resize, width, false) : 1;
     }
-    SizedShape shape = SHAPE(node, extent_of(x, 0), extent_of(x, 1), height->output, width->output);
+    SizedShape shape = SHAPE(node, extent_of(x, 0), extent_of(x, 1), height->output, columns);
     return add_layer(node, (LayerSpec){CLF_LAYER_RESIZE, .descriptor.resize = descriptor, INPUTS(x),
                                        .stated = shape});
 }
@@ -122,12 +126,14 @@ static Value *resize_with_layer(OpContext *node, const Resize *resize, Value *x,
 static Value *resize_axis_with_layer(OpContext *node, const Resize *resize, Value *x,
                                      uint32_t along)
 {
+    // The layer finds its columns in float32 too, which holds their centres only so far.
+    enum { MOST_COLUMNS = 1 << (FLT_MANT_DIG - 1) };
     const ResizedAxis *axis = &resize->axes[along];
     Size outer = extent_across(node, x, axis_range(0, along));
     Size inner = extent_across(node, x, ~axis_range(0, along + 1));
+    if (!inner.value || size_less(node->symbols, fixed(MOST_COLUMNS), inner)) return NULL;
     Value *view = reshape(node, x, SHAPE(node, outer, fixed(1), axis->input, inner));
-    ResizedAxis width = {extent_of(view, 3), extent_of(view, 3), 1, .crop_end = 1};
-    Value *result = resize_with_layer(node, resize, view, axis, &width);
+    Value *result = resize_with_layer(node, resize, view, axis, NULL);
     SizedShape shape = x->shape;
     shape.extents[along] = axis->output;
     return result ? reshape(node, result, shape) : NULL;
