@@ -64,11 +64,24 @@ static clf_status avoid_name_clashes(Claims *claims, clf_error *error)
     return CLF_OK;
 }
 
+// An initializer for which a run may feed another value, or the session's options hold one. ONNX
+// Runtime gives a device the model's own value for the second kind, and for the first too if the
+// host also reads it. Only fused nodes can make up for that.
+static bool is_open_weight(const Claims *claims, const char *name)
+{
+    return view_weight(&claims->view, name).kind == WEIGHT_DEFAULT ||
+           initializer_is_replaced(claims->initializers, name);
+}
+
 static clf_status take_control_flow(Claims *claims, clf_error *error)
 {
     for (uint32_t n = 1; n < claims->end; n++) {
-        bool is_taken = false;
-        if (claims->owners[n] == CLAIMED)
+        size_t count; // without those that only its graphs read
+        TRY_ORT(claims->ort, error, Node_GetNumInputs(claims->view.nodes[n - 1], &count));
+        bool is_free = claims->owners[n] == CLAIMED, is_taken = false;
+        for (size_t i = 0; is_free && i < count; i++)
+            is_free = !is_open_weight(claims, node_at(claims, n)->inputs[i]);
+        if (is_free)
             TRY(control_flow_claim(claims->ort, &claims->view, n - 1, &claims->arena,
                                    claims->support, &is_taken, error));
         if (is_taken) claims->owners[n] = CLF_UNGROUPED;
@@ -185,22 +198,18 @@ static void refuse_dead_groups(Claims *claims)
             refuse(claims, node_at(claims, n), "no output depends on it");
 }
 
-static bool has_default(const Claims *claims, const char *name)
-{
-    WeightKind kind = view_weight(&claims->view, name).kind;
-    return kind == WEIGHT_DEFAULT ||
-           (kind == WEIGHT_NONE && initializer_is_replaced(claims->initializers, name));
-}
-
-// If an initializer has readers on the host and on a device, ONNX Runtime gives the device a copy
-// under another name, which a value that a run feeds would not reach. True if it refused a node.
-static bool keep_defaults_on_one_side(Claims *claims)
+// An open weight stays on the host if anything but a fused node reads it. True if that made this
+// refuse a node.
+static bool keep_open_weights_on_one_side(Claims *claims)
 {
     Table on_host = {.arena = &claims->arena};
+    OnnxTensors outputs = claims->view.graph.outputs;
+    for (const OnnxTensor *output = outputs.items; output < outputs.items + outputs.count; output++)
+        if (is_open_weight(claims, output->name)) table_put_named(&on_host, output->name, output);
     for (uint32_t n = 1; n < claims->end; n++) {
         const OnnxNode *node = node_at(claims, n);
         for (size_t i = 0; claims->owners[n] != CLAIMED && i < node->input_count; i++)
-            if (has_default(claims, node->inputs[i]))
+            if (is_open_weight(claims, node->inputs[i]))
                 table_put_named(&on_host, node->inputs[i], node);
     }
     bool has_refused = false;
@@ -208,7 +217,7 @@ static bool keep_defaults_on_one_side(Claims *claims)
         const OnnxNode *node = node_at(claims, n);
         for (size_t i = 0; claims->owners[n] == CLAIMED && i < node->input_count; i++) {
             if (!table_get_named(&on_host, node->inputs[i])) continue;
-            refuse(claims, node, "it shares an input that has a default with a node that is left");
+            refuse(claims, node, "the host also reads its initializer, which is fed or replaced");
             has_refused = true;
         }
     }
@@ -266,7 +275,7 @@ static clf_status decide(void *context, clf_error *error)
         TRY(group_nodes(claims, error));
         TRY(keep_float64_inside(claims, error));
         refuse_dead_groups(claims);
-    } while (claims->ort->tensors && keep_defaults_on_one_side(claims));
+    } while (claims->ort->tensors && keep_open_weights_on_one_side(claims));
     return submit_groups(claims, error);
 }
 

@@ -181,3 +181,34 @@ def test_both_providers_read_one_initializer(devices, listed):
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     outputs = session.run(None, {"x": x} | ({"w": other} if listed else {}))
     assert_same(outputs, [x + other, np.array(np.linalg.det(other))])
+
+
+# Each has a reader of w that is no fused node.
+OTHER_READERS = {
+    "carried": """(y, d) { d = Det(w) y = Loop(two, "", w) <body = turn (int64 i, bool go,
+        float[2, 2] s) => (bool on, float[2, 2] next) { on = Identity(go) next = Add(s, x) }> }""",
+    "carried alone": """(y) { y = Loop(two, "", w) <body = turn (int64 i, bool go,
+        float[2, 2] s) => (bool on, float[2, 2] next) { on = Identity(go) next = Add(s, x) }> }""",
+    "in a branch": """(y, z) { z = Add(x, w) y = If(c) <
+        then_branch = yes () => (float[2, 2] p) { d = Det(w) p = Add(x, d) },
+        else_branch = no () => (float[2, 2] q) { q = Neg(x) }> }""",
+    "an output": "(y, float[2, 2] w) { y = Add(x, w) }",
+}
+
+
+@pytest.mark.parametrize("reader", OTHER_READERS)
+@pytest.mark.parametrize("way", ["fed", "replaced", "listed and replaced"])
+def test_another_value_for_an_initializer_reaches_every_reader(devices, reader, way):
+    listed = "" if way == "replaced" else ", float[2, 2] w"
+    text = f"(float[2, 2] x, bool c{listed}) => {OTHER_READERS[reader]}"
+    feed, other = {"x": draw(2, 2, seed=1), "c": np.array(True)}, draw(2, 2, seed=2)
+    value = OrtValue.ortvalue_from_numpy(other)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_provider_for_devices(devices, {})
+    if way != "fed":
+        options.add_initializer("w", value)
+    model = parse(text, w=draw(2, 2), two=2).SerializeToString()
+    session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
+    outputs = session.run(None, feed | ({"w": other} if way == "fed" else {}))
+    assert_same(outputs, expected_outputs(parse(text, w=other, two=2), feed))
