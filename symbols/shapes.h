@@ -29,6 +29,4 @@ typedef struct {
 
 SizedShape sized_output(Symbols *symbols, const SizedLayer *layer);
 
-Size sized_elements(Symbols *symbols, const SizedShape *shape);
-
 #endif

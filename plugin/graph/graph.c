@@ -50,7 +50,7 @@ Expr graph_index(Graph *graph, Size size)
                                                      : new_parameter(graph, size);
 }
 
-Expr graph_extent(Graph *graph, Size size)
+static Expr graph_extent(Graph *graph, Size size)
 {
     size = size_extent(&graph->pool->symbols, size);
     return size.symbol ? shared_parameter(graph, size) : expr_index(graph->pool, size.value);

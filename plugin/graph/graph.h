@@ -107,8 +107,7 @@ Graph graph_start(ExprPool *pool);
 void graph_expect(Graph *graph, Size size);
 // A size as an index: a constant, or a parameter if it has a symbol.
 Expr graph_index(Graph *graph, Size size);
-// An extent. Those of one symbol share a parameter, so passes see that they are equal.
-Expr graph_extent(Graph *graph, Size size);
+// Extents of one symbol share a parameter, so passes see that they are equal.
 Shape graph_shape(Graph *graph, const SizedShape *sizes);
 // The same for the result of reshaping `source`: new extents become products of its own.
 Shape graph_reshaped_shape(Graph *graph, const Shape *source, const SizedShape *sizes);

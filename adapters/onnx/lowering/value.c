@@ -27,7 +27,7 @@ void set_element(Value *constant, int64_t index, Number number)
     if (number.symbol) constant->info.flags = CLF_TENSOR_VARYING_VALUES;
 }
 
-SizedShape hold_shape(OpContext *node, SizedShape shape)
+static SizedShape hold_shape(OpContext *node, SizedShape shape)
 {
     for (uint32_t axis = 0; axis < shape.rank; axis++)
         shape.extents[axis] = hold_size(node->symbols, shape.extents[axis]);

@@ -81,9 +81,6 @@ typedef struct {
 
 Number element_of(const Value *value, int64_t index);
 
-// Holds each extent.
-SizedShape hold_shape(OpContext *node, SizedShape shape);
-
 // The two halves of add_layer. The first checks the layer, and gives its output's type and shape.
 Value *infer_output(OpContext *node, const LayerSpec *layer);
 Value *record_layer(OpContext *node, LayerSpec layer, Value *output);
