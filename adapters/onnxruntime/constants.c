@@ -27,8 +27,7 @@ static bool same_ends(const unsigned char *a, const unsigned char *b, size_t byt
     return !memcmp(a, b, PAGE) && !memcmp(a + bytes - PAGE, b + bytes - PAGE, PAGE);
 }
 
-// False unless the place holds the tensor. A session's options can send ONNX Runtime to another
-// folder than the model's.
+// False unless the place holds the tensor, as it does not if the file has just been replaced.
 static bool find_external(Constants *constants, ExternalPlace place, OnnxTensor *tensor,
                           size_t bytes)
 {
@@ -128,7 +127,16 @@ clf_status constants_keep(Constants *constants, const Ort *ort, ExternalPlace pl
     if (!tensor->data || !onnx_tensor_bytes(tensor, &bytes)) return CLF_OK;
     constants->kept.arena = constants->external_by_path.arena = &constants->arena;
     bool is_small = bytes < PAGE || constants->bytes_in_memory + bytes <= MEMORY_ALLOWANCE;
-    if (!is_small && place.path && find_external(constants, place, tensor, bytes)) return CLF_OK;
+    // With this option, which folder ONNX Runtime reads depends on its version and on how the model
+    // was loaded. A namesake of the file, such as a fine-tuned model's, could pass for it.
+    int is_redirected = 0;
+    if (!is_small && place.path)
+        TRY_ORT(ort, error,
+                HasSessionConfigEntry(ort->options,
+                                      "session.model_external_initializers_file_folder_path",
+                                      &is_redirected));
+    if (!is_small && place.path && !is_redirected && find_external(constants, place, tensor, bytes))
+        return CLF_OK;
 
     tensor->id = id_from(tensor->data, bytes);
     const uint64_t key[] = {tensor->id, bytes};

@@ -94,7 +94,11 @@ def test_weights_stay_in_memory_where_no_file_can_be_made(devices, tmp_path, mon
 
 def test_external_data_comes_from_the_folder_that_the_options_name(devices, tmp_path, monkeypatch):
     path, function = products(tmp_path / "meant")
-    monkeypatch.chdir(products(tmp_path / "other", seed=1)[0].parent)
+    other = products(tmp_path / "other")[0]
+    weights = np.memmap(other.with_name("model.onnx_data"), np.float32).reshape(-1, WIDTH, WIDTH)
+    weights[:, WIDTH // 2] += 1  # each weight's two ends stay
+    weights.flush()
+    monkeypatch.chdir(other.parent)
     options = onnxruntime.SessionOptions()
     options.add_provider_for_devices(devices, {})
     key = "session.model_external_initializers_file_folder_path"
