@@ -15,7 +15,8 @@ from tests.models.zoo import MODELS
 from .encoder import ENCODERS, draw_sentences, write_encoder
 from .rig import Feed, Figure, Rig, check, timed
 
-SHAPES = [(1, 12), (1, 50), (1, 128), (1, 384), (16, 50), (16, 128)]  # batch and length
+# Batch and length. Some lie just past a multiple of the tiles, where a plan may well misfit.
+SHAPES = [(1, 12), (1, 50), (1, 128), (1, 150), (1, 384), (4, 70), (16, 50), (16, 128), (24, 300)]
 SECONDS, LEAST_RUNS = 0.5, 5
 TARGET = 1.1
 
