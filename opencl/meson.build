@@ -56,6 +56,7 @@ opencl_codegen = declare_dependency(
       'codegen/map.c',
       'codegen/row.c',
       'codegen/window.c',
+      'kernel/bits.c',
       'kernel/elements.c',
       'kernel/expr.c',
       'kernel/index.c',
@@ -81,6 +82,7 @@ opencl_codegen = declare_dependency(
     ),
     embed_cl.process(
       'codegen/library/attention.cl',
+      'codegen/library/blocks.cl',
       'codegen/library/chain.cl',
       'codegen/library/cpu.cl',
       'codegen/library/math.cl',

@@ -20,6 +20,7 @@ lower_sources = files(
 
 # Tensor graphs to plans.
 pass_sources = files(
+  'blocks/formats.c',
   'graph/graph.c',
   'graph/key_ranges.c',
   'graph/attention.c',

@@ -304,6 +304,17 @@ static void update(Symbols *symbols, const SizedLayer *layer, SizedShape *out)
     broadcast(symbols, layer->inputs[1], layer->inputs[2]);
 }
 
+static void recode_blocks(Symbols *symbols, const SizedLayer *layer, SizedShape *out)
+{
+    clf_block_size block = clf_block_format_size(layer->descriptor->blocks.format);
+    bool decodes = layer->type == CLF_LAYER_DECODE_BLOCKS;
+    Size *extent = &out->extents[out->rank - 1],
+         from = size_fixed(decodes ? block.bytes : block.elements);
+    keep_multiple(symbols, *extent, from);
+    *extent = size_scale(symbols, size_divide(symbols, *extent, from),
+                         decodes ? block.elements : block.bytes);
+}
+
 // A layer with no rule has its first input's shape.
 static Rule *const rules[] = {
     [CLF_LAYER_BATCH_MATMUL] = multiply_matrices,
@@ -333,6 +344,8 @@ static Rule *const rules[] = {
     [CLF_LAYER_DEQUANTIZE] = along_axis,
     [CLF_LAYER_SEQUENCE] = sequence,
     [CLF_LAYER_UPDATE] = update,
+    [CLF_LAYER_DECODE_BLOCKS] = recode_blocks,
+    [CLF_LAYER_ENCODE_BLOCKS] = recode_blocks,
 };
 
 SizedShape sized_output(Symbols *symbols, const SizedLayer *layer)

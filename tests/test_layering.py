@@ -13,9 +13,9 @@ KERNEL = {"opencl/target", "opencl/kernel"}
 EMIT = KERNEL | {"opencl/codegen/emit"}
 ATOMS = EMIT | {"opencl/codegen/contraction", "opencl/codegen/contraction/atoms"}
 FORMS = {f"opencl/codegen/{name}" for name in ("contraction/staging", "attention", "chain")}
-LOWERING = KERNEL | {PUBLIC, "plugin/graph", "plugin/lower"}
+LOWERING = KERNEL | {PUBLIC, "plugin/graph", "plugin/blocks", "plugin/lower"}
 BACKEND = LOWERING | {"opencl/tune", "opencl/runtime", "plugin/passes", "plugin/backend"}
-COMPILER = {"plugin/graph", "plugin/lower", "plugin/passes"}
+COMPILER = {"plugin/graph", "plugin/blocks", "plugin/lower", "plugin/passes"}
 IMPORTER = {PUBLIC, "adapters/onnx", "adapters/onnx/graph"}
 RUNNING = {PUBLIC, "adapters/session", "host-stub/tensors"}
 HOST = RUNNING | {"host-stub/cli/output", "host-stub/cli/formats"}
@@ -38,6 +38,7 @@ MAY_INCLUDE = {
     "opencl/tune": KERNEL,
     "opencl/runtime": KERNEL | {"CL"},
     "plugin/graph": KERNEL | {PUBLIC},
+    "plugin/blocks": KERNEL | {PUBLIC, "plugin/graph"},
     "plugin/lower": LOWERING,
     "plugin/passes": LOWERING | {"opencl/codegen", "opencl/tune"},
     "plugin/backend": BACKEND,

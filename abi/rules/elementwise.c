@@ -1,6 +1,8 @@
 // Shape rules of the layers that work element by element.
 #include "abi/rules/inference.h"
 
+#include "base/numbers.h"
+
 clf_status infer_same(const LayerQuery *layer, clf_tensor_info *out, clf_error *error)
 {
     (void)layer, (void)out, (void)error;
@@ -83,6 +85,26 @@ clf_status infer_dequantize(const LayerQuery *layer, clf_tensor_info *out, clf_e
     TRY(check_quantization_input(layer, 1, TYPES_FLOAT, "the scale", error));
     return check_quantization_input(layer, 2, TYPE_BIT(layer->inputs[0].type), "the zero point",
                                     error);
+}
+
+clf_status infer_blocks(const LayerQuery *layer, clf_tensor_info *out, clf_error *error)
+{
+    clf_block_format format = layer->descriptor->blocks.format;
+    bool decodes = layer->type == CLF_LAYER_DECODE_BLOCKS;
+    if (!decodes && format != CLF_BLOCKS_Q8_0)
+        return FAIL(error, CLF_UNSUPPORTED, "only Q8_0 can be encoded");
+    if (!out->rank) return MALFORMED(error, "the input must have an axis of blocks");
+    clf_block_size block = clf_block_format_size(format);
+    int64_t from = decodes ? block.bytes : block.elements,
+            to = decodes ? block.elements : block.bytes, *extent = &out->shape[out->rank - 1];
+    out->type = decodes ? CLF_TYPE_FLOAT32 : CLF_TYPE_UINT8;
+    if (!is_known(*extent)) return CLF_OK;
+    if (*extent % from)
+        return MALFORMED(error, "the last extent, %" PRId64 ", is not whole blocks of %" PRId64,
+                         *extent, from);
+    if (!checked_multiply(*extent / from, to, extent))
+        return MALFORMED(error, "the output's last extent is too large");
+    return CLF_OK;
 }
 
 clf_status infer_batch_normalization(const LayerQuery *layer, clf_tensor_info *out,

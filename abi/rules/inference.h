@@ -34,7 +34,7 @@ typedef struct {
 typedef clf_status InferenceRule(const LayerQuery *layer, clf_tensor_info *out, clf_error *error);
 
 InferenceRule infer_same, infer_binary, infer_unary, infer_select, infer_quantize, infer_dequantize,
-    infer_batch_normalization;
+    infer_blocks, infer_batch_normalization;
 InferenceRule infer_convolution, infer_pooling, infer_resize;
 InferenceRule infer_batch_matmul, infer_softmax, infer_normalization, infer_local_response,
     infer_reduce, infer_arg_min_max, infer_cumulative_sum;

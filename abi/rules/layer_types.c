@@ -78,6 +78,10 @@ static const LayerType layer_types[] = {
     [CLF_LAYER_SEQUENCE] = {"Sequence", "", 0, 0, 0, infer_sequence, DESCRIPTOR(sequence)},
     [CLF_LAYER_UPDATE] = {"Update", "input, updates, indices", 3, 3, TYPES_ANY, infer_update,
                           DESCRIPTOR(axis)},
+    [CLF_LAYER_DECODE_BLOCKS] = {"DecodeBlocks", ONE_INPUT, TYPE_BIT(CLF_TYPE_UINT8), infer_blocks,
+                                 DESCRIPTOR(blocks)},
+    [CLF_LAYER_ENCODE_BLOCKS] = {"EncodeBlocks", ONE_INPUT, TYPES_FLOAT, infer_blocks,
+                                 DESCRIPTOR(blocks)},
 };
 
 const char *clf_layer_type_name(clf_layer_type type)

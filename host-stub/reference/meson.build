@@ -4,6 +4,7 @@ reference_plugin = shared_module(
     'backend.c',
     'execution.c',
     'handles.c',
+    'layers/blocks.c',
     'layers/convolution.c',
     'layers/elementwise.c',
     'layers/layers.c',

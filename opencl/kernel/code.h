@@ -49,7 +49,8 @@ enum {
     LIBRARY_WARP = 16,
     LIBRARY_ATTENTION = 32,
     LIBRARY_CHAIN = 64,
-    LIBRARY_TEAM = 128
+    LIBRARY_TEAM = 128,
+    LIBRARY_BLOCKS = 256
 };
 
 enum { EXCHANGE_WORDS = 6 }; // of local memory that LIBRARY_WARP needs for each work-item

@@ -37,12 +37,16 @@ typedef enum {
     OP_EQUAL,
     OP_AND, // logical on bools, bitwise on integers
     OP_OR,
-    OP_XOR, // also on indices that are not negative, for swizzles
+    OP_XOR,         // also on indices that are not negative, for swizzles
+    OP_SHIFT_LEFT,  // of ints, by 0 to 31
+    OP_SHIFT_RIGHT, // the sign comes in from the left
     OP_NOT,
     OP_NEGATE,
-    OP_SELECT,  // (condition, if true, if false); both sides are evaluated
-    OP_CONVERT, // floats truncate and saturate, with NaN as 0; integers wrap; bool is x != 0
-    OP_CALL,    // a function of floats: OpenCL C's, or one in codegen/library/math.cl
+    OP_SELECT,     // (condition, if true, if false); both sides are evaluated
+    OP_CONVERT,    // floats truncate and saturate, with NaN as 0; integers wrap; bool is x != 0
+    OP_CALL,       // a function of floats: OpenCL C's, or one in codegen/library/math.cl
+    OP_BIT_CALL,   // a function that takes or gives ints, in codegen/library/blocks.cl
+    OP_DEQUANTIZE, // (codes, place, scale, offset); see expr_dequantize
 } ExprOp;
 
 enum { MAX_VARIABLES = 64, MAX_OPERANDS = 12, SMALL_INDICES = 257 };
@@ -53,7 +57,7 @@ struct ExprNode {
     // What it is.
     ExprOp op;
     ExprType type;
-    uint32_t id;           // of a variable, parameter, node or buffer; a check's origin
+    uint32_t id; // of a variable, parameter, node or buffer; a check's origin; a code's zero
     clf_data_type storage; // of a load
     int64_t value;         // of a constant, or a parameter's example; a float's bits
     Symbol symbol;         // of a parameter
@@ -133,6 +137,23 @@ bool function_rounds(const char *name);
 // A value of the storage's computed type, as it would be after a store and a load: a half rounds
 // and a byte wraps.
 Expr expr_narrow(ExprPool *pool, clf_data_type storage, Expr a);
+
+// Quantised numbers (bits.c).
+
+Expr expr_bit_call(ExprPool *pool, ExprType type, const char *name, const Expr *operands,
+                   int count);
+// An int, shifted right by an index and masked.
+Expr expr_bits(ExprPool *pool, Expr word, Expr shift, int64_t mask);
+// `word`, with `bits` shifted left and put in. A NULL word is 0.
+Expr expr_insert_bits(ExprPool *pool, Expr word, Expr bits, int shift);
+// scale * (code - zero) + offset, where the code is byte `place` of an int, without a sign. It is
+// one operation so that a product can find its parts, and work on all four bytes at once.
+Expr expr_dequantize(ExprPool *pool, Expr codes, Expr place, uint32_t zero, Expr scale,
+                     Expr offset);
+enum { DEQUANTIZE_CODES, DEQUANTIZE_PLACE, DEQUANTIZE_SCALE, DEQUANTIZE_OFFSET };
+enum { CODES_IN_WORD = 4 };
+// The same value in plain arithmetic.
+Expr dequantize_expanded(ExprPool *pool, Expr a);
 
 #define EXPR_BINARY(name, op) \
     static inline Expr name(ExprPool *pool, Expr a, Expr b) { return expr_binary(pool, op, a, b); }

@@ -35,6 +35,9 @@ static Expr rebuild(ExprPool *pool, Expr a, const Expr *operands)
     case OP_SELECT: return expr_select(pool, operands[0], second, operands[2]);
     case OP_CONVERT: return expr_convert(pool, a->type, operands[0]);
     case OP_CALL: return expr_call(pool, a->name, operands[0], second);
+    case OP_BIT_CALL: return expr_bit_call(pool, a->type, a->name, operands, a->operand_count);
+    case OP_DEQUANTIZE:
+        return expr_dequantize(pool, operands[0], second, a->id, operands[2], operands[3]);
     default: return expr_binary(pool, a->op, operands[0], operands[1]);
     }
 }
@@ -144,6 +147,7 @@ void expr_print(Text *text, Expr a)
         [OP_EQUAL] = "==",      [OP_AND] = "and",         [OP_OR] = "or",
         [OP_XOR] = "xor",       [OP_NOT] = "not",         [OP_NEGATE] = "negate",
         [OP_SELECT] = "select", [OP_CONVERT] = "convert", [OP_CALL] = "",
+        [OP_SHIFT_LEFT] = "<<", [OP_SHIFT_RIGHT] = ">>",  [OP_DEQUANTIZE] = "dequantize",
     };
     if (expr_is_constant(a) && a->type == TYPE_FLOAT) {
         text_print(text, "%g", expr_float_value(a));
@@ -153,7 +157,8 @@ void expr_print(Text *text, Expr a)
         text_print(text, "%s%u", names[a->op], a->id);
     } else {
         text_print(text, "(%s", a->name ? a->name : names[a->op]);
-        if (a->op == OP_READ || a->op == OP_LOAD) text_print(text, "%u", a->id);
+        if (a->op == OP_READ || a->op == OP_LOAD || a->op == OP_DEQUANTIZE)
+            text_print(text, "%u", a->id);
         for (int i = 0; i < a->operand_count; i++) {
             text_print(text, " ");
             expr_print(text, a->operands[i]);

@@ -48,6 +48,7 @@ Expr expr_binary(ExprPool *pool, ExprOp op, Expr a, Expr b)
     if (a->type == TYPE_BOOL && (op == OP_AND || op == OP_MINIMUM)) return conjoin(pool, a, b);
     if (a->type == TYPE_BOOL && (op == OP_OR || op == OP_MAXIMUM)) return disjoin(pool, a, b);
     if (op == OP_POWER) return power(pool, a, b);
+    if ((op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT) && expr_is(b, 0)) return a;
     if ((op == OP_MULTIPLY || op == OP_DIVIDE) && is_float(b, 1)) return a;
     if (op == OP_MULTIPLY && is_float(a, 1)) return b;
     if ((op == OP_MINIMUM || op == OP_MAXIMUM) && expr_is_constant(a))
@@ -81,6 +82,11 @@ Expr expr_select(ExprPool *pool, Expr condition, Expr if_true, Expr if_false)
         if (if_true->op == OP_LOAD)
             return expr_load(pool, if_true->id, if_true->storage,
                              expr_and(pool, operands[0], condition), operands[1]);
+        if (if_true->op == OP_DEQUANTIZE)
+            return expr_dequantize(
+                pool, operands[DEQUANTIZE_CODES], operands[DEQUANTIZE_PLACE], if_true->id,
+                expr_select(pool, condition, operands[DEQUANTIZE_SCALE], if_false),
+                expr_select(pool, condition, operands[DEQUANTIZE_OFFSET], if_false));
     }
     return expr_intern(pool, (struct ExprNode){OP_SELECT, if_true->type, .operand_count = 3,
                                                .operands = (Expr[]){condition, if_true, if_false}});
@@ -101,7 +107,7 @@ Expr expr_convert(ExprPool *pool, ExprType type, Expr a)
 
 bool function_rounds(const char *name)
 {
-    static const char *const roundings[] = {"floor", "ceil", "rint", "trunc"};
+    static const char *const roundings[] = {"floor", "ceil", "rint", "round", "trunc"};
     for (size_t i = 0; i < COUNT_OF(roundings); i++)
         if (!strcmp(name, roundings[i])) return true;
     return false;

@@ -16,7 +16,8 @@ static uint64_t formula_key(Keys *keys, Expr a)
 {
     const uint64_t *known = table_get(&keys->known, &a, sizeof(Expr));
     if (known) return *known;
-    uint64_t source = a->op == OP_READ ? keys->keys[a->id] : a->op == OP_VARIABLE ? a->id : 0;
+    uint64_t source = a->op == OP_VARIABLE || a->op == OP_DEQUANTIZE ? a->id : 0;
+    if (a->op == OP_READ) source = keys->keys[a->id];
     uint64_t identity[] = {a->op, a->type, source, (uint64_t)a->value};
     uint64_t key = hash_bytes(identity, sizeof identity, a->name ? hash_string(a->name, 0) : 0);
     for (int i = 0; i < a->operand_count; i++)

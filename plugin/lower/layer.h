@@ -25,7 +25,7 @@ typedef Node *Lowering(const Layer *layer);
 
 Lowering lower_activation;
 Lowering lower_binary, lower_unary, lower_select;
-Lowering lower_cast, lower_quantize, lower_dequantize;
+Lowering lower_cast, lower_quantize, lower_dequantize, lower_decode_blocks, lower_encode_blocks;
 Lowering lower_batch_matmul;
 Lowering lower_convolution, lower_transpose_convolution;
 Lowering lower_pooling;

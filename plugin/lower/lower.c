@@ -42,6 +42,8 @@ static Lowering *const lowerings[] = {
     [CLF_LAYER_DEQUANTIZE] = lower_dequantize,
     [CLF_LAYER_SEQUENCE] = lower_sequence,
     [CLF_LAYER_UPDATE] = lower_update,
+    [CLF_LAYER_DECODE_BLOCKS] = lower_decode_blocks,
+    [CLF_LAYER_ENCODE_BLOCKS] = lower_encode_blocks,
 };
 
 static bool has_extent(const clf_tensor_info *info, int64_t extent)

@@ -50,6 +50,9 @@ static const Case accepted[] = {
     {ALONG(GATHER_ND, 1), {"f32 2 3 4 5*", "i64 ? 6 2"}, "f32 2 6 5*"},
     {ALONG(QUANTIZE, 1), {"f32 2", "f32", "u8 1"}, "u8 2"},
     {ALONG(DEQUANTIZE, 0), {"i32 2 3", "f16 2", "i32 2"}, "f16 2 3"},
+    {BLOCKS(DECODE, Q6_K), {"u8 3* 420"}, "f32 3* 512"},
+    {BLOCKS(DECODE, BF16), {"u8 3 ?"}, "f32 3 ?"},
+    {BLOCKS(ENCODE, Q8_0), {"f16 ? 64*"}, "u8 ? 68*"},
 };
 
 static const Case refused[] = {
@@ -143,6 +146,12 @@ static const Case refused[] = {
     {ALONG(GATHER_ND, 0), {"f32 2", "i32 ?"}, "must be known"},
     {ALONG(QUANTIZE, 0), {"f32 2", "f32 3", "i8"}, "scale must have shape [2]"},
     {ALONG(DEQUANTIZE, 0), {"i8 2", "f32", "u8"}, "zero point must be int8"},
+    {BLOCKS(DECODE, Q4_0), {"u8 18 19"}, "19, is not whole blocks of 18"},
+    {BLOCKS(DECODE, Q4_0), {"u8"}, "an axis of blocks"},
+    {BLOCKS(DECODE, Q4_0), {"i8 18"}, "must be uint8"},
+    {BLOCKS(DECODE, MXFP4 + 1), {"u8 18"}, "Format has the unknown value 14"},
+    {BLOCKS(ENCODE, Q8_0), {"f32 34"}, "34, is not whole blocks of 32"},
+    {BLOCKS(ENCODE, Q4_0), {"f32 32"}, "only Q8_0"},
 };
 // clang-format on
 
@@ -235,9 +244,9 @@ END_TEST
 
 START_TEST(every_layer_type_has_its_own_name)
 {
-    for (clf_layer_type type = CLF_LAYER_INPUT; type <= CLF_LAYER_UPDATE; type++)
+    for (clf_layer_type type = CLF_LAYER_INPUT; type <= CLF_LAYER_ENCODE_BLOCKS; type++)
         ck_assert_uint_eq(clf_layer_type_from_name(clf_layer_type_name(type)), type);
-    ck_assert(!clf_layer_type_name(0) && !clf_layer_type_name(CLF_LAYER_UPDATE + 1));
+    ck_assert(!clf_layer_type_name(0) && !clf_layer_type_name(CLF_LAYER_ENCODE_BLOCKS + 1));
     ck_assert_uint_eq(clf_layer_type_from_name("softmax"), 0);
 }
 END_TEST

@@ -7,3 +7,6 @@ foreach name : ['backend', 'convolution', 'resizing']
     timeout: 300,
   )
 endforeach
+
+# test_blocks.py runs it.
+executable('recode_blocks', 'recode_blocks.c', dependencies: test_support)

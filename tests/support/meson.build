@@ -2,7 +2,7 @@
 test_support = declare_dependency(
   link_with: static_library(
     'test_support',
-    files('network.c', 'runner.c', 'tensor.c'),
+    files('blocks.c', 'network.c', 'runner.c', 'tensor.c'),
     dependencies: [base, clfuse_shared],
   ),
   dependencies: [base, clfuse_shared],

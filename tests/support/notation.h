@@ -42,6 +42,7 @@ typedef struct {
 #define SLICE(...) CLF_LAYER_SLICE, DESCRIPTOR(slice, 0, __VA_ARGS__)
 #define PAD(...) CLF_LAYER_PAD, DESCRIPTOR(pad, __VA_ARGS__)
 #define TO(name, ...) CLF_LAYER_##name, DESCRIPTOR(shape, __VA_ARGS__)
+#define BLOCKS(name, format) CLF_LAYER_##name##_BLOCKS, DESCRIPTOR(blocks, CLF_BLOCKS_##format)
 #define ALONG(name, which) CLF_LAYER_##name, DESCRIPTOR(axis, which)
 
 #endif

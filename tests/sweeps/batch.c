@@ -4,13 +4,16 @@
 #include <stdio.h>
 
 // A float has 24 bits and a half 11. Rounding a result costs half of its last place, a library
-// function a few places, and a sum or a chain that much again for each rounding on the way.
+// function a few places, and a sum or a chain that much again for each rounding on the way. A
+// code of Q8_0 has 7 bits, and those of its block's largest element: a sum of them is off by 0.4%
+// to 0.8% on average.
 static const Tolerance tolerances[][2] = {
     [ACCURACY_EXACT] = {{0}, {0}},
     [ACCURACY_POINTWISE] = {{1e-5, 0.1}, {1.5e-3, 0.01}},
     [ACCURACY_FRACTION] = {{2e-5, 1e-6}, {2e-3, 1e-4}},
     [ACCURACY_SUM] = {{2e-5, 1, true}, {3e-3, 1, true}},
     [ACCURACY_CHAIN] = {{1e-4, 1, true}, {1e-2, 1, true}},
+    [ACCURACY_COARSE] = {{4e-2, 1, true}, {4e-2, 1, true}},
 };
 
 // A batch's cases, and its network on both backends.

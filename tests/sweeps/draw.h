@@ -20,7 +20,8 @@ typedef enum {
     ACCURACY_POINTWISE, // one formula an element
     ACCURACY_FRACTION,  // a softmax: small values, whose digits count all the same
     ACCURACY_SUM,
-    ACCURACY_CHAIN, // several layers, each of which may round
+    ACCURACY_CHAIN,  // several layers, each of which may round
+    ACCURACY_COARSE, // a sum whose terms may be rounded to blocks of Q8_0
 } Accuracy;
 
 typedef struct {

@@ -14,6 +14,7 @@ Family draw_pooling, draw_resize;
 Family draw_normalization, draw_reduction;
 Family draw_movement;
 Family draw_sequence, draw_update, draw_kv_cache, draw_overflow;
+Family draw_blocks, draw_block_product;
 Family draw_graph, draw_integer_graph;
 
 // Applies a random layer, or a few, to a tensor of any shape. It returns the tensor itself if none

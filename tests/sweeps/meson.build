@@ -3,6 +3,7 @@ sweep_families = static_library(
   'sweep_families',
   files(
     'attention.c',
+    'blocks.c',
     'draw.c',
     'elementwise.c',
     'graphs.c',

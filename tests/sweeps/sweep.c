@@ -38,6 +38,8 @@ static const struct {
     {"cache", draw_kv_cache, 1, 4, true},
     {"graph", draw_graph, 2, 4, true},
     {"few-rows", draw_few_rows, 2, 8, true},
+    {"blocks", draw_blocks, 1, 16},
+    {"block-product", draw_block_product, 1, 4, true},
 };
 
 static const Size sizes[] = {

@@ -78,7 +78,14 @@ enum {
      * An index outside [-extent, extent) writes nothing, and ends the run with CLF_OUT_OF_RANGE.
      *
      * This is how state, such as a KV cache, outlives a run: see `bind`. */
-    CLF_LAYER_UPDATE = 38
+    CLF_LAYER_UPDATE = 38,
+    /* clf_blocks_descriptor; x (uint8), whose last axis is whole blocks. Gives float32, with each
+     * block replaced by its elements. Blocks need no alignment. */
+    CLF_LAYER_DECODE_BLOCKS = 39,
+    /* clf_blocks_descriptor, of Q8_0; x (floats), whose last axis is whole blocks. Gives uint8. In
+     * float32, d = max |x| / 127, and a code is x (1 / d) rounded half away from zero, or 0 if that
+     * is NaN. The block's scale is d as a half. */
+    CLF_LAYER_ENCODE_BLOCKS = 40
 };
 
 typedef uint32_t clf_data_layout;
@@ -366,6 +373,48 @@ typedef struct clf_sequence_descriptor {
     int64_t start, step, count;
 } clf_sequence_descriptor;
 
+/* Blocks of quantised numbers, byte for byte as ggml's types of these names and GGUF files hold
+ * them. The values are not ggml's. */
+typedef uint32_t clf_block_format;
+enum {
+    CLF_BLOCKS_BF16 = 0,
+    CLF_BLOCKS_Q4_0 = 1,
+    CLF_BLOCKS_Q4_1 = 2,
+    CLF_BLOCKS_Q5_0 = 3,
+    CLF_BLOCKS_Q5_1 = 4,
+    CLF_BLOCKS_Q8_0 = 5,
+    CLF_BLOCKS_Q2_K = 6,
+    CLF_BLOCKS_Q3_K = 7,
+    CLF_BLOCKS_Q4_K = 8,
+    CLF_BLOCKS_Q5_K = 9,
+    CLF_BLOCKS_Q6_K = 10,
+    CLF_BLOCKS_IQ4_NL = 11,
+    CLF_BLOCKS_IQ4_XS = 12,
+    CLF_BLOCKS_MXFP4 = 13
+};
+
+typedef struct clf_block_size {
+    uint32_t elements, bytes;
+} clf_block_size;
+
+/* Zeros if this version does not know the format. */
+static inline clf_block_size clf_block_format_size(clf_block_format format)
+{
+    static const clf_block_size sizes[] = {
+        {1, 2},     {32, 18},   {32, 20},   {32, 22}, {32, 24},   {32, 34}, {256, 84}, {256, 110},
+        {256, 144}, {256, 176}, {256, 210}, {32, 18}, {256, 136}, {32, 17}, {0, 0}};
+    return sizes[format <= CLF_BLOCKS_MXFP4 ? format : CLF_BLOCKS_MXFP4 + 1];
+}
+
+typedef struct clf_blocks_descriptor {
+    uint32_t size;
+    clf_block_format format;
+    /* Of a decoding. If 1, a BatchMatMul that reads it, perhaps through views and gathers, may
+     * round as ggml's backends do: both operands to halves, or the other one to blocks of Q8_0.
+     * Its sums stay float32. That is what lets it use tensor cores and integer instructions. */
+    uint32_t coarse_products;
+} clf_blocks_descriptor;
+
 typedef struct clf_axis_descriptor {
     uint32_t size;
     int32_t axis;
@@ -395,6 +444,7 @@ typedef union clf_descriptor {
     clf_pad_descriptor pad;
     clf_axis_descriptor axis;
     clf_sequence_descriptor sequence;
+    clf_blocks_descriptor blocks;
 } clf_descriptor;
 
 #endif

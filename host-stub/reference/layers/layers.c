@@ -37,6 +37,8 @@ static Compute *const functions[] = {
     [CLF_LAYER_DEQUANTIZE] = compute_dequantize,
     [CLF_LAYER_SEQUENCE] = compute_sequence,
     [CLF_LAYER_UPDATE] = compute_update,
+    [CLF_LAYER_DECODE_BLOCKS] = compute_decode_blocks,
+    [CLF_LAYER_ENCODE_BLOCKS] = compute_encode_blocks,
 };
 
 int64_t layer_scratch_bytes(const Call *call)

@@ -26,6 +26,7 @@ clf_status compute_layer(Call *call);
 typedef void Compute(Call *call);
 Compute compute_activation, compute_unary, compute_binary, compute_cast, compute_select,
     compute_quantize, compute_dequantize, compute_batch_normalization;
+Compute compute_decode_blocks, compute_encode_blocks;
 Compute compute_convolution, compute_batch_matmul, compute_pooling, compute_resize;
 Compute compute_softmax, compute_normalization, compute_local_response, compute_reduce,
     compute_arg_min_max, compute_cumulative_sum;

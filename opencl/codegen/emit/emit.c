@@ -68,9 +68,9 @@ static const char *constant(Writer *writer, Expr a)
 }
 
 static const char *const operators[] = {
-    [OP_ADD] = "+",  [OP_SUBTRACT] = "-",    [OP_MULTIPLY] = "*", [OP_DIVIDE] = "/",
-    [OP_LESS] = "<", [OP_LESS_EQUAL] = "<=", [OP_EQUAL] = "==",   [OP_AND] = "&",
-    [OP_OR] = "|",   [OP_XOR] = "^",
+    [OP_ADD] = "+",  [OP_SUBTRACT] = "-",    [OP_MULTIPLY] = "*",    [OP_DIVIDE] = "/",
+    [OP_LESS] = "<", [OP_LESS_EQUAL] = "<=", [OP_EQUAL] = "==",      [OP_AND] = "&",
+    [OP_OR] = "|",   [OP_XOR] = "^",         [OP_SHIFT_LEFT] = "<<", [OP_SHIFT_RIGHT] = ">>",
 };
 
 // An integer of any type as a long. Rusticl 22.3 gives the wrong result when it compares a constant
@@ -117,15 +117,16 @@ static const char *widened(Writer *writer, Expr a, int index, Expr lane)
 
 static const char *call(Writer *writer, const char *function, Expr a, Expr lane)
 {
-    const char *first = widened(writer, a, 0, lane);
-    if (a->operand_count == 1) return writer_format(writer, "%s(%s)", function, first);
-    return writer_format(writer, "%s(%s, %s)", function, first, widened(writer, a, 1, lane));
+    const char *list = widened(writer, a, 0, lane);
+    for (int i = 1; i < a->operand_count; i++)
+        list = writer_format(writer, "%s, %s", list, widened(writer, a, i, lane));
+    return writer_format(writer, "%s(%s)", function, list);
 }
 
 // OpenCL C has no overloading, so the library's names end in their type.
 static const char *library_call(Writer *writer, const char *function, Expr a, Expr lane)
 {
-    writer->code->libraries |= LIBRARY_MATH;
+    writer->code->libraries |= a->op == OP_BIT_CALL ? LIBRARY_BLOCKS : LIBRARY_MATH;
     const char *type = type_name(writer, a->type, width_of(a, lane));
     return call(writer, writer_format(writer, "%s_%s", function, type), a, lane);
 }
@@ -212,6 +213,12 @@ static const char *integer_operation(Writer *writer, Expr a, Expr lane)
     }
     case OP_NEGATE:
         return writer_format(writer, "as_%s(-as_u%s(%s))", type, type, widened(writer, a, 0, lane));
+    case OP_SHIFT_LEFT:
+    case OP_SHIFT_RIGHT: { // a scalar cannot be shifted by a vector
+        const char *left = widened(writer, a, 0, lane);
+        return writer_format(writer, "%s %s %s", left, operators[a->op],
+                             emit(writer, a->operands[1], lane));
+    }
     case OP_NOT: return writer_format(writer, "~%s", widened(writer, a, 0, lane));
     case OP_DIVIDE: return library_call(writer, "divide", a, lane);
     case OP_REMAINDER: return library_call(writer, "remainder", a, lane);
@@ -249,6 +256,7 @@ static const char *operation(Writer *writer, Expr a, const char *type, Expr lane
     case OP_SELECT: return selection(writer, a, lane);
     case OP_CONVERT: return conversion(writer, a, type, lane);
     case OP_CALL: return function_call(writer, a, lane);
+    case OP_BIT_CALL: return library_call(writer, a->name, a, lane);
     default: break;
     }
     if (a->type == TYPE_INDEX) return index_operation(writer, a);
@@ -297,6 +305,7 @@ static const char *emit(Writer *writer, Expr a, Expr lane)
         if (!a->operand_count || !expr_is_constant(a->operands[0])) return a->name;
         return writer_format(writer, "%s.s%x", a->name, (unsigned)a->operands[0]->value);
     }
+    if (a->op == OP_DEQUANTIZE) return emit(writer, dequantize_expanded(writer->pool, a), lane);
     const char *known = writer_recall(writer, a);
     if (known) return known;
     if (is_host_computable(a)) return argument(writer, a);

@@ -1,0 +1,37 @@
+// Expressions for quantised numbers: fields of bits, and codes with their scales.
+#include "opencl/kernel/expr_internal.h"
+
+Expr expr_bit_call(ExprPool *pool, ExprType type, const char *name, const Expr *operands, int count)
+{
+    return expr_intern(pool, (struct ExprNode){OP_BIT_CALL, type, .name = name,
+                                               .operand_count = count, .operands = operands});
+}
+
+Expr expr_bits(ExprPool *pool, Expr word, Expr shift, int64_t mask)
+{
+    Expr shifted = expr_binary(pool, OP_SHIFT_RIGHT, word, expr_convert(pool, TYPE_INT, shift));
+    return expr_and(pool, shifted, expr_number(pool, TYPE_INT, mask));
+}
+
+Expr expr_insert_bits(ExprPool *pool, Expr word, Expr bits, int shift)
+{
+    Expr shifted = expr_binary(pool, OP_SHIFT_LEFT, bits, expr_number(pool, TYPE_INT, shift));
+    return word ? expr_binary(pool, OP_OR, word, shifted) : shifted;
+}
+
+Expr expr_dequantize(ExprPool *pool, Expr codes, Expr place, uint32_t zero, Expr scale, Expr offset)
+{
+    return expr_intern(pool, (struct ExprNode){OP_DEQUANTIZE, TYPE_FLOAT, zero, .operand_count = 4,
+                                               .operands = (Expr[]){codes, place, scale, offset}});
+}
+
+Expr dequantize_expanded(ExprPool *pool, Expr a)
+{
+    const Expr *parts = a->operands;
+    Expr code = expr_bits(pool, parts[DEQUANTIZE_CODES],
+                          index_scale(pool, parts[DEQUANTIZE_PLACE], 8), UINT8_MAX);
+    if (a->id) code = expr_subtract(pool, code, expr_number(pool, TYPE_INT, a->id));
+    Expr value = expr_multiply(pool, expr_convert(pool, TYPE_FLOAT, code), parts[DEQUANTIZE_SCALE]);
+    if (expr_is(parts[DEQUANTIZE_OFFSET], 0)) return value;
+    return expr_add(pool, value, parts[DEQUANTIZE_OFFSET]);
+}

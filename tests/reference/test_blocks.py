@@ -1,0 +1,43 @@
+"""CpuRef's blocks of quantised numbers, against those of llama.cpp's own Python package."""
+
+import re
+import subprocess
+
+import gguf
+import numpy as np
+import pytest
+
+from tests.conftest import ROOT
+
+HEADER = (ROOT / "abi/include/clfuse/layers.h").read_text()
+FORMATS = dict(re.findall(r"CLF_BLOCKS_(\w+) = (\d+)", HEADER))
+
+
+def recode(build, layer, name, data, dtype):
+    command = [build / "tests/reference/recode_blocks", layer, FORMATS[name]]
+    output = subprocess.run(command, input=data.tobytes(), stdout=subprocess.PIPE, check=True)
+    return np.frombuffer(output.stdout, dtype)
+
+
+def test_every_format_is_found():
+    assert len(FORMATS) == 14
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_random_bytes_decode_to_the_same_floats(build, name):
+    kind = gguf.GGMLQuantizationType[name]
+    _, block_bytes = gguf.GGML_QUANT_SIZES[kind]
+    blocks = np.random.default_rng(1).integers(0, 256, 3000 * block_bytes, np.uint8)
+    with np.errstate(all="ignore"):
+        expected = gguf.dequantize(blocks, kind)
+    np.testing.assert_array_equal(recode(build, "DecodeBlocks", name, blocks, np.float32), expected)
+
+
+def test_q8_0_encodes_to_the_same_bytes(build):
+    random = np.random.default_rng(2)
+    blocks = random.normal(size=(3000, 32)) * 10.0 ** random.uniform(-7, 4, (3000, 1))
+    blocks[0] = 0
+    blocks[1] = [127, *np.arange(-15, 16) + 0.5]  # ties
+    values = blocks.astype(np.float32).ravel()
+    expected = gguf.quantize(values, gguf.GGMLQuantizationType.Q8_0)
+    np.testing.assert_array_equal(recode(build, "EncodeBlocks", "Q8_0", values, np.uint8), expected)
