@@ -9,6 +9,7 @@ enum {
     MOST_LOCAL_BYTES = 100 * 1024,          // so that two work-groups share a multiprocessor
     MOST_LOCAL_BYTES_IF_SLICED = 74 * 1024, // and three
     SLICE_KEYS = 32,
+    SHORT_STEP_KEYS = 64, // for keys that vary, and are typically no more
 };
 
 static int key_multiple(const Warps *w) { return BLOCK * w->slices; }
@@ -26,8 +27,10 @@ static void choose_tiles(Warps *w)
     int64_t room =
         min_of(target->local_bytes, w->slices > 1 ? MOST_LOCAL_BYTES_IF_SLICED : MOST_LOCAL_BYTES);
     if (head->emulates) room -= (int64_t)sizeof(uint32_t) * EXCHANGE_WORDS * ATTENTION_GROUP_SIZE;
+    int64_t usual_keys =
+        min_of(head->keys->high, round_up(index_typical(head->all_keys), SHORT_STEP_KEYS));
     w->keys = (int)min_of(max_of(w->products->step_keys, (int64_t)SLICE_KEYS * w->slices),
-                          round_up(head->keys->high, key_multiple(w)));
+                          round_up(usual_keys, key_multiple(w)));
     while (local_chunks(w) * CHUNK_BYTES > room) {
         if (w->keys > key_multiple(w))
             w->keys -= key_multiple(w);

@@ -28,8 +28,8 @@ Expr write_place(Writer *writer, const char *name, Expr count, const char *turn)
 void open_items(Writer *writer, const Expr *extents, int count, Expr *out_coordinates);
 
 // Position `offset` in tile `tile` of `size`, always below the extent. The last tile overlaps the
-// one before it, or repeats the last position, so nothing in it needs a mask: it computes and
-// stores some results a second time, with the same bits.
+// one before it, or repeats positions if there is none, so nothing in it needs a mask: it computes
+// and stores some results a second time, with the same bits.
 Expr tile_position(ExprPool *pool, Expr tile, int size, Expr offset, Expr extent);
 // How much of the extent a tile that starts at `first` covers, if tiles do not overlap.
 Expr tile_extent(ExprPool *pool, Expr extent, Expr first, int64_t size);

@@ -41,8 +41,8 @@ def plain_stepper(session: Any, cache: Feed) -> Stepper:
     return step
 
 
-def bound_stepper(session: Any, cache: Feed, device: tuple[str, int]) -> Stepper:
-    """As examples/greedy_decoding.py does it."""
+def bound_stepper(session: Any, cache: Feed, device: tuple[str, int], runs: list[float]) -> Stepper:
+    """As examples/greedy_decoding.py does it. `runs` gets the times without the binding calls."""
     binding = session.io_binding()
     presents = [name.replace("past_key_values", "present") for name in cache]
     values = [OrtValue.ortvalue_from_numpy(each, *device) for each in cache.values()]
@@ -54,7 +54,7 @@ def bound_stepper(session: Any, cache: Feed, device: tuple[str, int]) -> Stepper
         for past, present, value in zip(cache, presents, values, strict=True):
             binding.bind_ortvalue_input(past, value)
             binding.bind_output(present, *device)
-        session.run_with_iobinding(binding)
+        runs.append(timed(session.run_with_iobinding, binding)[1])
         logits, *values[:] = binding.get_outputs()
         return np.array(logits.numpy())
 
@@ -87,10 +87,17 @@ def decoder_steps(name: str, precision: str, rig: Rig) -> Iterator[Figure]:
 
     session = rig.open(model)
     device = import_package(build_of(rig.host)).tensor_device()
-    logits, bound = token_by_token(lambda: bound_stepper(session, cache, device), whole)
+    runs: list[float] = []
+    logits, bound = token_by_token(lambda: bound_stepper(session, cache, device, runs), whole)
     check("with I/O binding", list(logits[0]), list(expected[0]), precision)
     yield Figure("token by token, I/O binding", bound, "ms")
     yield Figure("that, over a fixed step", bound - report["median_ms"], "ms", targets[1])
+    yield Figure(
+        "the same, but for Python's binding",
+        statistics.median(runs) - report["median_ms"],
+        "ms",
+        targets[1],
+    )
 
     logits, plain = token_by_token(lambda: plain_stepper(session, cache), whole)
     check("from session.run", list(logits[0]), list(expected[0]), precision)
