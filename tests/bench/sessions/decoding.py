@@ -56,7 +56,7 @@ def bound_stepper(session: Any, cache: Feed, device: tuple[str, int], runs: list
             binding.bind_output(present, *device)
         runs.append(timed(session.run_with_iobinding, binding)[1])
         logits, *values[:] = binding.get_outputs()
-        return np.array(logits.numpy())
+        return np.asarray(logits.numpy())
 
     return step
 
@@ -65,10 +65,12 @@ def token_by_token(start: Callable[[], Stepper], whole: Feed) -> tuple[Array, fl
     """The logits of all steps, and the median time of one."""
     times = []
     for _ in range(ROUNDS):
-        stepper = start()
-        steps = [timed(stepper, step_inputs(whole, step)) for step in range(STEPS)]
-        times += [milliseconds for _, milliseconds in steps]
-    return np.concatenate([logits for logits, _ in steps], 1), statistics.median(times)
+        stepper, kept = start(), []
+        for step in range(STEPS):
+            logits, milliseconds = timed(stepper, step_inputs(whole, step))
+            kept.append(logits.copy())  # They may lie in memory that the next step reuses.
+            times.append(milliseconds)
+    return np.concatenate(kept, 1), statistics.median(times)
 
 
 def decoder_steps(name: str, precision: str, rig: Rig) -> Iterator[Figure]:
