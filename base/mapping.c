@@ -1,5 +1,6 @@
 #include "base/mapping.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 
 #include <errno.h>
@@ -84,14 +85,54 @@ void unmap_all(Mapping **list)
     }
 }
 
+// A writer can put the modification time back, but not the time of the last change. That also moves
+// with a new link or mode, so another stamp is only a reason to look at the bytes.
+static uint64_t stamp_of(const struct stat *status)
+{
+    const int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec,
+                             status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
+    return hash_bytes(facts, sizeof facts, 0) | 1;
+}
+
+// False if the file has been cut short, so that reading it would raise a signal.
+static bool read_digest(const Mapping *mapping, uint64_t *out_digest)
+{
+    *out_digest = 0;
+    for (size_t offset = 0; offset < mapping->size; offset += NEIGHBOURHOOD) {
+        void *piece = (void *)(mapping->bytes + offset);
+        size_t size = (size_t)min_of((int64_t)(mapping->size - offset), NEIGHBOURHOOD);
+        if (madvise(piece, size, MADV_POPULATE_READ) && errno == EFAULT) return false;
+        *out_digest = hash_bytes(piece, size, *out_digest);
+        give_back_pages(piece, size);
+    }
+    return true;
+}
+
+clf_status watch_mappings(const Mapping *list, clf_error *error)
+{
+    // New mappings are in front.
+    for (Mapping *mapping = (Mapping *)list; mapping && !mapping->stamp; mapping = mapping->next) {
+        if (!read_digest(mapping, &mapping->digest))
+            return FAIL(error, CLF_IO_ERROR, "a file of weights was cut short as it was loaded");
+        mapping->stamp = stamp_of(&mapping->status);
+    }
+    return CLF_OK;
+}
+
 static bool has_changed(const Mapping *mapping)
 {
+    enum { STAMP_WITHOUT_NAME = 2 };
+    if (!mapping->path || !mapping->stamp) return false;
     const struct stat *then = &mapping->status;
     struct stat now;
-    if (!mapping->path || stat(mapping->path, &now)) return false;
-    return now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
-           (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+    bool has_name =
+        !stat(mapping->path, &now) && now.st_dev == then->st_dev && now.st_ino == then->st_ino;
+    uint64_t stamp = has_name ? stamp_of(&now) : STAMP_WITHOUT_NAME, digest;
+    if (stamp == mapping->stamp) return false;
+    if (has_name && now.st_size < then->st_size) return true;
+    if (!read_digest(mapping, &digest) || digest != mapping->digest) return true;
+    ((Mapping *)mapping)->stamp = stamp;
+    return false;
 }
 
 clf_status check_mappings(const Mapping *list, clf_error *error)

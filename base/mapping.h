@@ -14,6 +14,9 @@ typedef struct Mapping {
     struct Mapping *next;
     char *path;         // absolute; NULL if the file has no name
     struct stat status; // when it was mapped
+    uint64_t digest;    // of its bytes, if it is watched
+    // Of the file's size and times when it last had that digest; 0 unless it is watched.
+    _Atomic uint64_t stamp;
 } Mapping;
 
 // Maps a whole file, which may be empty.
@@ -22,8 +25,11 @@ clf_status map_file(Mapping **list, const char *path, clf_error *error);
 clf_status map_part(Mapping **list, int descriptor, size_t offset, size_t size, clf_error *error);
 void unmap_all(Mapping **list);
 
-// Fails if one of the files has been written to, so that reading it could give other bytes, or a
-// signal. One that was deleted, or replaced by renaming, lives on for its mapping.
+// Reads once through each file of the list that is not yet watched, before any other thread uses
+// it.
+clf_status watch_mappings(const Mapping *list, clf_error *error);
+// Fails if a watched file no longer has the same bytes. It reads through those whose size or times
+// have changed. One that was deleted, or replaced by renaming, lives on for its mapping.
 clf_status check_mappings(const Mapping *list, clf_error *error);
 
 // Gives back the pages around these bytes, if they lie in any mapping. Any thread may call it, also

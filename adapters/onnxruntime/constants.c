@@ -35,6 +35,7 @@ static bool find_external(Constants *constants, ExternalPlace place, OnnxTensor 
     if (!file) {
         if (map_file(&constants->external, place.path, NULL) != CLF_OK) return false;
         file = constants->external;
+        if (watch_mappings(file, NULL) != CLF_OK) return false;
         table_put_named(&constants->external_by_path, place.path, file);
     }
     if (place.offset > file->size || bytes > file->size - place.offset) return false;

@@ -86,6 +86,27 @@ def test_a_file_of_weights_that_was_written_to_is_named(devices, tmp_path):
         check(unused, function)
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_only_other_bytes_count_as_writing(devices, tmp_path, is_deleted):
+    """The writer puts the file's times back, as `cp -p` may."""
+    path, function = products(tmp_path)
+    touched, overwritten = (open_session(devices, path, {}) for _ in range(2))
+    data = tmp_path / "model.onnx_data"
+    then = data.stat()
+    os.utime(data, (1, 1))
+    data.chmod(0o600)
+    os.link(data, tmp_path / "link")
+    check(touched, function)
+    with data.open("r+b") as file:
+        file.seek(-MATRIX_BYTES // 2, os.SEEK_END)
+        file.write(np.float32(9).tobytes())
+    os.utime(data, ns=(then.st_atime_ns, then.st_mtime_ns))
+    if is_deleted:
+        data.unlink()
+    with pytest.raises(Exception, match="onnx_data has been written to"):
+        check(overwritten, function)
+
+
 def test_weights_stay_in_memory_where_no_file_can_be_made(devices, tmp_path, monkeypatch):
     path, function = products(tmp_path, external=False)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
