@@ -41,6 +41,7 @@ static void find_updates(Edges *edges)
     for (uint32_t i = 0; i < graph->layer_count; i++) {
         const clf_layer *layer = graph->layers[i];
         if (layer->type != CLF_LAYER_UPDATE) continue;
+        edges->has_update = true;
         const Edge *old = edges->by_tensor[layer->inputs[0]];
         Edge *new = edges->by_tensor[layer->outputs[0]];
         if (old && new && old->is_input && !old->is_output && old->endpoints.count == 1 &&

@@ -40,6 +40,7 @@ typedef struct {
     const Placement *placement;
     Edge **by_tensor; // NULL for a tensor that is no edge
     ARRAY(Edge *) all;
+    bool has_update;     // the graph has an Update layer
     uint64_t pool_bytes; // the most that is alive at once between workloads of one backend
 } Edges;
 

@@ -327,6 +327,19 @@ static clf_status borrow_memory(Executor *executor, const RunInput *inputs,
     return CLF_OK;
 }
 
+// A step past a cache's capacity fails, and must then leave the rest of the caller's state as it
+// was, such as a position.
+static bool must_succeed_first(const Executor *executor)
+{
+    for (size_t i = 0; executor->edges.has_update && i < executor->placement->outputs.count; i++) {
+        const Edge *edge = output_edge(executor, i);
+        RunOutput output = executor->outputs[i];
+        if (!edge->is_lent && spoils_input(executor, edge, place_of(output.data, output.device)))
+            return true;
+    }
+    return false;
+}
+
 static clf_status deliver_outputs(Executor *executor, bool are_inputs, clf_error *error)
 {
     for (size_t i = 0; i < executor->placement->outputs.count; i++) {
@@ -353,6 +366,7 @@ clf_status executor_start(Executor *executor, const RunInput *inputs, OutputAllo
     for (size_t i = 0; i < placement->inputs.count; i++)
         TRY(send_input(executor, input_edge(executor, i), error));
     TRY(executor_enqueue(executor, NULL, NULL, error));
+    if (must_succeed_first(executor)) TRY(worker_turn_to(executor->worker, NULL, error));
     // Inputs that are outputs too go first, before another output overwrites them.
     TRY(deliver_outputs(executor, true, error));
     TRY(deliver_outputs(executor, false, error));

@@ -2,6 +2,7 @@
 
 #include <clfuse/rules.h>
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,15 +77,30 @@ clf_status queue_fault_flag(clf_queue *queue, cl_mem *out_flag, clf_error *error
     return CLF_OK;
 }
 
+// The message serves all of a plan's runs, so it can state only a capacity that they share.
+static void describe_overflow(const clf_graph *graph, const clf_layer *update, char *out_text,
+                              size_t size)
+{
+    const clf_tensor *cache = graph->tensors[update->inputs[0]];
+    int32_t axis = ((const clf_axis_descriptor *)update->descriptor)->axis;
+    if (axis < 0) axis += (int32_t)cache->info.rank;
+    char capacity[32] = "";
+    if (!cache->symbols[axis])
+        snprintf(capacity, sizeof capacity, " of %" PRId64, cache->info.shape[axis]);
+    snprintf(out_text, size,
+             "an index is out of range, so nothing was written for it; a cache that is past its "
+             "capacity%s, along axis %d, keeps what it held",
+             capacity, axis);
+}
+
 // NULL if memory ran out.
 static const cl_int *fault_of_layer(clf_queue *queue, const clf_subgraph *subgraph, int64_t index)
 {
     const clf_layer *layer = subgraph->graph->layers[index];
     const char *type = clf_layer_type_name(layer->type);
-    const char *meaning = layer->type == CLF_LAYER_UPDATE
-                              ? "an index is out of range, so nothing was written for it; a cache "
-                                "that is past its capacity keeps what it held"
-                              : "an index is out of range";
+    char meaning[200] = "an index is out of range";
+    if (layer->type == CLF_LAYER_UPDATE)
+        describe_overflow(subgraph->graph, layer, meaning, sizeof meaning);
     char message[sizeof(clf_error)];
     if (*layer->name)
         snprintf(message, sizeof message, "%s layer '%.200s': %s", type, layer->name, meaning);

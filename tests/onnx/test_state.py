@@ -93,3 +93,20 @@ def test_attention_stops_at_the_longest_length(importer, source, batch):
     for (_, outputs), wanted in zip(runs, expected, strict=True):
         assert_same(outputs, wanted)
     assert sum(is_new for is_new, _ in runs) == (2 if is_read else 1)
+
+
+@pytest.mark.parametrize("length", [-1, 6, (1 << 32) + 3])
+def test_a_length_outside_the_capacity_fails(importer, length):
+    """The runs before it leave a plan that follows the lengths."""
+    model = parse(
+        """(float[2,1,1,8] q, float[2,1,5,8] k, int64[2] lengths) => (y) {
+            y = Attention(q, k, k, , , , lengths) }""",
+        opset=24,
+    )
+    feeds = [
+        {"q": draw(2, 1, 1, 8), "k": draw(2, 1, 5, 8), "lengths": np.int64(lengths)}
+        for lengths in [[2, 3], [5, 4], [0, 5], [3, length]]
+    ]
+    importer.series(model, feeds[:-1])
+    with pytest.raises(AssertionError, match=f"is {length}, which is not from 0 to the capacity"):
+        importer.series(model, feeds)

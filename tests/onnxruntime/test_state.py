@@ -31,3 +31,24 @@ def test_a_write_past_the_capacity_changes_nothing(package, devices):
     write(new, [0, 2])
     expected[0, :4], expected[1, 2:] = new
     np.testing.assert_array_equal(cache.numpy(), expected)
+
+
+@pytest.mark.parametrize("width", [4, 1 << 20])
+def test_a_failed_step_leaves_other_state_alone(package, devices, width):
+    model = parse(
+        """(float[1,6,3] cache, float[1,2,3] new, int64[1] at, float[n] h)
+            => (float[1,6,3] next_cache, int64[1] next_at, float[n] next_h) {
+            next_cache = TensorScatter(cache, new, at) next_at = Add(at, two) next_h = Neg(h) }""",
+        opset=24,
+        two=[2],
+    )
+    session, device = start(devices, model), package.tensor_device()
+    first = {"cache": draw(1, 6, 3), "at": np.int64([3]), "h": draw(width)}
+    state = {name: put(value, device) for name, value in first.items()}
+    inputs = state | {"new": put(draw(1, 2, 3), device)}
+    outputs = {f"next_{name}": value for name, value in state.items()}
+    run_bound(session, device, inputs, outputs)
+    with pytest.raises(Exception, match="capacity of 6"):
+        run_bound(session, device, inputs, outputs)
+    assert state["at"].numpy() == [5]
+    np.testing.assert_array_equal(state["h"].numpy(), -first["h"])

@@ -1,6 +1,7 @@
 // Attention and rotary embeddings, as the layers that a backend would match in any export.
 #include "adapters/onnx/operators/operator.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
@@ -73,13 +74,21 @@ static bool gives_scores(const OpContext *node)
 static Size keys_in_use(OpContext *node, Size keys)
 {
     const Value *lengths = input(node, KEY_LENGTHS);
-    if (!lengths || !lengths->data || lengths->type != ONNX_INT64 || gives_scores(node))
-        return keys;
+    if (!lengths || !lengths->data || lengths->type != ONNX_INT64) return keys;
+    Size least = fixed(0), most = fixed(0);
+    for (int64_t i = 0; i < clf_tensor_elements(&lengths->info); i++) {
+        Size length = number_size(node->symbols, ONNX_INT64, element_of(lengths, i));
+        least = size_minimum(node->symbols, least, length);
+        most = size_maximum(node->symbols, most, length);
+    }
+    if (size_less(node->symbols, least, fixed(0)) || size_less(node->symbols, keys, most))
+        arena_escape(node->values->arena, CLF_OUT_OF_RANGE,
+                     "nonpad_kv_seqlen is %" PRId64
+                     ", which is not from 0 to the capacity of %" PRId64,
+                     least.value < 0 ? least.value : most.value, keys.value);
+    if (gives_scores(node)) return keys;
     // An extent of 0 or 1 would need a plan of its own.
-    Size longest = fixed(2);
-    for (int64_t i = 0; i < clf_tensor_elements(&lengths->info); i++)
-        longest = size_maximum(node->symbols, longest,
-                               number_size(node->symbols, ONNX_INT64, element_of(lengths, i)));
+    Size longest = size_maximum(node->symbols, fixed(2), most);
     return size_extent(node->symbols, size_minimum(node->symbols, longest, keys));
 }
 
