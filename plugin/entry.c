@@ -11,6 +11,7 @@
 static const void *get_extension(const char *name)
 {
     static const clf_plan_extension plan = {sizeof plan, workload_describe};
+    static const clf_warming_extension warming = {sizeof warming, workload_warm};
     static const clf_profiling_extension profiling = {sizeof profiling, execution_profile};
     static const clf_tuning_extension tuning = {sizeof tuning, execution_tune};
     static const clf_opencl_extension opencl = {sizeof opencl, backend_create_on_context,
@@ -21,6 +22,7 @@ static const void *get_extension(const char *name)
     } extensions[] = {
         {CLF_EXTENSION_DEVICES, &devices_extension},
         {CLF_EXTENSION_PLAN, &plan},
+        {CLF_EXTENSION_WARMING, &warming},
         {CLF_EXTENSION_PROFILING, &profiling},
         {CLF_EXTENSION_TUNING, &tuning},
         {CLF_EXTENSION_OPENCL, &opencl},

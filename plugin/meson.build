@@ -85,6 +85,7 @@ plugin_backend = static_library(
     'backend/scratch.c',
     'backend/support.c',
     'search/tuning.c',
+    'workload/warming.c',
     'backend/weight_store.c',
     'workload/weights.c',
     'workload/workload.c',

@@ -75,8 +75,8 @@ clf_status dispatch_update(Dispatch *dispatch, const Code *code, const Operands 
     return CLF_OK;
 }
 
-clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *code,
-                           const Operands *operands, clf_error *error)
+static clf_status create_kernel(Dispatch *dispatch, cl_program program, const Code *code,
+                                clf_error *error)
 {
     *dispatch = (Dispatch){.global_size = {1, 1, 1},
                            .local_size = {(size_t)code->group_size, 1, 1},
@@ -84,8 +84,30 @@ clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *c
     if (!dispatch->settings) return FAIL_OUT_OF_MEMORY(error);
     cl_int result;
     dispatch->kernel = clCreateKernel(program, code->name, &result);
-    TRY(driver_status(result, "clCreateKernel", error));
+    return driver_status(result, "clCreateKernel", error);
+}
+
+clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *code,
+                           const Operands *operands, clf_error *error)
+{
+    TRY(create_kernel(dispatch, program, code, error));
     return dispatch_update(dispatch, code, operands, error);
+}
+
+clf_status dispatch_create_idle(Dispatch *dispatch, cl_program program, const Code *code,
+                                clf_error *error)
+{
+    TRY(create_kernel(dispatch, program, code, error));
+    dispatch->global_size[0] = dispatch->local_size[0];
+    dispatch->global_size[1] = 2;
+    cl_uint parameter = 0;
+    for (size_t i = 0; i < code->arguments.count; i++) {
+        const Argument *argument = &code->arguments.items[i];
+        TRY(set_argument(dispatch, parameter, argument->kind, (Setting){false}, (Setting){true},
+                         error));
+        parameter += argument_parameters(argument);
+    }
+    return CLF_OK;
 }
 
 void dispatch_release(Dispatch *dispatch)

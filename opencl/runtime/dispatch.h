@@ -27,6 +27,10 @@ typedef struct {
 // Release it after a failure too.
 clf_status dispatch_create(Dispatch *dispatch, cl_program program, const Code *code,
                            const Operands *operands, clf_error *error);
+// A launch of a CPU's kernel that does nothing, and has no memory. What tells the kernel so is a
+// second row of work-groups. Each row has one, and may be given more.
+clf_status dispatch_create_idle(Dispatch *dispatch, cl_program program, const Code *code,
+                                clf_error *error);
 // For later launches of the same code: sets the grid, and those arguments that differ.
 clf_status dispatch_update(Dispatch *dispatch, const Code *code, const Operands *operands,
                            clf_error *error);

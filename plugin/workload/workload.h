@@ -28,6 +28,7 @@ clf_status workloads_optimize_subgraph(clf_backend *backend, const clf_graph *gr
                                        const uint32_t *layers, uint32_t layer_count,
                                        const clf_optimization **out_optimization, clf_error *error);
 clf_status workload_prepare(clf_workload *workload, clf_error *error);
+clf_status workload_warm(const clf_workload *workload, clf_error *error);
 clf_status workload_can_resize(const clf_workload *workload, const int64_t *values, uint32_t count,
                                clf_error *reason);
 // The same, and it leaves the values of the plan's own symbols.

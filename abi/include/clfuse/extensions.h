@@ -68,6 +68,16 @@ typedef struct clf_plan_extension {
                            clf_error *error);
 } clf_plan_extension;
 
+#define CLF_EXTENSION_WARMING "clfuse.warming"
+
+/* Since 1.1. */
+typedef struct clf_warming_extension {
+    uint32_t size;
+    /* Has the driver do now what it would leave to a prepared workload's first run, such as making
+     * machine code. It computes nothing, and needs no tensors. Any thread. */
+    clf_status (*warm)(const clf_workload *workload, clf_error *error);
+} clf_warming_extension;
+
 #define CLF_EXTENSION_PROFILING "clfuse.profiling"
 
 typedef struct clf_kernel_time {

@@ -109,15 +109,18 @@ static void write_link(Writer *writer, const char *signature, const char *body, 
 
 // PoCL compiles a kernel's body three times over, but a function that the kernel calls only once.
 // So here the kernel is a call of its link. PoCL 7.1 inlines that, puts barriers into the loops
-// that it knows all work-items to enter, and may then never finish compiling. The condition, which
-// always holds, keeps it from knowing.
+// that it knows all work-items to enter, and may then never finish compiling. The first condition,
+// which always holds, keeps it from knowing. The second fails in an idle launch
+// (runtime/dispatch.h).
 static void write_for_cpu(Writer *writer, const char *head, const char *parameters,
                           const char *body)
 {
     Code *code = writer->code;
     Text text = {.arena = writer->pool->arena};
-    text_print(&text, "%s(%s)\n{\n    if (get_local_id(0) == 0)\n        link_%s(", head,
-               parameters, code->name);
+    text_print(
+        &text,
+        "%s(%s)\n{\n    if (get_local_id(0) == 0 && get_num_groups(1) == 1)\n        link_%s(",
+        head, parameters, code->name);
     for (size_t i = 0; i < writer->parameters.count; i++) {
         const Parameter *parameter = &writer->parameters.items[i];
         text_print(&text, "%s, ", parameter->name);

@@ -29,15 +29,17 @@ static inline void give_way(uint attempts)
 #endif
 }
 
+// The team of an idle launch (runtime/dispatch.h) has no members, and no counters.
 static inline Team team_join(global int *counters, int member, int members)
 {
-    return (Team){counters, member, members};
+    return (Team){counters, member, get_num_groups(1) == 1 ? members : 0};
 }
 
 // The next of the link's `groups` for this member to run. Once there is none, it waits until all
 // have been run, moves on to the next link and returns -1.
 static __attribute__((noinline)) int team_take(Team *team, int groups)
 {
+    if (!team->members) return -1;
     global int *finished = team->counters + TEAM_FINISHED;
     for (; team->drained < team->members; team->drained++) {
         int owner = (team->member + team->drained) % team->members;
@@ -64,6 +66,7 @@ static __attribute__((noinline)) int team_take(Team *team, int groups)
 // The last to leave takes the counters back to 0.
 static inline void team_leave(const Team *team)
 {
+    if (!team->members) return;
     if (__atomic_add_fetch(team->counters + TEAM_DEPARTED, 1, __ATOMIC_ACQ_REL) == team->members)
         for (int i = 0; i < (1 + team->members) * TEAM_LINE; i++) team->counters[i] = 0;
 }
