@@ -2,13 +2,13 @@
 #ifndef CLFUSE_ADAPTERS_ONNX_DECLARED_H
 #define CLFUSE_ADAPTERS_ONNX_DECLARED_H
 
-#include "adapters/onnx/graph/graph.h"
+#include "adapters/onnx/model.h"
 #include "adapters/session/plans/walk.h"
 
 // It borrows the tensor's names.
 DeclaredInput onnx_declared_input(const OnnxTensor *tensor, bool decides_shapes);
 
-// Notes which of the declared names the graph has, for shape_ranges_check_used.
-void onnx_note_names(const OnnxGraph *graph, ShapeRanges *ranges);
+// Notes which of the declared names the model has, for shape_ranges_check_used.
+void onnx_note_names(const OnnxModel *model, ShapeRanges *ranges);
 
 #endif

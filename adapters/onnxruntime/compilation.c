@@ -152,21 +152,24 @@ static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *
                                void **out_state)
 {
     (void)context;
-    constants_trim_heap(((FusedNode *)info)->constants);
+    const FusedNode *node = (FusedNode *)info;
+    constants_trim_heap(node->constants);
     *out_state = info;
-    return NULL;
+    // Where all fused nodes lie in subgraphs, none could tell before.
+    clf_error error;
+    return to_ort(node->ort, check_range_names(node->ranges, &error), &error);
 }
 
 static void release_state(OrtNodeComputeInfo *info, void *state) { (void)info, (void)state; }
 
 clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeights *weights,
-                             ShapeRanges *ranges, const OrtGraph *graph, const OrtNode *node,
+                             SessionRanges *ranges, const OrtGraph *graph, const OrtNode *node,
                              OrtNodeComputeInfo **out_info, clf_error *error)
 {
     FusedNode *fused = malloc(sizeof *fused);
     if (!fused) return FAIL_OUT_OF_MEMORY(error);
     *fused = (FusedNode){fused_node_callbacks(), ort, .constants = &weights->constants,
-                         .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
+                         .ranges = ranges, .cpu_lock = PTHREAD_MUTEX_INITIALIZER};
     fused->info.CreateState = create_state;
     fused->info.ReleaseState = release_state;
     Compilation compilation = {
@@ -174,8 +177,7 @@ clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeig
     clf_status status = arena_run(&compilation.scratch, create_model, &compilation, error);
     ModelSource source = {compilation.view.graph.inputs.count, lower_model, log_plan, fused};
     fused->plans = plan_cache_start(session, source);
-    if (status == CLF_OK)
-        status = plan_for_ranges(fused, graph, compilation.declared_inputs, ranges, error);
+    if (status == CLF_OK) status = plan_for_ranges(fused, compilation.declared_inputs, error);
     arena_release(&compilation.scratch);
     if (status == CLF_OK)
         *out_info = &fused->info;

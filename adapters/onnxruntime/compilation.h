@@ -2,8 +2,7 @@
 #ifndef CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
 #define CLFUSE_ADAPTERS_ONNXRUNTIME_COMPILATION_H
 
-#include "adapters/onnxruntime/graph_reader.h"
-#include "adapters/session/plans/ranges.h"
+#include "adapters/onnxruntime/declared_ranges.h"
 #include "adapters/session/session.h"
 
 // What the fused nodes of one session have in common. Zeroed, it is empty.
@@ -16,7 +15,7 @@ typedef struct {
 // is built before the first run, but for the ranges. `ort`, the session and its weights outlive the
 // result.
 clf_status fused_node_create(const Ort *ort, const Session *session, SessionWeights *weights,
-                             ShapeRanges *ranges, const OrtGraph *graph, const OrtNode *node,
+                             SessionRanges *ranges, const OrtGraph *graph, const OrtNode *node,
                              OrtNodeComputeInfo **out_info, clf_error *error);
 // Accepts NULL.
 void fused_node_destroy(OrtNodeComputeInfo *info);

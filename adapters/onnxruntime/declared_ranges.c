@@ -3,15 +3,27 @@
 #include "adapters/onnx/declared.h"
 
 clf_status note_range_names(const Ort *ort, Initializers *initializers, const OrtGraph *graph,
-                            ShapeRanges *ranges, clf_error *error)
+                            SessionRanges *ranges, clf_error *error)
 {
-    if (!ranges->names.count) return CLF_OK;
+    if (!ranges->declared.names.count) return CLF_OK;
+    const OrtNode *parent;
+    TRY_ORT(ort, error, Graph_GetParentNode(graph, &parent));
+    ranges->is_in_subgraph = parent != NULL;
     Arena arena = {0};
     GraphView view;
+    OnnxModel *model = NULL;
     clf_status status = read_graph(ort, initializers, graph, GRAPH_WHOLE, &arena, &view, error);
-    if (status == CLF_OK) onnx_note_names(&view.graph, ranges);
+    if (status == CLF_OK) status = onnx_model_create(&view.graph, &model, error);
+    if (status == CLF_OK) onnx_note_names(model, &ranges->declared);
+    onnx_model_destroy(model);
     arena_release(&arena);
     return status;
+}
+
+clf_status check_range_names(const SessionRanges *ranges, clf_error *error)
+{
+    TRY_IN(shape_ranges_check_used(&ranges->declared, error), error, "option " SHAPE_RANGES_OPTION);
+    return CLF_OK;
 }
 
 // Runs are taken to leave a default as it is.
@@ -26,32 +38,27 @@ static DeclaredInput declare_input(const FusedNode *node, const OnnxTensor *tens
     return declared;
 }
 
-clf_status plan_for_ranges(FusedNode *node, const OrtGraph *graph, OnnxTensors inputs,
-                           ShapeRanges *ranges, clf_error *error)
+clf_status plan_for_ranges(FusedNode *node, OnnxTensors inputs, clf_error *error)
 {
+    ShapeRanges *ranges = &node->ranges->declared;
+    bool is_in_subgraph = node->ranges->is_in_subgraph;
     if (!ranges->names.count) return CLF_OK;
-    const OrtNode *parent;
-    TRY_ORT(node->ort, error, Graph_GetParentNode(graph, &parent));
     // ONNX Runtime passes over a failure to claim nodes, so this is the first chance to say so.
-    if (!parent)
-        TRY_IN(shape_ranges_check_used(ranges, error), error, "option " SHAPE_RANGES_OPTION);
+    if (!is_in_subgraph) TRY(check_range_names(node->ranges, error));
     DeclaredInput *declared = calloc(inputs.count + 1, sizeof *declared);
     if (!declared) return FAIL_OUT_OF_MEMORY(error);
     for (size_t i = 0; i < inputs.count; i++)
         declared[i] = declare_input(node, &inputs.items[i], i);
-    clf_status status = ranges_cover(ranges, declared, inputs.count, error);
-    bool is_covered = status == CLF_OK;
-    if (is_covered) status = walk_ranges(ranges, declared, &node->plans, error);
-    free(declared);
-
-    if (status == CLF_OK) return CLF_OK;
+    clf_error gap = {""};
+    clf_status status = CLF_OK;
     // A branch need not be valid at shapes that never take it.
-    if (is_covered && !(parent && status == CLF_INVALID_ARGUMENT)) {
-        error_prefix(error, "option " SHAPE_RANGES_OPTION);
-        return status;
-    }
-    ort_log(node->ort, ORT_LOGGING_LEVEL_WARNING,
-            "the node that gives \"%s\" may build kernels during runs: %s",
-            onnx_model_graph(node->model)->outputs.items[0].name, error->message);
+    if (ranges_cover(ranges, declared, inputs.count, &gap) == CLF_OK)
+        status = walk_ranges(ranges, declared, &node->plans, is_in_subgraph ? &gap : NULL, error);
+    free(declared);
+    TRY_IN(status, error, "option " SHAPE_RANGES_OPTION);
+    if (*gap.message)
+        ort_log(node->ort, ORT_LOGGING_LEVEL_WARNING,
+                "the node that gives \"%s\" may build kernels during runs: %s",
+                onnx_model_graph(node->model)->outputs.items[0].name, gap.message);
     return CLF_OK;
 }

@@ -8,13 +8,21 @@
 
 #define SHAPE_RANGES_OPTION "shape_ranges"
 
+typedef struct SessionRanges {
+    ShapeRanges declared;
+    // Of the graph that was offered last. The groups that are then compiled do not show a parent.
+    bool is_in_subgraph;
+} SessionRanges;
+
 // For each graph that ONNX Runtime offers. The model's own comes after its subgraphs.
 clf_status note_range_names(const Ort *ort, Initializers *initializers, const OrtGraph *graph,
-                            ShapeRanges *ranges, clf_error *error);
+                            SessionRanges *ranges, clf_error *error);
+
+// Fails if no graph has had one of the ranges' names.
+clf_status check_range_names(const SessionRanges *ranges, clf_error *error);
 
 // `inputs` are the node's model's, with their declared shapes. It only warns where they have
-// extents that the ranges do not name, and fails if no graph has had one of the ranges' names.
-clf_status plan_for_ranges(FusedNode *node, const OrtGraph *graph, OnnxTensors inputs,
-                           ShapeRanges *ranges, clf_error *error);
+// extents that the ranges do not name, and where a subgraph is invalid.
+clf_status plan_for_ranges(FusedNode *node, OnnxTensors inputs, clf_error *error);
 
 #endif

@@ -14,7 +14,8 @@ typedef struct {
     OrtNodeComputeInfo info; // first, so that a pointer to it is one to the whole
     const Ort *ort;
     Arena arena;
-    Constants *constants; // the session's
+    Constants *constants;         // the session's
+    struct SessionRanges *ranges; // the same
     OnnxModel *model;
     PlanCache plans;
     size_t *positions;    // of the model's inputs among the node's

@@ -13,7 +13,7 @@ typedef struct {
     Session session;
     SessionWeights weights;
     OrtKernelRegistry *kernels; // NULL without device tensors
-    ShapeRanges ranges;
+    SessionRanges ranges;
 } Provider;
 
 static const char *get_name(const OrtEp *ep)
@@ -118,7 +118,8 @@ static clf_status open_session(Provider *provider, const clf_plugin *plugin, con
         clf_option option = {keys[i] + strlen(prefix), values[i]};
         if (strcmp(option.key, SHAPE_RANGES_OPTION) != 0)
             options[config.option_count++] = option;
-        else if ((status = shape_ranges_parse(option.value, &provider->ranges, error)) != CLF_OK)
+        else if ((status = shape_ranges_parse(option.value, &provider->ranges.declared, error)) !=
+                 CLF_OK)
             error_prefix(error, "option " SHAPE_RANGES_OPTION);
     }
     AddressSpace *space = ort->tensors ? &ort->tensors->space : NULL;
@@ -163,7 +164,7 @@ void provider_destroy(OrtEp *ep)
     if (!provider) return;
     provider->ort.ep_api->ReleaseKernelRegistry(provider->kernels);
     session_close(&provider->session);
-    shape_ranges_release(&provider->ranges);
+    shape_ranges_release(&provider->ranges.declared);
     constants_release(&provider->weights.constants);
     initializers_release(&provider->ort, &provider->weights.initializers);
     provider->ort.api->ReleaseSessionOptions(provider->ort.options);

@@ -25,6 +25,19 @@ void executable_release(Executable *executable)
     placement_release(&executable->placement);
 }
 
+clf_status executable_warm(const Executable *executable, clf_error *error)
+{
+    const Placement *placement = &executable->placement;
+    for (size_t i = 0; i < placement->steps.count; i++) {
+        const Step *step = &placement->steps.items[i];
+        const clf_warming_extension *warming =
+            step->backend->api->get_extension(CLF_EXTENSION_WARMING);
+        clf_status status = warming ? warming->warm(step->workload, error) : CLF_OK;
+        TRY(session_blame(placement->session, step->backend, status, error));
+    }
+    return CLF_OK;
+}
+
 bool executable_serves(const Executable *executable, const int64_t *values, uint32_t count)
 {
     const Placement *placement = &executable->placement;

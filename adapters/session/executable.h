@@ -21,6 +21,9 @@ clf_status executable_create(const Session *session, const clf_graph *graph,
 // loan. Accepts a zeroed Executable.
 void executable_release(Executable *executable);
 
+// Has the backends do now what their drivers would leave to the first run.
+clf_status executable_warm(const Executable *executable, clf_error *error);
+
 // Here and below, symbol i of the graph has the value values[i], and a count of 0 stands for the
 // graph's own example. It builds nothing, and any thread may ask.
 bool executable_serves(const Executable *executable, const int64_t *values, uint32_t count);
@@ -32,8 +35,9 @@ clf_status executable_borrow(Executable *executable, const int64_t *values, uint
 // Accepts NULL.
 void executable_return(Executor *executor);
 
-// A whole run: see executor_start. On one backend it waits for the device once, and allocates
-// nothing unless the worker's memory must grow.
+// A whole run: see executor_start. On one backend it waits for the device once, or twice if an
+// Update's graph overwrites other state too. It allocates nothing unless the worker's memory must
+// grow.
 clf_status executable_run(Executable *executable, const int64_t *values, uint32_t count,
                           const RunInput *inputs, OutputAllocator allocate, void *context,
                           clf_error *error);

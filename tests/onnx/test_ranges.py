@@ -82,12 +82,13 @@ def test_single_values_give_one_plan(importer):
         ("batch=1,", "'' is not NAME=VALUE"),
         ("batch=1,batch=2", "'batch' is declared twice"),
         ("batch=4:2", "'batch': the range is empty"),
-        ("batch=1:4:0", "the range is empty"),
+        ("batch=1:4:0", "the step must be at least 1"),
         ("batch=-1:4", "a range is LOW:HIGH"),
         ("batch=1:2:3:4", "a range is LOW:HIGH"),
         ("batch=1:99999999999", "a range is LOW:HIGH"),
         ("total=past+length", "'past' is neither a whole number"),
         ("batch=1,lenght=1:4", "the model has no open extent named 'lenght'"),
+        ("lenght=1", "open extents are: 'batch', 'length', 'past', 'total'"),
         ("batch=1,length=1:4,past=0:4", "no range is declared for mask[1], named total"),
         ("batch=1,length=1:4,past=0:4,total=past+1", 'at length=4, past=4: Mul "y"'),
         ("batch=1:9999,length=1:9999,past=0:9999,total=past+length", "more than 1048576 trials"),
@@ -98,8 +99,21 @@ def test_bad_ranges_are_refused(importer, ranges, words):
     assert words in result.stderr
 
 
-def test_the_plans_have_a_limit(importer):
+def test_elements_that_decide_no_shape_have_no_range(importer):
+    path = importer.save(parse("(int64[2] ids) => (y) { y = Neg(ids) }"))
+    result = importer.start(path, {"ids": np.int64([1, 2])}, "--shape-ranges", "ids=3", status=1)
+    assert "named 'ids', nor such an input whose elements decide a shape" in result.stderr
+
+
+def test_ranges_may_need_a_plan_for_each_size(importer):
+    """The walk goes downwards, keeps its first plans, and ends among the landmarks."""
     model = parse('(float[1,n] x) => (y) { y = Resize<mode="cubic">(x, , , to) }', to=[1, 5])
-    feeds = {"x": draw(1, 2)}
-    result = importer.start(importer.save(model), feeds, "--shape-ranges", "n=2:999", status=1)
-    assert "more than 256 plans" in result.stderr
+    feeds = [{"x": draw(1, n)} for n in [3000, 2745, 2700, 128, 100]]
+    assert new_plans(importer, model, feeds, "n=2:3000") == [False, False, True, False, True]
+
+
+def test_the_plans_have_a_limit(importer):
+    text = '(float[a,b,c,d] x) => (y) { y = Resize<mode="cubic">(x, , , to) }'
+    path, ranges = importer.save(parse(text, to=[1] * 4)), "a=2:40,b=2:40,c=2:40,d=2:40"
+    result = importer.start(path, {"x": draw(2, 2, 2, 2)}, "--shape-ranges", ranges, status=1)
+    assert "more than 4096 plans, as an operator" in result.stderr

@@ -65,3 +65,45 @@ def test_a_node_with_other_extents_says_so_once(devices, capfd):
 def test_bad_ranges_fail_the_session(devices, ranges, words):
     with pytest.raises(Exception, match=words):
         start(devices, JOINED, ranges)
+
+
+BRANCHES = parse(
+    """(float[n] x, float[p] past, bool c) => (float[?] y) {
+        y = If<then_branch = t() => (float[?] a) { a = Add(x, past) },
+               else_branch = e() => (float[?] b) { b = Neg(x) }>(c) }"""
+)
+
+
+def test_a_branch_is_planned_where_it_is_valid(devices, capfd):
+    session = start(devices, BRANCHES, "n=2:3,p=2:3", whole=False)
+    assert "may build kernels during runs: at n=2, p=3: Add" in capfd.readouterr().err
+    for n, p, c in [(3, 3, True), (2, 2, True), (2, 3, False)]:
+        check(session, BRANCHES, {"x": draw(n), "past": draw(p), "c": np.array(c)})
+    assert "made a plan" not in capfd.readouterr().err
+
+
+def test_a_model_of_branches_refuses_an_unknown_name(devices, capfd):
+    with pytest.raises(Exception, match=r"state|no open extent") as failure:
+        start(devices, BRANCHES, "n=2,p=2,q=2", whole=False)
+    assert "no open extent named 'q'" in str(failure.value) + capfd.readouterr().err
+
+
+COUNT_COMPILED = """
+import sys, pathlib, numpy, onnxruntime_ep_clfuse
+from tests.models.provider import open_session
+folder = pathlib.Path(sys.argv[1])
+options = {"shape_ranges": "n=4:5", "cache_dir": "off"}
+session = open_session(onnxruntime_ep_clfuse.register(), folder / "model.onnx", options)
+print(len(list(folder.rglob("*.so"))))
+for n in 4, 5:
+    assert numpy.allclose(session.run(None, {"x": numpy.ones((n, 8), "f")})[0], 1 / n)
+print(len(list(folder.rglob("*.so"))))
+"""
+
+
+def test_pocl_compiles_nothing_at_a_first_launch(python, tmp_path):
+    model = parse("(float[n,8] x) => (y) { s = Softmax<axis=1>(x) y = Softmax<axis=0>(s) }")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    variables = {"POCL_CACHE_DIR": tmp_path, "POCL_WORK_GROUP_SPECIALIZATION": 1}
+    before, after = python("-c", COUNT_COMPILED, tmp_path, **variables).stdout.split()
+    assert before == after != "0"

@@ -12,6 +12,12 @@
 // Past this, evicted plans are forgotten. The earliest stay, as their marks differ from today's.
 enum { MAX_EVICTED_BYTES = 16 << 20 };
 
+typedef enum {
+    FOR_RUN,
+    FOR_KEEPING,  // it is never evicted
+    FOR_PROGRAMS, // it may be; and the plan that it evicts has had no run, so needs no recipe
+} PlanPurpose;
+
 typedef struct Loan {
     PlanLoan lent; // first, so that a pointer to it is one to the whole
     struct CachedPlan *plan;
@@ -192,8 +198,9 @@ static CachedPlan *make_room(PlanCache *cache)
 
 // The plan serves the run. The one that makes room goes only now, so that weights which the two
 // share stay on the device.
-static Loan *insert(PlanCache *cache, CachedPlan *plan)
+static Loan *insert(PlanCache *cache, CachedPlan *plan, PlanPurpose purpose)
 {
+    plan->is_kept = purpose == FOR_KEEPING;
     pthread_mutex_lock(&cache->lock);
     CachedPlan **link = &cache->plans;
     while (*link && (*link)->age < plan->age) link = &(*link)->next;
@@ -203,7 +210,7 @@ static Loan *insert(PlanCache *cache, CachedPlan *plan)
     CachedPlan *evicted = make_room(cache);
     pthread_mutex_unlock(&cache->lock);
     if (evicted) {
-        remember(cache, evicted);
+        if (purpose == FOR_RUN) remember(cache, evicted);
         let_go(cache, evicted, NULL);
     }
     return loan;
@@ -254,7 +261,7 @@ static Loan *make_again(PlanCache *cache, const RunInput *inputs)
         *link = evicted->next;
         cache->evicted_bytes -= evicted_size(evicted->recipe, &evicted->symbols);
         recipe_release(evicted->recipe);
-        return insert(cache, plan);
+        return insert(cache, plan, FOR_RUN);
     }
     return NULL;
 }
@@ -269,8 +276,8 @@ static clf_status next_recipe(const PlanCache *cache, const RunInput *inputs, Re
                          error);
 }
 
-static clf_status make_plan(PlanCache *cache, const RunInput *inputs, bool is_kept, Loan **out_loan,
-                            clf_error *error)
+static clf_status make_plan(PlanCache *cache, const RunInput *inputs, PlanPurpose purpose,
+                            Loan **out_loan, clf_error *error)
 {
     Recipe *recipe;
     CachedPlan *plan = NULL;
@@ -287,8 +294,7 @@ static clf_status make_plan(PlanCache *cache, const RunInput *inputs, bool is_ke
     recipe_release(cache->latest);
     cache->latest = recipe;
     cache->made++;
-    plan->is_kept = is_kept;
-    *out_loan = insert(cache, plan);
+    *out_loan = insert(cache, plan, purpose);
     return CLF_OK;
 }
 
@@ -302,7 +308,7 @@ clf_status plan_cache_acquire(PlanCache *cache, const RunInput *inputs, PlanLoan
         // Another thread may have made it while this one waited.
         loan = find(cache, inputs);
         if (!loan) loan = make_again(cache, inputs);
-        if (!loan) status = make_plan(cache, inputs, false, &loan, error);
+        if (!loan) status = make_plan(cache, inputs, FOR_RUN, &loan, error);
         pthread_mutex_unlock(&cache->planning);
     }
     *out_loan = loan ? &loan->lent : NULL;
@@ -318,14 +324,19 @@ clf_status plan_cache_expect(PlanCache *cache, const RunInput *inputs, clf_error
     return CLF_OK;
 }
 
-clf_status plan_cache_prepare(PlanCache *cache, const RunInput *inputs, clf_error *error)
+clf_status plan_cache_prepare(PlanCache *cache, const RunInput *inputs, bool keeps,
+                              clf_error *error)
 {
     // A walk's next step mostly has the plan of its last, and which plan serves does not matter.
     CachedPlan *last = cache->plans;
     while (last && last->last_used != cache->clock) last = last->next;
     if (last && serves(last, inputs)) return CLF_OK;
     Loan *loan = find(cache, inputs);
-    if (!loan) TRY(make_plan(cache, inputs, true, &loan, error));
+    clf_status status = CLF_OK;
+    if (!loan) {
+        TRY(make_plan(cache, inputs, keeps ? FOR_KEEPING : FOR_PROGRAMS, &loan, error));
+        status = executable_warm(loan->lent.executable, error);
+    }
     plan_cache_release(cache, &loan->lent);
-    return CLF_OK;
+    return status;
 }

@@ -55,8 +55,10 @@ clf_status plan_cache_acquire(PlanCache *cache, const RunInput *inputs, PlanLoan
 void plan_cache_release(PlanCache *cache, PlanLoan *loan);
 
 // Before any run, from one thread. The first notes what varies as a run would, but makes no plan.
-// The second makes a plan unless one serves; it is never evicted, and does not count to the limit.
+// The second makes a plan unless one serves, and leaves its first run nothing to build. If `keeps`,
+// it is never evicted, and does not count to the limit.
 clf_status plan_cache_expect(PlanCache *cache, const RunInput *inputs, clf_error *error);
-clf_status plan_cache_prepare(PlanCache *cache, const RunInput *inputs, clf_error *error);
+clf_status plan_cache_prepare(PlanCache *cache, const RunInput *inputs, bool keeps,
+                              clf_error *error);
 
 #endif

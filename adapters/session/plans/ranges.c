@@ -66,7 +66,8 @@ static clf_status read_range(ShapeRanges *ranges, char *text, RangeName *name, c
                         "a range is LOW:HIGH or LOW:HIGH:STEP, in whole numbers up to %d",
                         MAX_NUMBER);
     int64_t low = numbers[0], high = numbers[1], step = numbers[2];
-    if (low > high || !step) return FAIL(error, CLF_INVALID_ARGUMENT, "the range is empty");
+    if (!step) return FAIL(error, CLF_INVALID_ARGUMENT, "the step must be at least 1");
+    if (low > high) return FAIL(error, CLF_INVALID_ARGUMENT, "the range is empty");
     if (ranges->count == MAX_RANGES)
         return FAIL(error, CLF_INVALID_ARGUMENT, "there are more than %d ranges", MAX_RANGES);
     name->sum.times[ranges->count] = 1;
@@ -145,12 +146,26 @@ bool shape_ranges_of_elements(ShapeRanges *ranges, const char *tensor, RangeSum 
     return look_up(ranges, tensor, false, out_sum);
 }
 
+void shape_ranges_offer(ShapeRanges *ranges, const char *tensor, uint32_t axis, const char *extent)
+{
+    char entry[128], *list = ranges->offered;
+    if (extent && *extent)
+        snprintf(entry, sizeof entry, "'%.100s'", extent);
+    else
+        snprintf(entry, sizeof entry, "'%.100s[%u]'", tensor, axis);
+    size_t length = strlen(list);
+    if (!strstr(list, entry))
+        snprintf(list + length, sizeof ranges->offered - length, "%s%s", length ? ", " : "", entry);
+}
+
 clf_status shape_ranges_check_used(const ShapeRanges *ranges, clf_error *error)
 {
     for (size_t i = 0; i < ranges->names.count; i++)
         if (!ranges->names.items[i].is_used)
-            return FAIL(error, CLF_INVALID_ARGUMENT, "the model has no open extent named '%.100s'",
-                        ranges->names.items[i].name);
+            return FAIL(error, CLF_INVALID_ARGUMENT,
+                        "the model has no open extent named '%.100s', nor such an input whose "
+                        "elements decide a shape; its inputs' open extents are: %s",
+                        ranges->names.items[i].name, *ranges->offered ? ranges->offered : "none");
     return CLF_OK;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     Range ranges[MAX_RANGES];
     size_t count;
     ARRAY(RangeName) names;
+    char offered[600]; // the model's own names, for a message
     Arena arena;
 } ShapeRanges;
 
@@ -42,6 +43,8 @@ void shape_ranges_release(ShapeRanges *ranges);
 bool shape_ranges_of_extent(ShapeRanges *ranges, const char *tensor, uint32_t axis,
                             const char *extent, RangeSum *out_sum);
 bool shape_ranges_of_elements(ShapeRanges *ranges, const char *tensor, RangeSum *out_sum);
+// Notes an open extent of one of the model's inputs, for the next function's message.
+void shape_ranges_offer(ShapeRanges *ranges, const char *tensor, uint32_t axis, const char *extent);
 // Fails if a name has not been asked for, and is in no sum.
 clf_status shape_ranges_check_used(const ShapeRanges *ranges, clf_error *error);
 

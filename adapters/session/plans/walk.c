@@ -1,5 +1,8 @@
 // Few combinations are all tried. Of more, each value of each range is tried with every combination
 // of the others' landmarks: their ends, and the powers of two, where backends change kernels.
+//
+// Some operators need a plan for each size. Such plans share their programs, so only the first are
+// kept, and once very many have been made the walk goes on with the landmarks alone.
 #include "adapters/session/plans/walk.h"
 
 #include "base/numbers.h"
@@ -10,7 +13,9 @@
 enum {
     MAX_TRIED_IN_FULL = 1 << 16,
     MAX_STOPS = 1 << 20,
-    MAX_PLANS = 256,
+    MAX_KEPT_PLANS = 256,
+    MANY_LOWERINGS = 1024,
+    MAX_LOWERINGS = 4096,
     MAX_LANDMARKS = 72,
     MAX_DECLARED_ELEMENTS = 1024
 };
@@ -30,6 +35,8 @@ typedef struct {
     ShapeRanges *ranges;
     const DeclaredInput *declared;
     PlanCache *cache;
+    clf_error *first_invalid; // NULL if invalid shapes end the walk
+    size_t invalid_count;
     Arena arena;
     InputSums *sums;
     RunInput *inputs;
@@ -178,11 +185,17 @@ static clf_status stop_here(RangeWalk *walk, clf_error *error)
         if (range_sum_at(&name->sum, walk->values) > name->most) return CLF_OK;
     }
     TRY(fill_inputs(walk, error));
-    TRY_IN(plan_cache_prepare(walk->cache, walk->inputs, error), error, "%s", describe_stop(walk));
-    if (walk->cache->made <= MAX_PLANS) return CLF_OK;
-    return FAIL(error, CLF_INVALID_ARGUMENT,
-                "the ranges need more than %d plans: narrow them, or give them steps", MAX_PLANS);
+    bool keeps = walk->cache->made < MAX_KEPT_PLANS;
+    clf_status status = plan_cache_prepare(walk->cache, walk->inputs, keeps, error);
+    if (status == CLF_OK) return CLF_OK;
+    error_prefix(error, "%s", describe_stop(walk));
+    bool is_invalid = status == CLF_INVALID_ARGUMENT || status == CLF_OUT_OF_RANGE;
+    if (!is_invalid || !walk->first_invalid) return status;
+    if (!walk->invalid_count++) *walk->first_invalid = *error;
+    return CLF_OK;
 }
+
+static size_t lowerings(const RangeWalk *walk) { return walk->cache->made + walk->invalid_count; }
 
 // `full` has a bit for each range that takes all its values, and not only its landmarks.
 static int64_t values_in_pass(const RangeWalk *walk, uint32_t full, size_t range)
@@ -200,10 +213,11 @@ static int64_t stops_in_pass(const RangeWalk *walk, uint32_t full)
     return stops;
 }
 
-// It goes downwards. Small extents are often equal by chance, which makes for narrow plans.
-static clf_status make_pass(RangeWalk *walk, uint32_t full, clf_error *error)
+// It goes downwards. Small extents are often equal by chance, which makes for narrow plans. It ends
+// early once the walk has made more than `limit` lowerings.
+static clf_status make_pass(RangeWalk *walk, uint32_t full, size_t limit, clf_error *error)
 {
-    for (int64_t stop = stops_in_pass(walk, full); stop-- > 0;) {
+    for (int64_t stop = stops_in_pass(walk, full); stop-- > 0 && lowerings(walk) <= limit;) {
         int64_t rest = stop;
         for (size_t i = 0; i < walk->ranges->count; i++) {
             const Range *range = &walk->ranges->ranges[i];
@@ -230,16 +244,21 @@ static clf_status take_walk(void *context, clf_error *error)
                     "the ranges need more than %d trials: narrow them, or give them steps",
                     MAX_STOPS);
     TRY(show_what_varies(walk, error));
-    if (in_full) return make_pass(walk, walk->moving, error);
-    for (uint32_t left = walk->moving; left; left &= left - 1)
-        TRY(make_pass(walk, left & -left, error));
-    return CLF_OK;
+    if (in_full) TRY(make_pass(walk, walk->moving, MANY_LOWERINGS, error));
+    for (uint32_t left = in_full ? 0 : walk->moving; left; left &= left - 1)
+        TRY(make_pass(walk, left & -left, MANY_LOWERINGS, error));
+    if (lowerings(walk) > MANY_LOWERINGS) TRY(make_pass(walk, 0, MAX_LOWERINGS, error));
+    if (lowerings(walk) <= MAX_LOWERINGS || walk->invalid_count) return CLF_OK;
+    return FAIL(error, CLF_INVALID_ARGUMENT,
+                "the ranges need more than %d plans, as an operator such as a cubic Resize needs "
+                "one for each size: narrow them, or give them steps",
+                MAX_LOWERINGS);
 }
 
 clf_status walk_ranges(ShapeRanges *ranges, const DeclaredInput *inputs, PlanCache *cache,
-                       clf_error *error)
+                       clf_error *first_invalid, clf_error *error)
 {
-    RangeWalk walk = {ranges, inputs, cache};
+    RangeWalk walk = {ranges, inputs, cache, first_invalid};
     clf_status status = arena_run(&walk.arena, take_walk, &walk, error);
     arena_release(&walk.arena);
     return status;

@@ -17,8 +17,9 @@ typedef struct {
 // Fails, with the first thing that is missing, unless the ranges say all that plans depend on.
 clf_status ranges_cover(ShapeRanges *ranges, const DeclaredInput *inputs, size_t count,
                         clf_error *reason);
-// The ranges cover the inputs, and the cache has had no run.
+// The ranges cover the inputs, and the cache has had no run. Shapes at which the model is invalid
+// fail the walk, unless `first_invalid` is given: it then gets the first such message, if any.
 clf_status walk_ranges(ShapeRanges *ranges, const DeclaredInput *inputs, PlanCache *cache,
-                       clf_error *error);
+                       clf_error *first_invalid, clf_error *error);
 
 #endif

@@ -259,6 +259,7 @@ static void note_placement(void *context, const Placement *placement)
 static clf_status start_plans(Job *job, clf_error *error)
 {
     if (!job->session.backend_count) TRY(job_open_backends(job, error));
+    TRY(watch_mappings(job->declared->files, error));
     ModelSource source = {job->declared->inputs.count, lower_model, note_placement, job};
     if (!job->plans.session) job->plans = plan_cache_start(&job->session, source);
     return CLF_OK;
@@ -267,7 +268,7 @@ static clf_status start_plans(Job *job, clf_error *error)
 static clf_status plan_for_ranges(Job *job, ShapeRanges *ranges, clf_error *error)
 {
     TRY(shape_ranges_parse(job->arguments->shape_ranges, ranges, error));
-    onnx_note_names(job->declared, ranges);
+    onnx_note_names(job->model, ranges);
     TRY(shape_ranges_check_used(ranges, error));
     OnnxTensors tensors = job->declared->inputs;
     DeclaredInput *inputs = ARENA_NEW(&job->arena, DeclaredInput, tensors.count + 1);
@@ -275,7 +276,7 @@ static clf_status plan_for_ranges(Job *job, ShapeRanges *ranges, clf_error *erro
     for (size_t i = 0; i < tensors.count; i++)
         inputs[i] = onnx_declared_input(&tensors.items[i], onnx_model_reads_input(job->model, i));
     TRY(ranges_cover(ranges, inputs, tensors.count, error));
-    return walk_ranges(ranges, inputs, &job->plans, error);
+    return walk_ranges(ranges, inputs, &job->plans, NULL, error);
 }
 
 clf_status job_prepare_ranges(Job *job, clf_error *error)
