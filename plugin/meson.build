@@ -21,6 +21,8 @@ lower_sources = files(
 # Tensor graphs to plans.
 pass_sources = files(
   'blocks/formats.c',
+  'blocks/planes.c',
+  'blocks/tables.c',
   'graph/graph.c',
   'graph/key_ranges.c',
   'graph/attention.c',

@@ -4,15 +4,31 @@
 
 #include "base/numbers.h"
 
+enum { FEW_LOADS = 8 };
+
+static size_t load_count(Writer *writer, const Store *store)
+{
+    ExprList loads = {0};
+    expr_collect(writer->pool, store->value, OP_LOAD, &loads);
+    return loads.count;
+}
+
 // A model's weights are packed by maps that differ only in their sizes. With those as arguments, a
 // CPU driver has a few kernels to compile instead of dozens. OpenCL promises 128 arguments.
 static void share_source(Writer *writer, const Kernel *kernel)
 {
-    enum { FEW_LOADS = 8, SPARE_ARGUMENTS = 64 };
+    enum { SPARE_ARGUMENTS = 64 };
     if (!kernel->runs_once || !target_is_cpu(writer->target) || kernel->stores.count > 1) return;
-    ExprList loads = {0};
-    expr_collect(writer->pool, kernel->stores.items[0].value, OP_LOAD, &loads);
-    if (loads.count <= FEW_LOADS) writer->spare_arguments = SPARE_ARGUMENTS;
+    if (load_count(writer, kernel->stores.items) <= FEW_LOADS)
+        writer->spare_arguments = SPARE_ARGUMENTS;
+}
+
+// A word of quantised weights is put together from many bytes, which a vector would load lane by
+// lane. That only takes longer to compile.
+static bool assembles_words(Writer *writer, const Kernel *kernel)
+{
+    return kernel->runs_once && kernel->stores.items->storage == CLF_TYPE_INT32 &&
+           load_count(writer, kernel->stores.items) > 1;
 }
 
 void write_map(Writer *writer, const Kernel *kernel)
@@ -21,7 +37,7 @@ void write_map(Writer *writer, const Kernel *kernel)
     const Axes *axes = &kernel->outer;
     const Store *first = &kernel->stores.items[0];
     share_source(writer, kernel);
-    int widest = widest_vector(writer, kernel);
+    int widest = assembles_words(writer, kernel) ? 1 : widest_vector(writer, kernel);
     int width = contiguous_width(writer, axes, first->mask, first->address, widest);
     int ragged = axes->count
                      ? ragged_width(writer, axes_last(axes), first->mask, first->address, widest)

@@ -117,6 +117,10 @@ typedef struct {
     Expr left, right;
     ProductTypes types;
     bool right_is_packed; // as packing_for() says, and padded with zeros
+    // Not 0 if the right is decoded from planes (packing.h), of about so many bits an element. The
+    // planes' columns and inner axis are then the product's own.
+    int right_bits;
+    bool may_round_left; // to bytes; the right is then one OP_DEQUANTIZE
     // Its rows are the queries, and its one axis of columns is the values' channels.
     Attention attention;
     bool runs_once; // so that building it takes longer than running it

@@ -13,6 +13,16 @@ WeightPacking packing_for(const Target *target, ProductTypes types)
     return (WeightPacking){target->has.local_memory ? GROUP_COLUMNS : 8, CHUNK_HALVES};
 }
 
+// A CPU's vector holds a word of each column. A GPU's work-item loads up to 16 bytes of one column,
+// and eight neighbours a whole line of the cache.
+PlanePacking plane_packing(const Target *target, int strip_words)
+{
+    enum { GPU_PANEL = 8, LONGEST_RUN = 4 };
+    if (target_is_cpu(target))
+        return (PlanePacking){packing_for(target, float_product(CLF_TYPE_FLOAT32)).panel, 1};
+    return (PlanePacking){GPU_PANEL, (int)min_of(max_of(strip_words, 1), LONGEST_RUN)};
+}
+
 Expr swizzled_chunk(ExprPool *pool, Expr line, Expr chunk, int line_chunks)
 {
     Expr key =

@@ -26,6 +26,20 @@ void packed_coordinates(ExprPool *pool, WeightPacking packing, Expr column, Expr
 void unpacked_coordinates(ExprPool *pool, WeightPacking packing, const Expr *coordinates,
                           Expr *out_column, Expr *out_inner);
 
+// Quantised weights stay so. Each of their fields is a plane of ints, which lies as
+// [column / panel][word / run][column % panel][word % run], with words along the inner axis.
+//
+// A strip is so many neighbours on that axis. It has one or two scales, and is what an integer dot
+// product takes at a time.
+enum { STRIP = 32, STRIP_QUADS = STRIP / CODES_IN_WORD };
+
+typedef struct {
+    int panel, run;
+} PlanePacking;
+
+// For a plane of which a strip takes so many words; 0 if less than one.
+PlanePacking plane_packing(const Target *target, int strip_words);
+
 // Where a chunk lies in a line of 2, 4 or 8, in the pattern that wgmma's descriptors name.
 Expr swizzled_chunk(ExprPool *pool, Expr line, Expr chunk, int line_chunks);
 // Of each 16 x 8 block of a tensor core's sums, a work-item holds two neighbouring lines. This

@@ -2,11 +2,12 @@
 
 #include "base/numbers.h"
 
+#include <limits.h>
 #include <string.h>
 
 const char *atom_name(AtomKind atom)
 {
-    static const char *const names[ATOM_COUNT] = {"vector", "fma", "mma", "wgmma"};
+    static const char *const names[ATOM_COUNT] = {"vector", "fma", "mma", "wgmma", "dot"};
     return names[atom];
 }
 
@@ -45,14 +46,22 @@ int tiling_pitch(const Tiling *tiling)
 static int64_t stream_sums(const Tiling *tiling)
 {
     int64_t row = (int64_t)tiling->slices * tiling->columns;
-    if (tiling->atom != ATOM_VECTOR) return row * tiling->rows;
+    if (tiling->atom != ATOM_VECTOR || tiling->unit_columns == 1) return row * tiling->rows;
     return row + row / tiling->unit_columns * tiling->rows;
+}
+
+// The dot atom's: for each strip its bytes, a step and up to two totals.
+static int64_t rounded_left_bytes(const Tiling *tiling)
+{
+    int64_t strips = (int64_t)tiling->rows * tiling->stages * tiling->depth / STRIP;
+    return tiling->atom == ATOM_DOT ? strips * (STRIP + 3 * (int64_t)sizeof(float)) : 0;
 }
 
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types)
 {
-    if (tiling->streamed) return stream_sums(tiling) * element_size(types.sum);
-    if (tiling->atom == ATOM_VECTOR) return 0;
+    if (tiling->streamed)
+        return stream_sums(tiling) * element_size(types.sum) + rounded_left_bytes(tiling);
+    if (tiling->atom == ATOM_VECTOR || tiling->atom == ATOM_DOT) return 0;
     int64_t elements = (int64_t)tiling->stages * tiling->depth * tiling_pitch(tiling);
     int64_t partial_sums = (int64_t)(tiling->slices - 1) * tiling->rows * tiling->columns;
     return max_of(elements * element_size(tiling_element(tiling, types)),
@@ -68,11 +77,13 @@ int tiling_panels_abreast(const Tiling *tiling, int64_t divisor)
     return panels;
 }
 
-int tiling_stream_registers(const Tiling *tiling, ProductTypes types)
+int tiling_stream_registers(const Tiling *tiling, ProductTypes types, int right_bits)
 {
     enum { OTHERS = 32, WORD_BYTES = 4, WARP = 32, WARP_LINES = 8 };
     int places = tiling->depth / tiling->slices;
-    int right = places * tiling->unit_columns * element_size(types.right) / WORD_BYTES;
+    int bits = right_bits ? right_bits : CHAR_BIT * element_size(types.right);
+    int right = places * tiling->unit_columns * bits / CHAR_BIT / WORD_BYTES;
+    if (tiling->unit_columns == 1) return OTHERS + right + STRIP_QUADS + 2 * tiling->rows;
     if (tiling->atom == ATOM_VECTOR)
         return OTHERS + right + places + tiling->rows * (tiling->unit_columns + 2);
     int left =

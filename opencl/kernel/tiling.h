@@ -39,6 +39,7 @@ int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);
 enum { MOST_PANELS_ABREAST = 6 };
 int tiling_panels_abreast(const Tiling *tiling, int64_t divisor);
 // About how many a work-item of a streamed tiling needs to have a whole step's loads in flight.
-int tiling_stream_registers(const Tiling *tiling, ProductTypes types);
+// `right_bits` is the Kernel's.
+int tiling_stream_registers(const Tiling *tiling, ProductTypes types, int right_bits);
 
 #endif

@@ -13,6 +13,7 @@ typedef enum {
     ATOM_FMA,    // nor here: 32 work-items, as 4 x 8, multiply from local memory
     ATOM_MMA,    // NVIDIA's mma.sync
     ATOM_WGMMA,  // NVIDIA's wgmma
+    ATOM_DOT,    // integer dot products of four bytes, for quantised weights
     ATOM_COUNT
 } AtomKind;
 

@@ -144,9 +144,16 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
                            target->family->item_registers);
     costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
 
+    // Not fitted: a chunk of eight takes about 20 instructions to decode and store.
+    const double decoded_element = 0.035, decoded_latency = 5;
     double fetch = 0;
     for (int side = 0; side < 2; side++) {
         double elements = (double)(side ? tiling->columns : tiling->rows) * tiling->depth;
+        if (side && problem->right_bits) {
+            fetch += elements * decoded_element;
+            costs.copy_latency += elements * decoded_latency;
+            continue;
+        }
         double each = weights->copy + (!side && problem->is_masked) * weights->masked_copy;
         fetch += elements * (problem->is_gathered[side] ? weights->gathered_element
                                                         : size * weights->fetched_byte);

@@ -36,6 +36,19 @@ static int even_sizes(int64_t count, int64_t most, int out_sizes[SIZES])
     return found;
 }
 
+// Steps are long, so that each panel's weights are one long read. A tile is one unit of rows.
+enum { MOST_DOT_ROWS = 8 };
+static size_t dot_tilings(const Problem *problem, int panel, Tiling *out_tilings)
+{
+    enum { MOST_UNIT_ROWS = 4, MOST_STRIPS = 128, MOST_PANELS = 64 };
+    int rows = (int)even_part(max_of(problem->rows, 1), MOST_UNIT_ROWS), panels[SIZES];
+    int depth = STRIP * (int)even_part(problem->depth / STRIP, MOST_STRIPS);
+    int count = even_sizes(ceil_divide(max_of(problem->columns, 1), panel), MOST_PANELS, panels);
+    for (int i = 0; i < count; i++)
+        out_tilings[i] = (Tiling){ATOM_DOT, rows, panels[i] * panel, depth, rows, panel, 1, 1, 1};
+    return (size_t)count;
+}
+
 size_t cache_tilings(const Target *target, const Problem *problem,
                      Tiling out_tilings[MAX_CACHE_TILINGS])
 {
@@ -43,7 +56,9 @@ size_t cache_tilings(const Target *target, const Problem *problem,
     enum { MOST_WEIGHTS = 48 * 1024, MOST_SUMS = 32 * 1024 };
     enum { MOST_COLUMNS = 512, MOST_UNITS = 64 };
     int panel = packing_for(target, problem_types(problem)).panel,
-        depth = step_depth(problem, panel / 2);
+        depth = step_depth(problem, problem->right_bits ? STRIP : panel / 2);
+    if (problem->may_round_left && problem->rows <= MOST_DOT_ROWS)
+        return dot_tilings(problem, panel, out_tilings);
     int panels[SIZES], units[SIZES];
     int widths = even_sizes(ceil_divide(max_of(problem->columns, 1), panel),
                             min_of(MOST_WEIGHTS / depth, MOST_COLUMNS) / panel, panels);
@@ -67,6 +82,7 @@ size_t cache_tilings(const Target *target, const Problem *problem,
 
 double cache_cycles(const Target *target, const Problem *problem, const Tiling *tiling)
 {
+    const double decoding = 2; // for a vector of weights
     const double fma_latency = 4.5, bytes_per_cycle = 16, unit_overhead = 30, tile_overhead = 1000;
     double row_tiles = (double)ceil_divide(problem->rows, tiling->rows),
            column_tiles = (double)ceil_divide(problem->columns, tiling->columns);
@@ -83,7 +99,7 @@ double cache_cycles(const Target *target, const Problem *problem, const Tiling *
     double copies = rows * (problem->is_gathered[0] ? 2
                             : problem->is_masked    ? 2 / width
                                                     : 0) +
-                    columns * problem->is_gathered[1];
+                    columns * (problem->right_bits ? decoding / width : problem->is_gathered[1]);
     double streaming = (rows + columns) * sizeof(float) / bytes_per_cycle;
     double each = (double)problem->depth * (products + copies + streaming) +
                   rows * unit_overhead / 2 + tile_overhead;

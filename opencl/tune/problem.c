@@ -48,6 +48,8 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
         .right_type = kernel->types.right == kernel->types.left ? 0 : kernel->types.right,
         .sum_type = kernel->types.sum == CLF_TYPE_FLOAT32 ? 0 : kernel->types.sum,
         .has_statistics = kernel->result_count > 1,
+        .right_bits = kernel->right_bits,
+        .may_round_left = kernel->may_round_left,
         .most_rows = axes_extent(pool, &kernel->rows)->high,
     };
     measure_epilogue(pool, kernel, &problem);

@@ -21,6 +21,8 @@ typedef struct {
     // 0 if the right has the left's type, and for sums in fp32, as in older tuning files.
     clf_data_type right_type, sum_type;
     bool has_statistics; // see Kernel; only a streamed tiling computes them
+    int right_bits;      // see Kernel, for both
+    bool may_round_left;
     // Of the size class. A tiling serves any number, so tuning files do not tell problems apart by
     // it.
     int64_t most_rows;

@@ -87,12 +87,11 @@ static Expr read_bits(Graph *graph, const Node *bytes, const Expr *at, const Bit
                      (1 << places->width) - 1);
 }
 
-Expr read_field(Graph *graph, const Node *bytes, clf_block_format format, FieldRole role,
-                const Expr *at)
+Expr read_field(Graph *graph, const Decoding *decoding, const BlockField *field, const Expr *at)
 {
     ExprPool *pool = graph->pool;
-    const BlockField *field = &formats[format].fields[role];
-    clf_block_size size = clf_block_format_size(format);
+    const Node *bytes = decoding->bytes;
+    clf_block_size size = clf_block_format_size(decoding->format);
     Expr start[MAX_AXES];
     int last = bytes->shape.rank - 1;
     memcpy(start, at, (size_t)last * sizeof(Expr));
@@ -163,4 +162,19 @@ Expr decode_fields(ExprPool *pool, const BlockFormat *format, const Expr *bits, 
                                LEVEL_ZERO, scale, offset);
     return expr_dequantize(pool, bits[FIELD_CODE], place, (uint32_t)fields[FIELD_CODE].zero, scale,
                            offset);
+}
+
+Node *graph_decode(Graph *graph, const Shape *shape, Decoding decoding)
+{
+    ExprPool *pool = graph->pool;
+    const BlockFormat *format = block_format(decoding.format);
+    Expr at[MAX_AXES], bits[FIELD_COUNT] = {0};
+    graph_axes(graph, shape, at);
+    for (FieldRole role = 0; role < FIELD_COUNT; role++)
+        if (format->fields[role].span)
+            bits[role] = read_field(graph, &decoding, &format->fields[role], at);
+    Node *node = graph_map(graph, CLF_TYPE_FLOAT32, shape,
+                           decode_fields(pool, format, bits, expr_index(pool, 0)));
+    node->decoding = arena_copy(pool->arena, &decoding, 1, sizeof decoding);
+    return node;
 }

@@ -57,10 +57,11 @@ static inline int field_width(const BlockField *field)
 
 // The bits of the entry that an element has, in a tensor whose last axis is blocks. `at` are the
 // element's coordinates. A signed entry has its zero added, so that no later step sees a sign.
-Expr read_field(Graph *graph, const Node *bytes, clf_block_format format, FieldRole role,
-                const Expr *at);
+Expr read_field(Graph *graph, const Decoding *decoding, const BlockField *field, const Expr *at);
 // An element, from the bits of each field that the format has. The code's int may hold four codes,
 // a byte each, of which `place` picks one.
 Expr decode_fields(ExprPool *pool, const BlockFormat *format, const Expr *bits, Expr place);
+// A map of this shape that decodes a tensor of bytes.
+Node *graph_decode(Graph *graph, const Shape *shape, Decoding decoding);
 
 #endif

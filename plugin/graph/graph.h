@@ -55,6 +55,13 @@ typedef struct {
     Node *base; // the parent's earlier contents, which are stored first; NULL if they are there
 } Scatter;
 
+// What a map's body was made from, so that a pass can decode the same bytes in another way.
+typedef struct {
+    Node *bytes; // whose last axis is whole blocks
+    clf_block_format format;
+    bool is_coarse; // see clf_blocks_descriptor
+} Decoding;
+
 struct Node {
     NodeKind kind;
     uint32_t id;
@@ -73,16 +80,21 @@ struct Node {
     int axis;                 // of a concat; of attention, its channels
     NodeList operands;        // a concat's pieces; for other nodes graph_sort fills it
     Scatter *scatter;
-    bool is_update; // of a concat: its one piece has its place already
+    bool is_update;           // of a concat: its one piece has its place already
+    const Decoding *decoding; // of a map whose body decodes blocks
 
     // Set by passes.
     const Node *continues; // of an output: the input whose elements its buffer starts with
     bool must_be_stored;
     bool decides; // its last bit may change a comparison or a whole number
     bool right_is_packed;
-    Node *parent;       // the outermost concat that it is stored as a part of
-    const Expr *origin; // the coordinates there of its first element
-    NodeList absorbed;  // whose formulas became part of its own
+    bool is_table;       // see blocks/tables.h
+    bool is_coarse;      // a contraction may round, as clf_blocks_descriptor says
+    int right_bits;      // see Kernel
+    uint64_t batch_axes; // of a contraction: variables that are no columns, whatever the left uses
+    Node *parent;        // the outermost concat that it is stored as a part of
+    const Expr *origin;  // the coordinates there of its first element
+    NodeList absorbed;   // whose formulas became part of its own
 
     // Filled by graph_sort.
     NodeList consumers;

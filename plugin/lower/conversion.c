@@ -61,16 +61,10 @@ Node *lower_dequantize(const Layer *layer)
 
 Node *lower_decode_blocks(const Layer *layer)
 {
-    clf_block_format id = layer->descriptor.blocks.format;
-    const BlockFormat *format = block_format(id);
+    const clf_blocks_descriptor *blocks = &layer->descriptor.blocks;
     Shape shape = output_shape(layer);
-    Expr at[MAX_AXES], bits[FIELD_COUNT] = {0};
-    graph_axes(layer->graph, &shape, at);
-    for (FieldRole role = 0; role < FIELD_COUNT; role++)
-        if (format->fields[role].span)
-            bits[role] = read_field(layer->graph, layer->inputs[0], id, role, at);
-    return output_map(layer, &shape,
-                      decode_fields(layer->pool, format, bits, expr_index(layer->pool, 0)));
+    return graph_decode(layer->graph, &shape,
+                        (Decoding){layer->inputs[0], blocks->format, blocks->coarse_products});
 }
 
 // The greatest magnitude in each block of the last axis.

@@ -98,6 +98,9 @@ static Expr member_value(Formulas *formulas, const Node *node)
         kernel->right = evaluate(formulas, node, node->right, coordinates);
         kernel->types = product_types(formulas->fusion->target, node);
         kernel->right_is_packed = node->right_is_packed;
+        kernel->right_bits = node->right_bits;
+        kernel->may_round_left =
+            node->is_coarse && node->right_bits && kernel->right->op == OP_DEQUANTIZE;
     }
     if (node->kind == NODE_ATTENTION) {
         kernel->attention = node->attention;

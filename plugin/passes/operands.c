@@ -4,6 +4,8 @@
 #include "plugin/passes/passes.h"
 
 #include "opencl/kernel/packing.h"
+#include "plugin/blocks/planes.h"
+#include "plugin/blocks/tables.h"
 
 AxisRoles axis_roles(Graph *graph, const Node *contraction)
 {
@@ -12,7 +14,9 @@ AxisRoles axis_roles(Graph *graph, const Node *contraction)
         Expr variable = graph_axis(graph, &contraction->shape, axis);
         Axes *role = &roles.rows;
         if (expr_uses(contraction->right, variable))
-            role = expr_uses(contraction->body, variable) ? &roles.batch : &roles.columns;
+            role = (contraction->body->variables | contraction->batch_axes) & variable->variables
+                       ? &roles.batch
+                       : &roles.columns;
         axes_add(role, variable);
     }
     return roles;
@@ -28,7 +32,7 @@ Axes inner_axes(Graph *graph, const Node *node)
 
 ProductTypes product_types(const Target *target, const Node *node)
 {
-    bool is_half = node->type == CLF_TYPE_FLOAT16 ||
+    bool is_half = node->type == CLF_TYPE_FLOAT16 || node->is_coarse ||
                    (target->precision == PRECISION_FP16 && !node->is_constant);
     return float_product(is_half ? CLF_TYPE_FLOAT16 : CLF_TYPE_FLOAT32);
 }
@@ -126,6 +130,8 @@ typedef struct {
 typedef struct {
     Graph *graph;
     Table by_node;
+    Table planes; // of tables of blocks, by node
+    Table halves; // copies of left operands, by node
 } PackedTables;
 
 static Expr read_behind_views(Graph *graph, Expr read)
@@ -162,9 +168,20 @@ static void note_table(PackedTables *tables, Expr weights, Expr packed)
         arena_copy(graph->pool->arena, &(PackedTable){plain, packed}, 1, sizeof(PackedTable)));
 }
 
+// From the planes if a product has them, and else from the blocks as they are.
+static Expr gather_from_blocks(const PackedTables *tables, Expr read)
+{
+    Graph *graph = tables->graph;
+    const Planes *planes = table_get(&tables->planes, &read->id, sizeof read->id);
+    if (planes) return planes_element(graph, planes, read->operands[1], read->operands[2]);
+    Bindings bindings = {{read->operands[1], read->operands[2]}};
+    return expr_substitute(graph->pool, graph_node_read(graph, read)->body, &bindings);
+}
+
 static Expr gather_from_packed(void *context, Expr read)
 {
     const PackedTables *tables = context;
+    if (table_read_by(tables->graph, read)) return gather_from_blocks(tables, read);
     const PackedTable *table = table_get(&tables->by_node, &read->id, sizeof read->id);
     if (!table || !expr_is(read->operands[0], true)) return read;
     Bindings bindings = {0};
@@ -174,6 +191,62 @@ static Expr gather_from_packed(void *context, Expr read)
         is_gather |= read->operands[i]->has_data;
     }
     return is_gather ? expr_substitute(tables->graph->pool, table->packed, &bindings) : read;
+}
+
+// The product's axis that takes a table's rows one by one, from the start of a panel, if it also
+// sums along whole rows. Else NULL.
+static Expr axis_along_panels(Graph *graph, const Target *target, const Node *node)
+{
+    ExprPool *pool = graph->pool;
+    Expr row = node->right->operands[1], inner = graph_inner_axis(graph, &node->inner, 0);
+    if (node->inner.rank != 1 || node->right->operands[2] != inner || expr_uses(row, inner) ||
+        variable_extent(inner) != graph_node_read(graph, node->right)->shape.extents[1])
+        return NULL;
+    Axes columns = axis_roles(graph, node).columns;
+    for (int i = 0; i < columns.count; i++) {
+        Expr column = columns.variables[i];
+        Expr first = expr_replace(pool, row, column, expr_index(pool, 0));
+        if (index_stride(pool, row, column) == 1 &&
+            index_divisor(first) % plane_packing(target, 0).panel == 0)
+            return column;
+    }
+    return NULL;
+}
+
+// Tensor cores take their left fastest as halves. The kernel that computes it stores those too, or
+// instead, so a residual stream keeps its floats.
+static Expr as_halves(PackedTables *tables, Expr read)
+{
+    Graph *graph = tables->graph;
+    if (read->op != OP_READ) return read;
+    Node *copy = table_get(&tables->halves, &read->id, sizeof read->id);
+    if (!copy) {
+        copy = graph_copy(graph, graph_node_read(graph, read));
+        copy->type = CLF_TYPE_FLOAT16;
+        copy->must_be_stored = true;
+        table_put(&tables->halves, &read->id, sizeof read->id, copy);
+    }
+    return graph_read(graph, copy, read->operands + 1, read->operands[0]);
+}
+
+static void prepare_block_product(Graph *graph, const Target *target, Node *node,
+                                  PackedTables *tables)
+{
+    const Node *table = graph_node_read(graph, node->right);
+    const Planes *planes = table_get(&tables->planes, &table->id, sizeof table->id);
+    if (!planes) {
+        planes = planes_make(graph, target, table);
+        table_put(&tables->planes, &table->id, sizeof table->id, planes);
+    }
+    Expr column = axis_along_panels(graph, target, node);
+    if (column) {
+        node->right_bits = planes_bits(planes);
+        node->batch_axes = ~column->variables; // so that a tile has one of a mixture's experts
+    }
+    node->right = planes_element(graph, planes, node->right->operands[1], node->right->operands[2]);
+    if (target_instruction(target, product_types(target, node), NULL) && node->is_coarse &&
+        axis_roles(graph, node).rows.count)
+        node->body = as_halves(tables, node->body);
 }
 
 static void prepare_contraction(Graph *graph, const Target *target, Node *node,
@@ -230,19 +303,24 @@ static Expr pack_filter(void *context, Expr read)
 
 void pack_operands(Graph *graph, const Target *target)
 {
-    PackedTables tables = {graph, {.arena = graph->pool->arena}};
+    Table empty = {.arena = graph->pool->arena};
+    PackedTables tables = {graph, empty, empty, empty};
     for (size_t i = 0; i < graph->order.count; i++) {
         Node *node = graph->order.items[i];
         if (node->is_constant) continue;
         graph->layer = node->layer;
-        if (node->kind == NODE_CONTRACT) prepare_contraction(graph, target, node, &tables);
+        if (node->kind == NODE_CONTRACT && table_read_by(graph, node->right))
+            prepare_block_product(graph, target, node, &tables);
+        else if (node->kind == NODE_CONTRACT)
+            prepare_contraction(graph, target, node, &tables);
         if (node->kind == NODE_WINDOW)
             node->body = expr_rewrite_reads(graph->pool, node->body, pack_filter,
                                             &(Filter){graph, target, node});
     }
-    for (size_t i = 0; tables.by_node.count && i < graph->order.count; i++) {
+    for (size_t i = 0; i < graph->order.count; i++) {
         Node *node = graph->order.items[i];
-        if (node->kind == NODE_MAP && !node->is_constant)
+        if (node->kind == NODE_MAP && !node->is_constant &&
+            (tables.by_node.count || table_read_by(graph, node->body)))
             node->body = expr_rewrite_reads(graph->pool, node->body, gather_from_packed, &tables);
     }
     graph_sort(graph);

@@ -1,5 +1,6 @@
 #include "plugin/passes/planner.h"
 
+#include "plugin/blocks/tables.h"
 #include "plugin/lower/lower.h"
 #include "plugin/passes/passes.h"
 
@@ -52,6 +53,7 @@ static clf_status run_passes(void *context, clf_error *error)
     const SizedShape *shapes = lower_graph(&graph, target, planning->graph);
     graph_sort(&graph);
 
+    find_tables(&graph);
     fit_extents(&graph, target);
     refine_means(&graph);
     protect_decisions(&graph);

@@ -40,7 +40,7 @@ void fit_extents(Graph *graph, const Target *target)
 void fit_tiling(ExprPool *pool, const Target *target, const Kernel *kernel, Launch *launch)
 {
     Expr rows = axes_extent(pool, &kernel->rows);
-    bool is_fitted = kernel->right_is_packed && are_fitted(target, rows);
+    bool is_fitted = (kernel->right_is_packed || kernel->right_bits) && are_fitted(target, rows);
     if (is_fitted) launch->problem.rows = round_rows_up(index_example(rows));
     launch->tiling = best_tiling(target, &launch->problem);
     if (!is_fitted) return;

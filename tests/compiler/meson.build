@@ -53,3 +53,9 @@ test(
   executable('test_scale', 'test_scale.c', dependencies: [check, test_support, plugin_compiler]),
   timeout: 120,
 )
+test(
+  'blocks',
+  executable('test_blocks', 'test_blocks.c', dependencies: [check, test_support, plugin_compiler]),
+  depends: opencl_plugin,
+  timeout: 300,
+)

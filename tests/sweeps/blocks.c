@@ -169,6 +169,7 @@ void draw_block_product(Draw *draw)
     draw->has_halves |= product.is_coarse;
     draw->float_type = CLF_TYPE_FLOAT32;
     if (one_in(draw, 6)) {
+        if (!one_in(draw, 3)) product.columns = round_up(product.columns, 32); // whole panels
         draw_experts(draw, &product);
         return;
     }

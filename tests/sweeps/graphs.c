@@ -39,7 +39,7 @@ void expect_with_epilogue(Draw *draw, uint32_t x, Accuracy accuracy)
     if (!has_epilogue) return;
     for (int64_t count = between(draw, 1, 4); count--;)
         x = RANDOM_ITEM(&draw->random, steps)(draw, x);
-    expect(draw, x, ACCURACY_CHAIN);
+    expect(draw, x, accuracy == ACCURACY_COARSE ? accuracy : ACCURACY_CHAIN);
 }
 
 // The tensors so far.

@@ -76,6 +76,18 @@ test(
   timeout: 0,
 )
 
+# The rounds above reach only the first formats of blocks.
+foreach run : [['blocks', 'cache', '16'], ['block-product', 'local', '5']]
+  test(
+    'sweep-formats-' + run[0],
+    sweep,
+    args: ['--family', run[0], '--schedule', run[1], '--first', '9', '--cases', run[2]],
+    depends: [opencl_plugin, reference_plugin],
+    suite: 'sweeps',
+    timeout: 0,
+  )
+endforeach
+
 # Attention splits its keys only on a device with many compute units, which for PoCL are threads.
 foreach run : [['local', 'fp32'], ['mma-emulated', 'fp16']]
   test(

@@ -410,7 +410,7 @@ typedef struct clf_blocks_descriptor {
     uint32_t size;
     clf_block_format format;
     /* Of a decoding. If 1, a BatchMatMul that reads it, perhaps through views and gathers, may
-     * round as ggml's backends do: both operands to halves, or the other one to blocks of Q8_0.
+     * round as ggml's backends do: both operands to halves, and the other one to blocks of Q8_0.
      * Its sums stay float32. That is what lets it use tensor cores and integer instructions. */
     uint32_t coarse_products;
 } clf_blocks_descriptor;

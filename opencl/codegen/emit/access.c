@@ -121,7 +121,7 @@ static const char *under_mask(Writer *writer, Expr mask, const char *value, cons
     return writer_format(writer, "%s ? %s : (%s)0", emit_scalar(writer, mask), value, type);
 }
 
-// An aligned vector of floats or halves, as it lies.
+// An aligned vector, as it lies.
 static const char *load_words(Writer *writer, const WriterBuffer *buffer, const char *pointer,
                               int count)
 {
@@ -158,9 +158,10 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
         value = writer_format(writer, "load%s%d(%s)", conversion, width, pointer);
     else if (conversion)
         value = writer_format(writer, "vload%s%s(0, %s)", conversion, lanes, pointer);
-    else if (buffer.is_streamed && move == MOVE_WHOLE && load->storage == CLF_TYPE_FLOAT32 &&
-             width == 4)
-        value = writer_format(writer, "as_float4(%s)", load_words(writer, &buffer, pointer, width));
+    else if (buffer.is_streamed && move == MOVE_WHOLE && width == 4 &&
+             load->storage == exact_storage(load->type))
+        value =
+            writer_format(writer, "as_%s(%s)", type, load_words(writer, &buffer, pointer, width));
     else if (width == 1)
         value = writer_format(writer, "*(%s)", pointer);
     else if (move == MOVE_WHOLE)
@@ -175,9 +176,29 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
     return under_mask(writer, mask, value, type);
 }
 
+// NULL unless the lanes are two words of codes with one scale.
+static const char *halves_of_codes(Writer *writer, Expr value, Expr lane)
+{
+    ExprPool *pool = writer->pool;
+    const Expr *parts = value->operands;
+    if (value->op != OP_DEQUANTIZE ||
+        parts[DEQUANTIZE_PLACE] != index_remainder(pool, lane, CODES_IN_WORD) ||
+        expr_uses(parts[DEQUANTIZE_SCALE], lane) || expr_uses(parts[DEQUANTIZE_OFFSET], lane))
+        return NULL;
+    const char *words[2], *scale = emit_scalar(writer, parts[DEQUANTIZE_SCALE]);
+    for (int i = 0; i < 2; i++)
+        words[i] =
+            emit_scalar(writer, at_lane(pool, parts[DEQUANTIZE_CODES], lane, i * CODES_IN_WORD));
+    writer->code->libraries |= LIBRARY_BLOCKS;
+    return writer_format(writer, "halves_of_codes(%s, %s, %u, %s, %s)", words[0], words[1],
+                         value->id, scale, emit_scalar(writer, parts[DEQUANTIZE_OFFSET]));
+}
+
 const char *emit_halves(Writer *writer, Expr value, Expr lane)
 {
     INVARIANT(writer->pool->arena, lane_width(lane) == 8);
+    const char *decoded = halves_of_codes(writer, value, lane);
+    if (decoded) return decoded;
     if (value->op != OP_LOAD || value->storage != CLF_TYPE_FLOAT16 ||
         access_kind(writer->pool, value->operands[0], value->operands[1], lane) != ACCESS_ALIGNED)
         return writer_format(writer, "pack_float8(%s)", emit_vector(writer, value, lane));

@@ -46,7 +46,8 @@ const char *emit_byte_address(Writer *writer, WriterBuffer buffer, Expr address)
 // For emit.c: a load's value, or NULL if its lanes must be loaded one by one.
 const char *emit_load(Writer *writer, Expr load, Expr lane);
 void emit_store(Writer *writer, Store store, Expr lane);
-// Eight lanes as halves, in a uint4. What lies so in memory is loaded as it is.
+// Eight lanes as halves, in a uint4. What lies so in memory is loaded as it is, and codes are
+// scaled as halves.
 const char *emit_halves(Writer *writer, Expr value, Expr lane);
 // One of library/cpu.cl's prefetches, for the address of lane 0. It need not be inside the buffer.
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
@@ -59,6 +60,10 @@ void array_store(Writer *writer, uint32_t array, Expr address, Expr value, Expr 
 
 // Call it before emitting what holds these loads (coalesce.c).
 void coalesce_loads(Writer *writer, const ExprList *loads, Expr lane);
+// Appends the scalar loads of ints that any lane of the value needs, and that the list lacks.
+void collect_words(ExprPool *pool, Expr value, Expr lane, ExprList *words);
+// Loads them all now, in aligned vectors where they fill one.
+void emit_words(Writer *writer, const ExprList *words);
 
 // One place at which a kernel's stores happen. Where its mask is false, nothing is read or stored.
 typedef struct {

@@ -1,14 +1,42 @@
-// For quantised numbers: floats from their bits, and words that hold four codes of a byte each.
+// For quantised numbers: floats and their bits, and words that hold four codes of a byte each.
+//
+//   look_up          replaces each code, which is below 16, with that byte of a table of four words.
+//   dot              adds to a sum the products of four unsigned codes and four signed bytes.
+//   small_dot        is the same for codes below 128.
+//   halves_of_codes  gives scale * (code - zero) + offset for eight codes, with all as halves.
 
-// look_up replaces each code, which is below 16, with that byte of a table of four words.
+#define LEVEL(code) ((((code) & 8) != 0 ? (((code) & 4) != 0 ? d : c) : (((code) & 4) != 0 ? b : a)) >> (((code) & 3) << 3) & 255)
+#define BYTE_PRODUCT(shift) ((codes >> shift & 255) * (bytes << (24 - shift) >> 24))
+#define PORTABLE_CODES(type)                                                                       \
+    static inline type look_up_##type(type codes, type a, type b, type c, type d)                  \
+    {                                                                                              \
+        return LEVEL(codes) | LEVEL(codes >> 8) << 8 | LEVEL(codes >> 16) << 16 | LEVEL(codes >> 24) << 24; \
+    }                                                                                              \
+    static inline type dot_##type(type codes, type bytes, type sum)                                \
+    {                                                                                              \
+        return sum + BYTE_PRODUCT(0) + BYTE_PRODUCT(8) + BYTE_PRODUCT(16) + BYTE_PRODUCT(24);      \
+    }                                                                                              \
+    static inline type small_dot_##type(type codes, type bytes, type sum) { return dot_##type(codes, bytes, sum); }
+
+#define DOT_BY_HALVES(name, type, part)                                                            \
+    static inline type name##_##type(type codes, type bytes, type sum)                             \
+    {                                                                                              \
+        return (type)(name##_##part(codes.lo, bytes.lo, sum.lo), name##_##part(codes.hi, bytes.hi, sum.hi)); \
+    }
+#define CODES_BY_HALVES(type, part)                                                                \
+    DOT_BY_HALVES(dot, type, part)                                                                 \
+    DOT_BY_HALVES(small_dot, type, part)                                                           \
+    static inline type look_up_##type(type codes, type a, type b, type c, type d)                  \
+    {                                                                                              \
+        return (type)(look_up_##part(codes.lo, a.lo, b.lo, c.lo, d.lo), look_up_##part(codes.hi, a.hi, b.hi, c.hi, d.hi)); \
+    }
+
 #ifdef HAS_PTX
 static inline uint pick_bytes(uint low, uint high, uint nibbles)
 {
     asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(nibbles));
     return low;
 }
-
-static inline float from_half_bits_float(int bits) { return unpack_float2(bits).lo; }
 
 // An instruction picks among eight bytes. So both halves of the table are read, and a code's fourth
 // bit picks between them.
@@ -18,47 +46,119 @@ static inline int look_up_int(int codes, int a, int b, int c, int d)
     return pick_bytes(pick_bytes(a, b, places), pick_bytes(c, d, places), 0x3210 | (nibbles >> 1 & 0x4444));
 }
 
-#define BY_HALVES(lanes, part)                                                                     \
-    static inline float##lanes from_half_bits_float##lanes(int##lanes bits)                        \
-    {                                                                                              \
-        return (float##lanes)(from_half_bits_float##part(bits.lo), from_half_bits_float##part(bits.hi)); \
-    }                                                                                              \
-    static inline int##lanes look_up_int##lanes(int##lanes codes, int##lanes a, int##lanes b, int##lanes c, int##lanes d) \
-    {                                                                                              \
-        return (int##lanes)(look_up_int##part(codes.lo, a.lo, b.lo, c.lo, d.lo), look_up_int##part(codes.hi, a.hi, b.hi, c.hi, d.hi)); \
-    }
+static inline int dot_int(int codes, int bytes, int sum)
+{
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(codes), "r"(bytes));
+    return sum;
+}
+static inline int small_dot_int(int codes, int bytes, int sum) { return dot_int(codes, bytes, sum); }
 
-BY_HALVES(2, )
-BY_HALVES(4, 2)
-BY_HALVES(8, 4)
-BY_HALVES(16, 8)
-#define PORTABLE_FUNCTIONS(lanes)
+CODES_BY_HALVES(int2, int)
+CODES_BY_HALVES(int4, int2)
+CODES_BY_HALVES(int8, int4)
+
+// A byte under 0x64 is the half 1024 + that byte, so no code needs a conversion.
+static inline uint scaled_pair(int codes, uint nibbles, int zero, uint scale, uint offset)
+{
+    uint pair = pick_bytes(codes, 0x64, nibbles);
+    asm("{sub.f16x2 %0, %0, %1; fma.rn.f16x2 %0, %0, %2, %3;}" : "+r"(pair) : "r"((0x6400 + zero) * 0x10001), "r"(scale), "r"(offset));
+    return pair;
+}
+
+static inline uint4 halves_of_codes(int first, int second, int zero, float scale, float offset)
+{
+    uint scales = pack_float2(scale), offsets = pack_float2(offset);
+    return (uint4)(scaled_pair(first, 0x4140, zero, scales, offsets), scaled_pair(first, 0x4342, zero, scales, offsets),
+                   scaled_pair(second, 0x4140, zero, scales, offsets), scaled_pair(second, 0x4342, zero, scales, offsets));
+}
+
+static inline float from_half_bits_float(int bits) { return unpack_float2(bits).lo; }
 #else
-#define LEVEL(code) ((((code) & 8) != 0 ? (((code) & 4) != 0 ? d : c) : (((code) & 4) != 0 ? b : a)) >> (((code) & 3) << 3) & 255)
-#define PORTABLE_FUNCTIONS(lanes)                                                                  \
-    static inline float##lanes from_half_bits_float##lanes(int##lanes bits)                        \
-    {                                                                                              \
-        ushort##lanes halves = convert_ushort##lanes(bits);                                        \
-        return vload_half##lanes(0, (private const half *)&halves);                                \
-    }                                                                                              \
-    static inline int##lanes look_up_int##lanes(int##lanes codes, int##lanes a, int##lanes b, int##lanes c, int##lanes d) \
-    {                                                                                              \
-        return LEVEL(codes) | LEVEL(codes >> 8) << 8 | LEVEL(codes >> 16) << 16 | LEVEL(codes >> 24) << 24; \
-    }
+PORTABLE_CODES(int)
+PORTABLE_CODES(int2)
+PORTABLE_CODES(int4)
+
+#ifdef __AVX2__
+typedef char Bytes __attribute__((vector_size(32)));
+typedef short Shorts __attribute__((vector_size(32)));
+#define AVX2(name, type, a, b) __builtin_astype(__builtin_ia32_##name##256(__builtin_astype(a, type), __builtin_astype(b, type)), int8)
+
+static inline int8 add_pairs(int8 a, int8 b) { return AVX2(pmaddwd, Shorts, a, b); }
+
+static inline int8 look_up_int8(int8 codes, int8 a, int8 b, int8 c, int8 d)
+{
+    int4 table = (int4)(a.s0, b.s0, c.s0, d.s0);
+    return AVX2(pshufb, Bytes, (int8)(table, table), codes);
+}
+
+// The instruction for bytes saturates at 16 bits, which two products of small codes stay within.
+static inline int8 small_dot_int8(int8 codes, int8 bytes, int8 sum)
+{
+    return sum + add_pairs(AVX2(pmaddubsw, Bytes, codes, bytes), 0x10001);
+}
+
+static inline int8 dot_int8(int8 codes, int8 bytes, int8 sum)
+{
+    return sum + add_pairs(codes & 0xff00ff, as_int8(as_short16(bytes) << 8 >> 8)) +
+           add_pairs(as_int8(as_ushort16(codes) >> 8), as_int8(as_short16(bytes) >> 8));
+}
+#else
+PORTABLE_CODES(int8)
 #endif
 
+static inline uint4 halves_of_codes(int first, int second, int zero, float scale, float offset)
+{
+    uint4 words;
+    private half *halves = (private half *)&words;
+    vstore_half2((float2)(scale, offset), 0, halves);
+    float8 codes = convert_float8(as_uchar8((int2)(first, second))) - (float)zero;
+    vstore_half8(codes * vload_half(0, halves) + vload_half(1, halves), 0, halves);
+    return words;
+}
+
+static inline float from_half_bits_float(int bits) { return vload_half(0, (private const half *)&bits); }
+#endif
+CODES_BY_HALVES(int16, int8)
+
 #define BIT_FUNCTIONS(lanes)                                                                       \
-    PORTABLE_FUNCTIONS(lanes)                                                                      \
     static inline float##lanes from_bits_float##lanes(int##lanes bits) { return as_float##lanes(bits); } \
+    static inline int##lanes bits_int##lanes(float##lanes x) { return as_int##lanes(x); }          \
     static inline int##lanes half_bits_int##lanes(float##lanes x)                                  \
     {                                                                                              \
         ushort##lanes bits;                                                                        \
         vstore_half##lanes(x, 0, (private half *)&bits);                                           \
         return convert_int##lanes(bits);                                                           \
     }
+#define VECTOR_FUNCTIONS(lanes)                                                                    \
+    BIT_FUNCTIONS(lanes)                                                                           \
+    static inline float##lanes from_half_bits_float##lanes(int##lanes bits)                        \
+    {                                                                                              \
+        ushort##lanes halves = convert_ushort##lanes(bits);                                        \
+        return vload_half##lanes(0, (private const half *)&halves);                                \
+    }
 
 BIT_FUNCTIONS()
-BIT_FUNCTIONS(2)
-BIT_FUNCTIONS(4)
-BIT_FUNCTIONS(8)
-BIT_FUNCTIONS(16)
+VECTOR_FUNCTIONS(2)
+VECTOR_FUNCTIONS(4)
+VECTOR_FUNCTIONS(8)
+VECTOR_FUNCTIONS(16)
+
+// A CPU's form of contraction/atoms/dots.h: rounds 32 floats, and totals each `group` of the bytes.
+// Magnitudes are compared as ints, among which a NaN is the greatest.
+__attribute__((always_inline))
+static inline void round_strip(private const float *from, private int *codes, private float *step, private float *totals, int group)
+{
+    float16 low = vload16(0, from), high = vload16(1, from);
+    int16 peaks = max(as_int16(low) & INT_MAX, as_int16(high) & INT_MAX);
+    int4 few = max(max(peaks.lo.lo, peaks.lo.hi), max(peaks.hi.lo, peaks.hi.hi));
+    float peak = as_float(max(max(few.x, few.y), max(few.z, few.w))), inverse = peak > 0 ? 127 / peak : 0;
+    *step = peak / 127;
+    int sum = 0;
+    for (int i = 0; i < 2; i++) {
+        int16 bytes = as_int16((i ? high : low) * inverse + 0x1.8p23f) << 24 >> 24;
+        vstore4(as_int4(convert_char16(bytes)), i, codes);
+        int4 sums = bytes.lo.lo + bytes.lo.hi + bytes.hi.lo + bytes.hi.hi;
+        sum = (group == 32 ? sum : 0) + sums.x + sums.y + sums.z + sums.w;
+        totals[16 * i / group] = sum;
+    }
+}

@@ -3,7 +3,7 @@
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_ATOMS_STREAMED_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_ATOMS_STREAMED_H
 
-#include "opencl/codegen/contraction/product.h"
+#include "opencl/codegen/contraction/atoms/dots.h"
 
 // One work-item's part in it.
 typedef struct {
@@ -12,7 +12,8 @@ typedef struct {
     Expr slice, first_column;
     Expr member; // its place in its unit
     Fragments sums;
-    Expr *right; // one step's operands, once they are loaded
+    Expr *right;      // one step's operands, once they are loaded
+    RoundedLeft left; // of the dot atom
 } Streamer;
 
 typedef struct {
@@ -24,8 +25,11 @@ typedef struct {
     void (*multiply)(Streamer *streamer, Expr start);
     // Completes `sums`. NULL if they are the registers themselves.
     void (*finish)(Streamer *streamer);
+    // Before the first multiplication, once the left can be read. It may be NULL.
+    void (*prepare)(Streamer *streamer);
 } StreamedAtom;
 
-extern const StreamedAtom streamed_vector_atom, streamed_mma_atom;
+extern const StreamedAtom streamed_vector_atom, streamed_mma_atom, streamed_strips_atom,
+    streamed_dot_atom;
 
 #endif

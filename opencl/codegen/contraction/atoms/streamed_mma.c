@@ -51,30 +51,54 @@ static void start(Streamer *s)
                4 * column_blocks(s));
 }
 
-// One of the member's chunks of a line, as four words.
-static const char *load_chunk(const Streamer *s, Side side, Expr line, Expr start, int chunk)
+// One of the member's chunks of a line. The members take chunks by turns, or with a right that is
+// decoded, whole strips.
+static Expr chunk_at(const Streamer *s, Side side, Expr line, Expr start, int chunk)
 {
     const Contraction *c = s->c;
     ExprPool *pool = c->pool;
-    int lanes = instruction_of(s)->lanes_in_row;
-    Expr lane = writer_lane(c->writer, CHUNK_HALVES);
-    Expr at = index_join(pool, s->slice, chunks_of(s), expr_index(pool, chunk));
+    int lanes = instruction_of(s)->lanes_in_row,
+        run = c->kernel->right_bits ? STRIP / CHUNK_HALVES : 1;
+    Expr at = index_join(pool, s->slice, chunks_of(s) / run, expr_index(pool, chunk / run));
     at = index_join(pool, at, lanes, index_remainder(pool, s->member, lanes));
-    at = expr_add(pool, start, index_join(pool, at, CHUNK_HALVES, lane));
-    return write_declaration(c->writer, "uint4", side == LEFT ? "left" : "right",
-                             emit_halves(c->writer, operand_at(c, side, line, at), lane));
+    at = index_join(pool, at, run, expr_index(pool, chunk % run));
+    at = index_join(pool, at, CHUNK_HALVES, writer_lane(c->writer, CHUNK_HALVES));
+    return operand_at(c, side, line, expr_add(pool, start, at));
 }
 
+// As four words.
+static const char *load_chunk(const Streamer *s, Side side, Expr line, Expr start, int chunk)
+{
+    Writer *writer = s->c->writer;
+    return write_declaration(writer, "uint4", side == LEFT ? "left" : "right",
+                             emit_halves(writer, chunk_at(s, side, line, start, chunk),
+                                         writer_lane(writer, CHUNK_HALVES)));
+}
+
+static Expr column_in(const Streamer *s, int block)
+{
+    return index_offset(s->c->pool, line_of(s), (int64_t)block * instruction_of(s)->columns);
+}
+
+static void take_right(Streamer *s, Expr start, int chunk, int block)
+{
+    s->right[chunk * column_blocks(s) + block] = expr_register(
+        s->c->pool, TYPE_INT, load_chunk(s, RIGHT, column_in(s, block), start, chunk), NULL);
+}
+
+// What is to be decoded stays as it lies, in fewer registers, until it is multiplied.
 static void load_right(Streamer *s, Expr start)
 {
-    ExprPool *pool = s->c->pool;
+    const Contraction *c = s->c;
+    ExprList words = {0};
     for (int block = 0; block < column_blocks(s); block++)
-        for (int chunk = 0; chunk < chunks_of(s); chunk++) {
-            Expr column =
-                index_offset(pool, line_of(s), (int64_t)block * instruction_of(s)->columns);
-            s->right[chunk * column_blocks(s) + block] =
-                expr_register(pool, TYPE_INT, load_chunk(s, RIGHT, column, start, chunk), NULL);
-        }
+        for (int chunk = 0; chunk < chunks_of(s); chunk++)
+            if (c->kernel->right_bits)
+                collect_words(c->pool, chunk_at(s, RIGHT, column_in(s, block), start, chunk),
+                              writer_lane(c->writer, CHUNK_HALVES), &words);
+            else
+                take_right(s, start, chunk, block);
+    emit_words(c->writer, &words);
 }
 
 // The twin's instruction holds barriers, and PoCL is slow to compile many of those. So it gets a
@@ -106,6 +130,8 @@ static void multiply(Streamer *s, Expr start)
         const char *upper = load_chunk(s, LEFT, row, start, chunk), *lower = upper;
         if (c->tiling->rows > LOWER_ROWS)
             lower = load_chunk(s, LEFT, index_offset(c->pool, row, LOWER_ROWS), start, chunk);
+        for (int block = 0; c->kernel->right_bits && block < column_blocks(s); block++)
+            take_right(s, start, chunk, block);
         write_instructions(s, upper, lower, s->right + (size_t)(chunk * column_blocks(s)));
     }
 }

@@ -14,6 +14,7 @@ enum { MOST_PLACES_IN_TURN = 4 };
 // the loop takes several places of the inner axis, or several panels.
 static int places_in_turn(const CacheBlock *block)
 {
+    if (block->c->kernel->right_bits && !block->copies[RIGHT]) return block_decoded_places(block);
     int count = block->panels > 1 ? 1 : MOST_PLACES_IN_TURN;
     while (index_divisor(block->own_depth) % count || block->c->tiling->depth % count) count--;
     return count;
@@ -58,16 +59,38 @@ static void write_products(const CacheBlock *block, const VectorAtom *atoms, Exp
     write_close(writer);
 }
 
+static void write_dots(const CacheBlock *block, const VectorAtom *atom, Expr panel)
+{
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    emit_scalar(c->writer, index_ceil_divide(pool, block->own_depth, STRIP));
+    write_line(c->writer, "#pragma unroll 1");
+    Expr strip = block_loop(block, "strip", c->tiling->depth, block->own_depth, STRIP);
+    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
+        Expr column = expr_add(pool, panel, vector_atom_column(atom, j)), right[STRIP_QUADS];
+        for (int64_t i = 0; i < STRIP_QUADS; i++)
+            right[i] =
+                block_staged(block, RIGHT, column, index_offset(pool, strip, i * CODES_IN_WORD));
+        for (int row = 0; row < atom->rows; row++) {
+            Expr first = index_offset(pool, strip, row * block->rounded.span),
+                 sum = atom->sums[row][j];
+            Expr product = strip_product(c, &block->rounded, first, right);
+            emit_assignment(c->writer, sum, expr_add(pool, sum, product), atom->lane);
+        }
+    }
+    write_close(c->writer);
+}
+
 static void multiply_unit(const CacheBlock *block)
 {
     const Contraction *c = block->c;
     Expr panel = block_loop(block, "panel", c->tiling->columns, block->own_columns,
                             block->panels * c->tiling->unit_columns);
-    VectorAtom atoms[MOST_PANELS_ABREAST];
+    VectorAtom atoms[MOST_PANELS_ABREAST] = {0};
     for (int i = 0; i < block->panels; i++) prefetch_results(block, panel_beside(block, panel, i));
     for (int i = 0; i < block->panels; i++)
         atoms[i] = start_sums(block, panel_beside(block, panel, i));
-    write_products(block, atoms, panel);
+    (c->tiling->atom == ATOM_DOT ? write_dots : write_products)(block, atoms, panel);
     for (int i = 0; i < block->panels; i++)
         keep_sums(block, panel_beside(block, panel, i), &atoms[i]);
     write_close(c->writer);
@@ -101,6 +124,7 @@ void stage_in_cache(const Contraction *c)
                                  index_scale(pool, c->row_tile, block.units), block.units);
     block.unit = block_loop(&block, "unit", block.units, own_units, 1);
     if (block.copies[LEFT]) copy_left(&block);
+    if (tiling->atom == ATOM_DOT) round_left(&block);
     multiply_unit(&block);
     store_unit(&block);
 }

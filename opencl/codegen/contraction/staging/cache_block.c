@@ -47,3 +47,11 @@ Bindings block_point(const CacheBlock *block, Expr row, Expr column)
     bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, column));
     return bindings;
 }
+
+int block_decoded_places(const CacheBlock *block)
+{
+    enum { MOST = 8 };
+    int64_t both =
+        greatest_common_divisor(index_divisor(block->own_depth), block->c->tiling->depth);
+    return (int)greatest_common_divisor(both, MOST);
+}

@@ -3,6 +3,7 @@
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
 
+#include "opencl/codegen/contraction/atoms/dots.h"
 #include "opencl/codegen/contraction/atoms/vector.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     VectorAtom atom;
     uint32_t sums, residues; // what the sums have rounded away; 0 unless the steps are many
     uint32_t copies[2];      // 0 for an operand that is read in place
+    RoundedLeft rounded;     // for the dot atom
     int units;               // of a whole tile
     int panels;              // that a unit multiplies abreast
     Expr first_column, own_columns;
@@ -28,11 +30,15 @@ Bindings block_point(const CacheBlock *block, Expr row, Expr column);
 // An operand at a row of the unit or a column of the tile. The loops keep within the matrices, or a
 // packed one's padding, so it needs no mask.
 Expr block_operand(const CacheBlock *block, Side side, Expr index, Expr inner);
+// How many places of a decoded right to take at a time, so that they share their words and scales.
+int block_decoded_places(const CacheBlock *block);
 
 void declare_copies(CacheBlock *block);
 // The unit's part of the step, and the tile's.
 void copy_left(const CacheBlock *block);
 void copy_right(const CacheBlock *block);
+// Fills `rounded` from the left's copy.
+void round_left(const CacheBlock *block);
 // An operand at a place in the step, from its copy if it has one.
 Expr block_staged(const CacheBlock *block, Side side, Expr index, Expr inner);
 

@@ -19,7 +19,10 @@ static bool is_read_in_place(const CacheBlock *block, Side side)
 {
     const Contraction *c = block->c;
     Expr load = c->operands[side];
-    if (side == RIGHT) return c->kernel->right_is_packed;
+    // Weights are decoded where they are multiplied, unless several units would each do that.
+    if (side == RIGHT)
+        return c->kernel->right_is_packed || (c->kernel->right_bits && block->units == 1);
+    if (c->tiling->atom == ATOM_DOT) return false;
     return runs_along_inner(c, side) && load->storage == CLF_TYPE_FLOAT32 &&
            expr_is(load->operands[0], true) && !rows_collide(block, load->operands[1]);
 }
@@ -32,6 +35,8 @@ void declare_copies(CacheBlock *block)
     if (!is_read_in_place(block, RIGHT))
         block->copies[RIGHT] =
             private_array(c->writer, "right", c->tiling->columns, c->tiling->depth);
+    if (c->tiling->atom == ATOM_DOT)
+        block->rounded = declare_rounded_left(c, "private", block->atom.rows, c->tiling->depth);
 }
 
 // The left is copied as [row][inner], the right as [panel][inner][column].
@@ -138,16 +143,35 @@ void copy_right(const CacheBlock *block)
     Expr lane = block->atom.lane;
     Expr columns = index_round_up(pool, block->own_columns, panel);
     Expr inner = NULL;
+    int places = c->kernel->right_bits ? block_decoded_places(block) : 1;
     if (!runs_along_inner(c, RIGHT))
-        inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
+        inner = block_loop(block, "inner", tiling->depth, block->own_depth, places);
     Expr column = expr_add(
         pool, block_loop(block, "column", tiling->columns, columns, lane_width(lane)), lane);
-    if (!inner) inner = block_loop(block, "inner", tiling->depth, block->own_depth, 1);
-    Expr exists = expr_less(pool, expr_add(pool, block->first_column, column), c->columns);
-    Expr value = block_operand(block, RIGHT, column, expr_add(pool, block->start, inner));
-    array_store(c->writer, block->copies[RIGHT], copy_address(block, RIGHT, column, inner),
-                expr_guard(pool, exists, value), lane);
+    if (!inner) inner = block_loop(block, "inner", tiling->depth, block->own_depth, places);
+    Expr exists = c->kernel->right_bits // whose planes are padded
+                      ? expr_bool(pool, true)
+                      : expr_less(pool, expr_add(pool, block->first_column, column), c->columns);
+    for (int i = 0; i < places; i++, inner = index_offset(pool, inner, 1)) {
+        Expr value = block_operand(block, RIGHT, column, expr_add(pool, block->start, inner));
+        array_store(c->writer, block->copies[RIGHT], copy_address(block, RIGHT, column, inner),
+                    expr_guard(pool, exists, value), lane);
+    }
     write_close_to(c->writer, depth);
+}
+
+void round_left(const CacheBlock *block)
+{
+    Writer *writer = block->c->writer;
+    int depth = writer->depth, group = block->rounded.group;
+    Expr row = block_rows(block);
+    Expr strip = block_loop(block, "strip", block->c->tiling->depth, block->own_depth, STRIP);
+    const char *first = emit_scalar(writer, copy_address(block, LEFT, row, strip));
+    writer->code->libraries |= LIBRARY_BLOCKS;
+    write_line(writer,
+               "round_strip(left + %s, bytes + %s / %d, steps + %s / %d, totals + %s / %d, %d);",
+               first, first, CODES_IN_WORD, first, STRIP, first, group, group);
+    write_close_to(writer, depth);
 }
 
 Expr block_staged(const CacheBlock *block, Side side, Expr index, Expr inner)

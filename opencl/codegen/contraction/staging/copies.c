@@ -9,6 +9,7 @@ typedef struct {
     int width;
     bool is_across;
     int run;
+    bool is_own_run; // one work-item takes the whole run instead, in as many rounds
 } Pattern;
 
 Copies copies_start(const Tiles *tiles, Expr item)
@@ -35,7 +36,9 @@ static Copy copy_at(const Copies *copies, Pattern pattern, int round)
     const Contraction *c = tiles->contraction;
     ExprPool *pool = c->pool;
     int lines = line_count(copies, pattern.side) / (pattern.is_across ? pattern.width : 1);
-    Expr position = index_offset(pool, copies->item, round * (copies->item->high + 1));
+    int own = pattern.is_own_run ? pattern.run : 1;
+    Expr position = index_offset(pool, copies->item, round / own * (copies->item->high + 1));
+    position = index_join(pool, position, own, expr_index(pool, round % own));
     Expr runs = index_divide(pool, position, pattern.run);
     Copy copy = {pattern.side, writer_lane(c->writer, pattern.width), runs,
                  index_remainder(pool, position, pattern.run),
@@ -89,6 +92,26 @@ static Pattern side_by_side_pattern(const Copies *copies, Side side)
     return (Pattern){side, 1, false, runs_along_inner(tiles->contraction, side) ? ELEMENT_RUN : 1};
 }
 
+static int round_count(const Copies *copies, Pattern pattern)
+{
+    return (int)ceil_divide(piece_count(copies, pattern), copies->item->high + 1);
+}
+
+// A work-item decodes as much of one strip as it can, for which it loads one vector and one scale.
+static Pattern strip_pattern(const Copies *copies, Side side)
+{
+    const Tiles *tiles = copies->tiles;
+    Pattern pattern = {side, tiles->chunk_elements, .is_own_run = true};
+    pattern.run = (int)greatest_common_divisor(min_of(STRIP / pattern.width, tiles->chunks),
+                                               round_count(copies, pattern));
+    return pattern;
+}
+
+static bool is_decoded(const Copies *copies, Side side)
+{
+    return side == RIGHT && copies->tiles->contraction->kernel->right_bits;
+}
+
 static void hoist(const Copies *copies, Table *seen, Expr a, Expr lane)
 {
     if (table_get(seen, &a, sizeof(Expr))) return;
@@ -105,10 +128,11 @@ void copies_add(Copies *copies, Side side)
 {
     const Contraction *c = copies->tiles->contraction;
     bool is_side_by_side = copies->tiles->atom->layout == LINES_SIDE_BY_SIDE;
-    Pattern pattern = (is_side_by_side ? side_by_side_pattern : chunk_pattern)(copies, side);
+    Pattern pattern = (is_decoded(copies, side) ? strip_pattern
+                       : is_side_by_side        ? side_by_side_pattern
+                                                : chunk_pattern)(copies, side);
     bool lands_whole = pattern.is_across == is_side_by_side;
-    for (int round = 0; round < ceil_divide(piece_count(copies, pattern), copies->item->high + 1);
-         round++) {
+    for (int round = 0; round < round_count(copies, pattern); round++) {
         Copy copy = copy_at(copies, pattern, round);
         copy.is_asynchronous = c->writer->target->has.async_copies && lands_whole &&
                                access_of(copies, copy) == ACCESS_ALIGNED &&
@@ -117,6 +141,7 @@ void copies_add(Copies *copies, Side side)
         copies->has_synchronous |= !copy.is_asynchronous;
         if (copy.is_asynchronous)
             hoist(copies, &(Table){.arena = c->pool->arena}, copy.value, copy.lane);
+        if (is_decoded(copies, side)) collect_words(c->pool, copy.value, copy.lane, &copies->words);
         ARRAY_PUSH(c->pool->arena, &copies->list, copy);
     }
 }
@@ -154,20 +179,79 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
     }
 }
 
-void copy_synchronously(const Copies *copies, Expr step, Expr stage)
+static ExprList words_at(const Copies *copies, Expr step)
+{
+    ExprPool *pool = copies->tiles->contraction->pool;
+    ExprList words = {0};
+    for (size_t i = 0; i < copies->words.count; i++)
+        ARRAY_PUSH(pool->arena, &words,
+                   expr_replace(pool, copies->words.items[i], copies->step, step));
+    return words;
+}
+
+// A word that is wholly past the matrix's end is the constant 0.
+static void load_words(const Copies *copies, Expr step)
+{
+    ExprList all = words_at(copies, step), loads = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->op == OP_LOAD)
+            ARRAY_PUSH(copies->tiles->contraction->pool->arena, &loads, all.items[i]);
+    emit_words(copies->tiles->contraction->writer, &loads);
+}
+
+static void store_piece(const Copies *copies, const Copy *copy, Expr value, Expr stage)
 {
     const Tiles *tiles = copies->tiles;
     Writer *writer = tiles->contraction->writer;
+    Expr address = destination(copies, copy, stage);
+    if (!is_decoded(copies, copy->side) || value->op != OP_DEQUANTIZE ||
+        tiles->element != CLF_TYPE_FLOAT16) {
+        emit_store(writer, (Store){tiles->array, tiles->element, copy->mask, address, value},
+                   copy->lane);
+        return;
+    }
+    const char *halves = emit_halves(writer, value, copy->lane);
+    WriterBuffer array = *writer_buffer(writer, tiles->array, tiles->element, USE_STORE);
+    const char *pointer = emit_pointer(writer, &array, address, copy->lane);
+    write_line(writer, "if (%s) *(local uint4 *)(%s) = %s;", emit_scalar(writer, copy->mask),
+               pointer, halves);
+}
+
+void copy_synchronously(const Copies *copies, Expr step, Expr stage)
+{
+    Writer *writer = copies->tiles->contraction->writer;
+    load_words(copies, step);
     for (size_t i = 0; i < copies->list.count; i++) {
         const Copy *copy = &copies->list.items[i];
         if (copy->is_asynchronous) continue;
         Expr value = expr_replace(writer->pool, copy->value, copies->step, step);
-        emit_vector(writer, value, copy->lane);
-        if (!stage) continue;
-        Expr address = destination(copies, copy, stage);
-        emit_store(writer, (Store){tiles->array, tiles->element, copy->mask, address, value},
-                   copy->lane);
+        if (!is_decoded(copies, copy->side)) emit_vector(writer, value, copy->lane);
+        if (stage) store_piece(copies, copy, value, stage);
     }
+}
+
+void hold_words(Copies *copies, Expr step)
+{
+    Writer *writer = copies->tiles->contraction->writer;
+    bool is_first = !copies->held.count;
+    ExprList words = words_at(copies, step);
+    load_words(copies, step);
+    for (size_t i = 0; i < words.count; i++)
+        if (is_first)
+            ARRAY_PUSH(writer->pool->arena, &copies->held,
+                       emit_accumulator(writer, words.items[i], writer_lane(writer, 1)));
+        else
+            emit_assignment(writer, copies->held.items[i], words.items[i], writer_lane(writer, 1));
+}
+
+void use_held_words(const Copies *copies, Expr step)
+{
+    Writer *writer = copies->tiles->contraction->writer;
+    ExprList words = words_at(copies, step);
+    for (size_t i = 0; i < words.count; i++)
+        if (words.items[i]->op == OP_LOAD)
+            writer_remember(writer, words.items[i],
+                            write_declaration(writer, "int", "word", copies->held.items[i]->name));
 }
 
 void load_early(const Copies *copies, Expr step)

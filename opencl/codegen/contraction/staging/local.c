@@ -51,7 +51,13 @@ static void fetch_later_step(const Copies *copies, Expr step)
     write_line(c->writer, "commit_copies();");
 }
 
-static void write_steps(const Copies *copies, const Carry *carry, int ahead)
+// Past the end, the last step is loaded again, into a stage that nobody reads.
+static Expr at_most_last(const Contraction *c, Expr step)
+{
+    return expr_minimum(c->pool, step, index_offset(c->pool, c->steps, -1));
+}
+
+static void write_steps(Copies *copies, const Carry *carry, int ahead)
 {
     const Tiles *tiles = copies->tiles;
     const Contraction *c = tiles->contraction;
@@ -59,17 +65,24 @@ static void write_steps(const Copies *copies, const Carry *carry, int ahead)
     ExprPool *pool = c->pool;
     bool is_real = !writer->target->has.emulation, overlaps = is_asynchronous(tiles) && is_real;
     bool unrolls = is_real && tiles->atom->layout == LINES_OF_CHUNKS && copies->has_synchronous &&
-                   expr_is_constant(c->steps) && c->steps->value <= MAX_UNROLLED_STEPS;
+                   !copies->words.count && expr_is_constant(c->steps) &&
+                   c->steps->value <= MAX_UNROLLED_STEPS;
+    bool fetches = c->steps->high > ahead, holds = fetches && copies->words.count;
+    if (holds) hold_words(copies, at_most_last(c, expr_index(pool, ahead)));
     emit_scalar(writer, c->steps);
     write_line(writer, unrolls ? "#pragma unroll" : "#pragma unroll 1");
     Expr step = emit_loop(writer, "step", c->steps, c->steps),
          later = index_offset(pool, step, ahead);
-    bool fetches = c->steps->high > ahead;
 
-    // Past the end, the last step is loaded again, into a stage that nobody reads.
-    Expr loaded = expr_minimum(pool, later, index_offset(pool, c->steps, -1));
+    Expr loaded = at_most_last(c, later);
     if (fetches && copies->has_synchronous)
         loaded = write_variable(writer, "loaded", c->steps, emit_scalar(writer, loaded));
+    if (holds) {
+        use_held_words(copies, loaded);
+        hold_words(copies, write_variable(
+                               writer, "held", c->steps,
+                               emit_scalar(writer, at_most_last(c, index_offset(pool, later, 1)))));
+    }
     if (fetches && tiles->atom->layout == LINES_SIDE_BY_SIDE) load_early(copies, loaded);
     if (copies->has_asynchronous) write_line(writer, "WAIT_FOR_COPIES(%d);", ahead - 1);
     if (overlaps) write_line(writer, "fence_for_wgmma();");

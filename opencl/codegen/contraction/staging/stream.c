@@ -32,6 +32,17 @@ static void mark_weights(const Contraction *c)
     for (size_t i = 0; i < loads.count; i++) writer_stream_loads(c->writer, loads.items[i]);
 }
 
+// Which of a mixture's experts a tile has is known only at run time.
+static bool has_fixed_weights(const Contraction *c)
+{
+    if (!c->kernel->right_bits) return c->kernel->right_is_packed;
+    ExprList loads = {0};
+    expr_collect(c->pool, c->operands[RIGHT], OP_LOAD, &loads);
+    for (size_t i = 0; i < loads.count; i++)
+        if (loads.items[i]->operands[1]->has_data) return false;
+    return true;
+}
+
 // Constant weights need not wait for the kernel before this one, so in a chain those of the first
 // step are on their way while that still runs. Prefetching later steps' to the cache only delayed
 // it.
@@ -39,7 +50,7 @@ static void write_steps(Contraction *c, Streamer *s, const StreamedAtom *atom, c
 {
     Writer *writer = c->writer;
     ExprPool *pool = c->pool;
-    int early = c->kernel->right_is_packed && writer->target->has.group_ordering;
+    int early = has_fixed_weights(c) && writer->target->has.group_ordering;
     Expr first = step_start(c, expr_index(pool, 0));
     if (early) {
         atom->load_right(s, first);
@@ -47,6 +58,7 @@ static void write_steps(Contraction *c, Streamer *s, const StreamedAtom *atom, c
     }
     prefetch_for_epilogue(c);
     write_statistics(c);
+    if (atom->prepare) atom->prepare(s);
     if (early) atom->multiply(s, first);
     if (c->steps->high <= early) return;
 
@@ -89,7 +101,7 @@ static Expr sum_of(const Contraction *c, Parts parts, Expr first, int count, int
                     sum_of(c, parts, second, count - count / 2, stride));
 }
 
-// Where a unit is a sub-group, the slices are few, and each is a part.
+// Where a unit is a sub-group, or has one column, the slices are few, and each is a part.
 static Parts store_slices(const Streamer *s)
 {
     const Contraction *c = s->c;
@@ -155,13 +167,20 @@ static Fragments add_parts(const Contraction *c, Parts parts)
     return fragments;
 }
 
+static const StreamedAtom *atom_of(const Contraction *c)
+{
+    if (c->tiling->atom == ATOM_MMA) return &streamed_mma_atom;
+    if (c->tiling->atom == ATOM_DOT) return &streamed_dot_atom;
+    return c->kernel->right_bits ? &streamed_strips_atom : &streamed_vector_atom;
+}
+
 void stage_as_stream(Contraction *c)
 {
-    bool is_vector = c->tiling->atom == ATOM_VECTOR;
-    const StreamedAtom *atom = is_vector ? &streamed_vector_atom : &streamed_mma_atom;
+    const StreamedAtom *atom = atom_of(c);
     Streamer s = {c, right_is_along_inner(c)};
-    c->writer->code->link.registers = tiling_stream_registers(c->tiling, c->kernel->types);
-    if (c->kernel->right_is_packed) mark_weights(c);
+    c->writer->code->link.registers =
+        tiling_stream_registers(c->tiling, c->kernel->types, c->kernel->right_bits);
+    if (c->kernel->right_is_packed || c->kernel->right_bits) mark_weights(c);
     atom->start(&s);
     // Tensor cores are not given sums so long that they must be carried.
     Carry carry = {c->writer, c->tiling->unit_columns};
@@ -171,6 +190,7 @@ void stage_as_stream(Contraction *c)
     write_steps(c, &s, atom, &carry);
     carry_finish(&carry);
     if (atom->finish) atom->finish(&s);
-    Fragments results = add_parts(c, is_vector ? fold_slices(&s) : store_slices(&s));
+    Fragments results =
+        add_parts(c, atom == &streamed_vector_atom ? fold_slices(&s) : store_slices(&s));
     write_epilogue(c, &results);
 }
