@@ -154,6 +154,8 @@ static void write_links(Chain *chain, const TicketRange *spans, int count)
         text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->link->code->name,
                    call_arguments(chain, span->link), span->first, awaits ? ", " : "",
                    awaits ? wait : "");
+        // Without this barrier, PoCL has the idle work-items follow the first into the link.
+        if (has_idle && is_twin) text_add(body, "        barrier(CLK_GLOBAL_MEM_FENCE);\n");
         if (!is_twin) text_print(body, "        count_done(done, %s, %d);\n", total, size);
         text_add(body, "    }");
     }
