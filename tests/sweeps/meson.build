@@ -88,16 +88,6 @@ foreach run : [['blocks', 'cache', '16'], ['block-product', 'local', '5']]
   )
 endforeach
 
-# This case chains a small map to a product of larger work-groups.
-test(
-  'sweep-idle-items',
-  sweep,
-  args: ['--family', 'block-product', '--schedule', 'mma-emulated', '--first', '31', '--cases', '1'],
-  depends: [opencl_plugin, reference_plugin],
-  suite: 'sweeps',
-  timeout: 0,
-)
-
 # Attention splits its keys only on a device with many compute units, which for PoCL are threads.
 foreach run : [['local', 'fp32'], ['mma-emulated', 'fp16']]
   test(

@@ -37,11 +37,11 @@ static Code greatest_needs(const Code *const *codes, int count)
 }
 
 // A link may use fewer work-items than the chain has. NVIDIA's barriers do not wait for whole warps
-// that have returned. OpenCL's do, so in the twin such a link must have none.
+// that have returned. OpenCL's do, so the twin leaves none idle.
 static bool can_leave_items_idle(const Target *target, const Code *link, int chain_size)
 {
     if (!target->has.emulation) return link->group_size % target->family->subgroup_size == 0;
-    return link->group_size == chain_size || !link->link.local_bytes;
+    return link->group_size == chain_size;
 }
 
 // All links get the largest one's share of a compute unit.
@@ -141,21 +141,20 @@ static void write_links(Chain *chain, const TicketRange *spans, int count)
     for (int i = 0; i < count; i++) {
         const TicketRange *span = &spans[i];
         int size = span->link->code->group_size;
-        bool has_idle = size < chain->code.group_size;
         text_print(body, "%sif (group < %s) {\n", i ? " else " : "    ", span->end);
-        if (has_idle && !is_twin)
+        if (size < chain->code.group_size)
             text_print(body, "        if (get_local_id(0) >= %d) return;\n", size);
         const char *wait =
             arena_format(chain->arena, "done, seen, %s, %s", span[i ? -1 : 0].first, span->first);
         bool awaits = span->link->code->link.awaits;
         if (i) prefetch_weights(chain, span, "group", size);
         if (i && !awaits) text_print(body, "        await_links(%s, %d);\n", wait, size);
-        if (has_idle && is_twin) text_print(body, "        if (get_local_id(0) < %d)\n    ", size);
         text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->link->code->name,
                    call_arguments(chain, span->link), span->first, awaits ? ", " : "",
                    awaits ? wait : "");
-        // Without this barrier, PoCL has the idle work-items follow the first into the link.
-        if (has_idle && is_twin) text_add(body, "        barrier(CLK_GLOBAL_MEM_FENCE);\n");
+        // Or PoCL has all work-items take the first one's way through a link without barriers.
+        if (is_twin && i && !span->link->code->link.local_bytes)
+            text_add(body, "        barrier(CLK_GLOBAL_MEM_FENCE);\n");
         if (!is_twin) text_print(body, "        count_done(done, %s, %d);\n", total, size);
         text_add(body, "    }");
     }
