@@ -140,7 +140,8 @@ static clf_status start(clf_backend *backend, const clf_backend_config *given, c
     TRY(context ? device_adopt(&backend->device, &backend->arena, context, id, error)
                 : open_device(backend, config, error));
     if (!backend->weights) backend->weights = weight_store_create();
-    if (!backend->weights) return FAIL_OUT_OF_MEMORY(error);
+    backend->last_serial = ARENA_NEW(&backend->arena, atomic_uint_least64_t, 1);
+    if (!backend->weights || !backend->last_serial) return FAIL_OUT_OF_MEMORY(error);
     backend->info = device_info(&backend->device.hardware);
     TRY(read_tuning_file(backend, error));
     return set_target(backend, error);

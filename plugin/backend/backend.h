@@ -26,6 +26,7 @@ struct clf_backend {
     Target target;
     TuningResults *results; // NULL without a tuning file
     WeightStore *weights;
+    atomic_uint_least64_t *last_serial;                                  // see memory_serial
     void (*constant_copied)(void *user, const void *data, size_t bytes); // the host's, or NULL
     // Workloads are prepared one at a time, so that two that are alike build and pack only once.
     pthread_mutex_t preparing;

@@ -7,17 +7,13 @@
 
 static int64_t guarded_bytes(int64_t bytes) { return round_up(bytes, 4) + 2 * BLOCK_ZONE_BYTES; }
 
-uint64_t memory_serial(void)
-{
-    static atomic_uint_least64_t last;
-    return ++last;
-}
+uint64_t memory_serial(const clf_backend *backend) { return ++*backend->last_serial; }
 
 // The driver keeps released memory until the commands that use it have ended.
 clf_status block_replace(Block *block, const clf_backend *backend, int64_t bytes, clf_error *error)
 {
     bool guarded = backend->options.guard;
-    Block fresh = {{.offset = guarded ? BLOCK_ZONE_BYTES : 0}, bytes, memory_serial()};
+    Block fresh = {{.offset = guarded ? BLOCK_ZONE_BYTES : 0}, bytes, memory_serial(backend)};
     TRY(memory_create(&backend->device, MEMORY_DEVICE, guarded ? guarded_bytes(bytes) : bytes,
                       &fresh.place.memory, error));
     block_release(block);

@@ -15,8 +15,8 @@ typedef struct {
     uint64_t serial; // of its present memory
 } Block;
 
-// A number that stands for one allocation, in any backend, and never for another. It is not 0.
-uint64_t memory_serial(void);
+// A number that stands for one of the backend's allocations, and never for another. It is not 0.
+uint64_t memory_serial(const clf_backend *backend);
 
 // Gives it new memory, whose contents are undefined. After a failure it keeps the old.
 clf_status block_replace(Block *block, const clf_backend *backend, int64_t bytes, clf_error *error);

@@ -30,7 +30,8 @@ static clf_status handle_create(clf_backend *backend, const clf_tensor_info *inf
     TRY(clf_check_tensor_info(info, error));
     clf_tensor_handle *handle = malloc(sizeof *handle);
     if (!handle) return FAIL_OUT_OF_MEMORY(error);
-    *handle = (clf_tensor_handle){.backend = backend, .info = *info, .serial = memory_serial()};
+    *handle =
+        (clf_tensor_handle){.backend = backend, .info = *info, .serial = memory_serial(backend)};
     *out_handle = handle;
     return CLF_OK;
 }

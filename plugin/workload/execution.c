@@ -83,7 +83,7 @@ static clf_status reserve_memory(clf_execution *execution, clf_error *error)
     TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, bytes, &counters->place.memory,
                       error));
     TRY(stream_fill(&queue->stream, counters->place, 0, bytes, error));
-    *counters = (Block){counters->place, bytes, memory_serial()};
+    *counters = (Block){counters->place, bytes, memory_serial(queue->backend)};
     return CLF_OK;
 }
 
