@@ -78,7 +78,7 @@ void draw_blocks(Draw *draw)
 
 typedef struct {
     clf_block_format format;
-    bool is_coarse;
+    bool is_coarse, is_fed; // Fed blocks are an input, and the others a constant.
     int64_t rows, columns, depth;
     Accuracy accuracy;
 } Product;
@@ -100,14 +100,15 @@ static uint32_t draw_activations(Draw *draw, clf_tensor_info info)
     return as_input(draw, values);
 }
 
-static uint32_t draw_matrices(Draw *draw, const Product *product, clf_tensor_info info)
+static uint32_t draw_matrices(Draw *draw, Product *product, clf_tensor_info info)
 {
     Tensor blocks = random_blocks(&draw->network->arena, product->format, info, &draw->random,
                                   1 / sqrt((double)product->depth));
-    return one_in(draw, 12) ? as_input(draw, blocks) : network_constant(draw->network, blocks);
+    product->is_fed = one_in(draw, 12);
+    return product->is_fed ? as_input(draw, blocks) : network_constant(draw->network, blocks);
 }
 
-static uint32_t draw_matrix(Draw *draw, const Product *product)
+static uint32_t draw_matrix(Draw *draw, Product *product)
 {
     clf_tensor_info info = INFO(CLF_TYPE_FLOAT32, product->columns, product->depth);
     return decode(draw, draw_matrices(draw, product, info), product->format, product->is_coarse);
@@ -122,7 +123,7 @@ static void expect_product(Draw *draw, const Product *product, uint32_t x, uint3
 }
 
 // Each token has a few of the matrices. They are picked before or after they are decoded.
-static void draw_experts(Draw *draw, const Product *product)
+static void draw_experts(Draw *draw, Product *product)
 {
     int64_t tokens = min_of(product->rows, 3), used = between(draw, 1, 2);
     clf_tensor_info indices = INFO(CLF_TYPE_INT32, tokens, used);
@@ -181,9 +182,10 @@ void draw_block_product(Draw *draw)
     }
     uint32_t weights = draw_matrix(draw, &product);
     expect_product(draw, &product, x, weights);
-    if (one_in(draw, 5)) // as tied embeddings are
+    // As tied embeddings are. What fed blocks decode to is an activation, which fp16 may round.
+    if (one_in(draw, 5))
         expect(draw, gather_rows(draw, weights, INFO(CLF_TYPE_INT32, product.rows)),
-               ACCURACY_EXACT);
+               product.is_fed ? ACCURACY_POINTWISE : ACCURACY_EXACT);
     if (one_in(draw, 8)) { // a sum across the blocks
         x = draw_activations(draw, INFO(CLF_TYPE_FLOAT32, product.rows, product.columns));
         expect(draw, network_matmul(draw->network, x, weights), product.accuracy);
