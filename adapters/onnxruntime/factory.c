@@ -188,8 +188,9 @@ static clf_status create_factory(Ort ort, OrtEpFactory **out_table, clf_error *e
         ort_log(&ort, ORT_LOGGING_LEVEL_WARNING, "clfuse has no device: %s", error->message);
     clf_status status = factory->listing_status;
     *error = factory->listing_error;
-    // CPUs use the host's tensors in place, so device tensors would only add copies.
-    if (status == CLF_OK && factory->has_own_memory &&
+    // CPUs use the host's tensors in place, so device tensors would only add copies. Before 1.28,
+    // ONNX Runtime reads freed memory as it frees a device tensor that has outlived its session.
+    if (status == CLF_OK && factory->has_own_memory && strverscmp(ort.version, "1.28") >= 0 &&
         backend_has_views(&(Backend){factory->plugin->api}))
         status = device_tensors_create(ort, factory->plugin, &factory->ort.tensors, error);
     if (status == CLF_OK)

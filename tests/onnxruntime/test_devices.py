@@ -29,7 +29,12 @@ def test_device_tensors_under_the_fault_layer(on_a_gpu, build, scenario):
     on_a_gpu("-m", "tests.onnxruntime.watched_tensors", scenario, build, **NO_TELEMETRY)
 
 
-@pytest.mark.parametrize("version", [None, OLDEST])
+def test_tensors_stay_on_the_host_in_a_release_that_would_crash(on_a_gpu, release):
+    program = "import onnxruntime_ep_clfuse as clfuse; print(*clfuse.tensor_device())"
+    assert on_a_gpu("-c", program, path=[release(OLDEST)]).stdout == "cpu 0\n"
+
+
+@pytest.mark.parametrize("version", [None, "1.28.0"])
 def test_sessions_with_device_tensors(on_a_gpu, release, version):
     tests = [
         "tests/onnxruntime/test_tensors.py",

@@ -66,8 +66,8 @@ def register() -> list[Any]:
 def tensor_device() -> tuple[str, int]:
     """The `device_type` and `device_id` that keep an `OrtValue` or a bound output on the device.
 
-    Where all OpenCL devices are CPUs that is the host's memory, which they use in place. It
-    registers the provider, and raises as `register` does.
+    Where all OpenCL devices are CPUs that is the host's memory, which they use in place. So it is
+    before ONNX Runtime 1.28. It registers the provider, and raises as `register` does.
     """
     runtime = _import_runtime()
     memory = register()[0].memory_info(runtime.OrtDeviceMemoryType.DEFAULT)
