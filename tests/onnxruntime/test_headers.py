@@ -18,7 +18,7 @@ PROVIDER = "adapters/onnxruntime/onnxruntime_ep_clfuse/libonnxruntime_ep_clfuse.
 def configure(execute, tmp_path):
     """Sets up a copy of the sources, without the machine's own libonnxruntime.pc."""
     left_out = shutil.ignore_patterns("packagecache", RELEASE)
-    for name in ("abi", "base", "opencl", "plugin", "host-stub", "adapters"):
+    for name in ("abi", "base", "symbols", "opencl", "plugin", "host-stub", "adapters"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copytree(ROOT / "subprojects", tmp_path / "subprojects", ignore=left_out)
     for name in ("meson.build", "meson_options.txt"):
