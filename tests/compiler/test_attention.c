@@ -1,7 +1,7 @@
 // Which form attention against a KV cache takes on each kind of device, what it copies, and
 // what it skips.
 #include "opencl/target/schedules.h"
-#include "plugin/passes/planner.h"
+#include "tests/compiler/planning.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
 
@@ -91,11 +91,7 @@ static const Plan *plan_for(Schedule schedule)
                      .local_bytes = 48 << 10,
                      .max_allocation_bytes = 1 << 30};
     target_set_schedule(&target, schedule);
-    const clf_graph *graph;
-    const Plan *plan;
-    ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
-    ASSERT_OK(plan_make(&network.arena, graph, &target, &plan, &error));
-    return plan;
+    return plan_network(&network, &target);
 }
 
 // A task's queries show that a group's heads are read together.

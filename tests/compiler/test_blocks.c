@@ -1,6 +1,6 @@
 // Quantised weights: that they stay packed however they are read, and the forms that decode them.
 #include "opencl/target/schedules.h"
-#include "plugin/passes/planner.h"
+#include "tests/compiler/planning.h"
 #include "tests/support/blocks.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
@@ -71,8 +71,7 @@ static const Plan *packed_plan(Schedule schedule)
                      .local_bytes = (schedule == SCHEDULE_WGMMA ? 226 : 47) << 10,
                      .max_allocation_bytes = 1 << 30};
     target_set_schedule(&target, schedule);
-    const Plan *plan;
-    ASSERT_OK(plan_make(&network.arena, network_graph(&network), &target, &plan, &error));
+    const Plan *plan = plan_network(&network, &target);
     double weights = 0;
     for (size_t i = 0; i < plan->buffers.count; i++) {
         const PlanBuffer *buffer = &plan->buffers.items[i];

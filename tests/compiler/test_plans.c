@@ -1,6 +1,6 @@
 // Plans for graphs of extreme shapes, and for devices that need not be here.
 #include "opencl/target/schedules.h"
-#include "plugin/passes/planner.h"
+#include "tests/compiler/planning.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
 
@@ -48,11 +48,7 @@ static const Plan *plan_for(const Target *limits)
 {
     Target target = *limits;
     target_set_schedule(&target, limits->schedule);
-    const clf_graph *graph;
-    const Plan *plan;
-    ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
-    ASSERT_OK(plan_make(&network.arena, graph, &target, &plan, &error));
-    return plan;
+    return plan_network(&network, &target);
 }
 
 static uint32_t join(const uint32_t *pieces, uint32_t count)

@@ -2,7 +2,7 @@
 #include "opencl/target/schedules.h"
 #include "opencl/tune/choice.h"
 #include "opencl/tune/range.h"
-#include "plugin/passes/planner.h"
+#include "tests/compiler/planning.h"
 #include "tests/support/network.h"
 #include "tests/support/suite.h"
 
@@ -30,11 +30,7 @@ static const Plan *plan_product(Network *network, const Target *target, int64_t 
     clf_builder_set_symbols(network->builder, x, (clf_symbol[]){1, 0});
     Tensor weights = tensor_new(&network->arena, INFO(CLF_TYPE_FLOAT16, WIDTH, WIDTH));
     network_output(network, network_matmul(network, x, network_constant(network, weights)));
-    const clf_graph *graph;
-    const Plan *plan;
-    ASSERT_OK(clf_builder_graph(network->builder, &graph, &error));
-    ASSERT_OK(plan_make(&network->arena, graph, target, &plan, &error));
-    return plan;
+    return plan_network(network, target);
 }
 
 // The plan's time for so many rows, over that of a plan made for them, both by the cost model.

@@ -1,6 +1,6 @@
 // Products of few rows: the forms that read their weights, what they take in, and their results.
 #include "opencl/target/schedules.h"
-#include "plugin/passes/planner.h"
+#include "tests/compiler/planning.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -48,11 +48,7 @@ static const Plan *plan_for_large_gpu(Schedule schedule, Precision precision)
                      .local_bytes = (schedule == SCHEDULE_WGMMA ? 226 : 47) << 10,
                      .max_allocation_bytes = 1 << 30};
     target_set_schedule(&target, schedule);
-    const clf_graph *graph;
-    const Plan *plan;
-    ASSERT_OK(clf_builder_graph(network.builder, &graph, &error));
-    ASSERT_OK(plan_make(&network.arena, graph, &target, &plan, &error));
-    return plan;
+    return plan_network(&network, &target);
 }
 
 static uint64_t packed_key(const Plan *plan)
