@@ -8,6 +8,8 @@ import sys
 import tempfile
 import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -19,18 +21,26 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from tests.bench.peers.pytorch import TYPES, capture
 from tests.bench.worker import repeat
-from tests.models.accuracy import relative_l2
 from tests.models.arguments import positive, selection
 from tests.models.cases import Case
 from tests.models.host import add_host_arguments, host_from
-from tests.models.process import StepError
+from tests.models.process import CORES, StepError
 
 from .kinds import KINDS, Layer
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
 WIDEST_SPREAD = 10  # of the floors, over the least
 MOST_DRAWS = 2000
+BRIEFLY = "--warm-up", "0.05", "--runs", "20"
 COLUMNS = "{:15} {:>4} {:>9} {:>9} {:>8} {:>8}  {}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    layer: Layer
+    floor_ms: float
+    inputs: list[torch.Tensor]
+    case: Case
 
 
 @dataclass(frozen=True)
@@ -91,18 +101,50 @@ def write_case(layer: Layer, inputs: list[torch.Tensor], directory: Path) -> Cas
     return case
 
 
-def measure(arguments: Namespace, layer: Layer, floor: float, directory: Path) -> Timing:
-    """Raises if the two runtimes' results differ."""
+def set_up(arguments: Namespace, kind: str, number: int, folder: Path) -> Trial:
+    layer, floor = draw(arguments, kind, number)
     device, element = "cuda" if torch.cuda.is_available() else "cpu", TYPES[arguments.precision]
-    module = layer.module.eval().to(device, element)
+    layer.module.eval().to(device, element)
     inputs = [torch.randn(shape, device=device, dtype=element) for shape in layer.inputs]
-    case = write_case(layer, inputs, directory)
-    report, (ours,) = host_from(arguments).execute("bench", case, arguments.precision)
-    error = relative_l2(ours, module(*inputs).cpu().numpy())
-    if error > TOLERANCES[arguments.precision]:
+    return Trial(layer, floor, inputs, write_case(layer, inputs, folder / f"{kind}-{number}"))
+
+
+def measure(arguments: Namespace, trial: Trial) -> Timing:
+    """Raises if the two runtimes' results differ."""
+    module, inputs = trial.layer.module, trial.inputs
+    host = host_from(arguments)
+    report, (ours,) = host.execute("bench", trial.case, arguments.precision, *BRIEFLY)
+    theirs = module(*inputs).double()
+    error = float((torch.from_numpy(ours).to(theirs.device) - theirs).norm() / theirs.norm())
+    if not error <= TOLERANCES[arguments.precision]:
         raise StepError(f"its result is {error:.1e} from PyTorch's")
-    infer = capture(module, inputs).infer if device == "cuda" else lambda: module(*inputs)
-    return Timing(floor, report["median_ms"], 1000 * statistics.median(repeat(infer, 0.3, 5)))
+    infer = capture(module, inputs).infer if theirs.is_cuda else lambda: module(*inputs)
+    torch_ms = 1000 * statistics.median(repeat(infer, 0.05, 20))
+    return Timing(trial.floor_ms, report["median_ms"], torch_ms)
+
+
+def one_of_each(arguments: Namespace, number: int) -> Iterator[tuple[str, Timing | None]]:
+    """Compiles the layers side by side, and then times them one by one. None is a failure."""
+    run = host_from(arguments).execute
+    with tempfile.TemporaryDirectory() as folder:
+        trials = {}
+        with ThreadPoolExecutor(CORES) as pool:
+            for kind in arguments.kinds:
+                trials[kind] = set_up(arguments, kind, number, Path(arguments.keep or folder))
+                pool.submit(run, "run", trials[kind].case, arguments.precision)
+        for kind, trial in trials.items():
+            shapes = " ".join("x".join(map(str, shape)) for shape in trial.layer.inputs)
+            words = f"{shapes} {trial.layer.words}"
+            try:
+                timing = measure(arguments, trial)
+            except StepError as error:
+                print(f"{kind} {number} FAILED: {words}: {error}", flush=True)
+                yield kind, None
+                continue
+            floor, ms = timing.floor_ms, timing.ms
+            figures = (f"{each:.3g}" for each in (floor, ms, ms / floor, ms / timing.torch_ms))
+            print(COLUMNS.format(kind, number, *figures, words), flush=True)
+            yield kind, timing
 
 
 def print_ranking(timings: dict[str, list[Timing]]) -> None:
@@ -128,23 +170,10 @@ def main() -> int:
     timings, failures = dict[str, list[Timing]](), 0
     print(COLUMNS.format("kind", "case", "floor, ms", "ms", "/ floor", "/ PyTorch", "layer"))
     for number in range(arguments.cases):
-        for kind in arguments.kinds:
-            layer, floor = draw(arguments, kind, number)
-            words = f"{' '.join('x'.join(map(str, shape)) for shape in layer.inputs)} {layer.words}"
-            try:
-                with tempfile.TemporaryDirectory() as folder:
-                    directory = Path(arguments.keep or folder) / f"{kind}-{number}"
-                    timing = measure(arguments, layer, floor, directory)
-            except StepError as error:
-                print(f"{kind} {number} FAILED: {words}: {error}", flush=True)
-                failures += 1
-                continue
-            timings.setdefault(kind, []).append(timing)
-            figures = floor, timing.ms, timing.ms / floor, timing.ms / timing.torch_ms
-            print(
-                COLUMNS.format(kind, number, *(f"{each:.3g}" for each in figures), words),
-                flush=True,
-            )
+        for kind, timing in one_of_each(arguments, number):
+            if timing:
+                timings.setdefault(kind, []).append(timing)
+            failures += not timing
     print_ranking(timings)
     return 1 if failures else 0
 
