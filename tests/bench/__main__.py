@@ -67,7 +67,7 @@ def measure(arguments: Namespace, results: Results, file: Path) -> bool:
             add(results, result)
             save(results, file)
             outcome = result.problem or f"{result.milliseconds:.3f} ms"
-            print(f"{result.row:28} {result.peer:22} {outcome}", file=sys.stderr)
+            print(f"{result.row:32} {result.peer:24} {outcome}", file=sys.stderr)
             sound &= not (result.problem and result.peer.startswith("clfuse"))
     return sound
 

@@ -9,9 +9,9 @@ import select
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from tests.models.cases import Case, load_numbered
 from tests.models.host import Host, launches
 from tests.models.inputs import Array
 from tests.models.process import ROOT, StepError
+from tests.models.provider import build_of, options_of
 
 from .peers import AbsentError
 from .rows import KernelRow, ModelRow, Row
@@ -140,22 +141,44 @@ class Peer:
     precision: str
     module: str  # in peers/
     takes: Callable[[Row], bool] = any_row
-    compiled: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def job_options(self, _host: Host) -> dict[str, str]:
+        return dict(self.options)
 
     def prepare(self, row: Row, case: Case, setting: Setting) -> Measure:
         directory = setting.scratch_directory()
-        paths = [str(each) for each in (case.model, case.directory, directory)]
-        request = [self.module, self.precision, self.compiled, row.name, paths]
+        paths = [
+            str(each) for each in (case.model, case.directory, directory, build_of(setting.host))
+        ]
+        request: list[object] = [
+            self.module,
+            self.precision,
+            self.job_options(setting.host),
+            row.name,
+            paths,
+        ]
         worker = Worker(request, directory / "log", setting)
         worker.reply()
         return lambda: (worker.take_turn(), load_numbered(directory, "output"))
+
+
+class OwnProvider(Peer):
+    """clfuse inside ONNX Runtime, which also takes the command line's device and options."""
+
+    def job_options(self, host: Host) -> dict[str, str]:
+        return options_of(host, self.precision) | dict(self.options) | {"tuning_file": "off"}
+
+
+def own_provider(schedule: str) -> OwnProvider:
+    return OwnProvider("fp32", "own_provider", models_only, {"schedule": schedule})
 
 
 Contestant = ClFuse | Peer
 
 # The slowest to prepare comes first. MNN is no peer, as its Linux wheel has no OpenCL backend.
 CONTESTANTS: dict[str, Contestant] = {
-    "torch-fp16-compiled": Peer("fp16", "pytorch", models_only, compiled=True),
+    "torch-fp16-compiled": Peer("fp16", "pytorch", models_only, {"compile": "default"}),
     "torch-fp16": Peer("fp16", "pytorch"),
     "clfuse-fp16": ClFuse("fp16"),
     "clfuse-fp16-tuned": ClFuse("fp16", takes=has_products, tuning_seconds=40),
@@ -166,6 +189,9 @@ CONTESTANTS: dict[str, Contestant] = {
     "clfuse-fp32-tuned": ClFuse("fp32", takes=has_products, tuning_seconds=40),
     "clfuse-fp32-unfused": ClFuse("fp32", ("fusion=off",), models_only),
     "clfuse-fp32-portable": ClFuse("fp32", ("schedule=local",)),
+    "clfuse-session-local": own_provider("local"),
+    "clfuse-session-registers": own_provider("registers"),
+    "webgpu": Peer("fp32", "webgpu", models_only),
     "tinygrad": Peer("fp32", "tiny_grad", models_only),
     "clblast": Peer("fp32", "clblast", gemm_only),
     "onnxruntime": Peer("fp32", "onnx_runtime"),
@@ -176,6 +202,10 @@ def enters(contestant: Contestant, row: Row) -> bool:
     if isinstance(row, KernelRow) and row.kernel.precision != contestant.precision:
         return False
     is_quantised = isinstance(row, ModelRow) and row.export.model.quantised
-    if is_quantised and isinstance(contestant, Peer) and contestant.module != "onnx_runtime":
-        return False  # the others build the float network
+    if (
+        is_quantised
+        and isinstance(contestant, Peer)
+        and contestant.module in ("pytorch", "tiny_grad")
+    ):
+        return False  # they would run the float network
     return contestant.takes(row)

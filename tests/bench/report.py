@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from .contestants import CONTESTANTS
 from .results import Result, Results, timed
-from .rows import INT8, KERNELS, MAIN, OTHER, ROWS, KernelRow
+from .rows import KERNELS, MODEL_ROWS, ROWS, KernelRow
 from .targets import BANDWIDTH_TARGET, COMPARISONS, GEMM_TARGETS, H100, Comparison, grade
 
 Cells = Sequence[str]
@@ -35,7 +35,7 @@ def time_cell(result: Result | None) -> str:
 
 
 def times(results: Results) -> str:
-    models = [row.name for row in MAIN + OTHER + INT8]
+    models = [row.name for row in MODEL_ROWS]
     peers = [peer for peer in CONTESTANTS if any((row, peer) in results for row in models)]
     rows = ([row, *(time_cell(results.get((row, peer))) for peer in peers)] for row in models)
     return section("Milliseconds", ["row", *peers], (row for row in rows if any(row[1:])))

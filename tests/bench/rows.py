@@ -53,6 +53,11 @@ OTHER = [
     ),
     model_row("other/resnet50-320x256", "resnet50-any-size", 7, height=320, width=256),
 ]
+PORTABLE = [
+    model_row("portable/bottlenecks", "bottlenecks", 1),
+    model_row("portable/bottlenecks", "bottlenecks", 8),
+    model_row("portable/encoder-layers", "encoder-layers", 2),
+]
 INT8 = [
     model_row(f"int8/{model}", f"{model}-qdq", batch)
     for model in ("resnet50", "mobilenet-v2")
@@ -63,4 +68,5 @@ KERNELS = [
     for precision in TYPES
     for name, kernel in kernels(precision).items()
 ]
-ROWS: dict[str, Row] = {row.name: row for group in (MAIN, OTHER, INT8, KERNELS) for row in group}
+MODEL_ROWS = MAIN + OTHER + PORTABLE + INT8
+ROWS: dict[str, Row] = {row.name: row for group in (MODEL_ROWS, KERNELS) for row in group}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 from .results import Result, Results, timed
-from .rows import INT8, MAIN, OTHER, ModelRow
+from .rows import INT8, MAIN, OTHER, PORTABLE, ModelRow
 
 H100 = "H100"
 POCL = "^(pthread|cpu)-"
@@ -120,6 +120,13 @@ COMPARISONS = [
         "clfuse-fp32", ("clfuse-fp16",), INT8[1:2], Target(H100, Bound(0.85), Bound(0.6)), "main"
     ),
     Comparison("clfuse-fp32", ("onnxruntime",), INT8[::2], Target(POCL, Bound(1.3), Bound(0.9))),
+    Comparison(
+        "clfuse-session-registers",
+        ("webgpu",),
+        PORTABLE,
+        Target(H100, Bound(0.5, 0.7), Bound(0.3, 0.7)),
+    ),
+    Comparison("clfuse-session-local", ("webgpu",), PORTABLE),
     Comparison("clfuse-fp16", ("torch-fp16",), MAIN),
     Comparison("clfuse-fp16", ("torch-fp16-compiled",), OTHER),
     Comparison("clfuse-fp32", ("torch-fp32",), OTHER),

@@ -36,8 +36,8 @@ def repeat(infer: Callable[[], object], seconds: float, least: int) -> list[floa
     return durations
 
 
-def main(module: str, precision: str, compiled: bool, row: str, paths: list[str]) -> None:
-    model, inputs, outputs = map(Path, paths)
+def main(module: str, precision: str, options: dict[str, str], row: str, paths: list[str]) -> None:
+    model, inputs, outputs, build = map(Path, paths)
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever a library prints is no reply
 
@@ -50,7 +50,7 @@ def main(module: str, precision: str, compiled: bool, row: str, paths: list[str]
     try:
         peer = importlib.import_module(f"tests.bench.peers.{module}")
         prepared = peer.prepare(
-            Job(ROWS[row], Case(model, inputs), precision, compiled, await_turn)
+            Job(ROWS[row], Case(model, inputs), precision, options, build, await_turn)
         )
     except (AbsentError, ModuleNotFoundError) as error:
         print(json.dumps({"absent": str(error)}), file=replies)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .blocks import bottlenecks, encoder_layers
 from .detector import Detector
 from .unet import UNet
 from .weights import draw_weights
@@ -100,6 +101,8 @@ BUILDERS: dict[str, Builder] = {
     "whisper-encoder": whisper_encoder,
     "detector": lambda _: Detector(),
     "unet": lambda _: UNet(),
+    "bottlenecks": lambda _: bottlenecks(),
+    "encoder-layers": lambda _: encoder_layers(),
 }
 
 

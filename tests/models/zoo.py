@@ -102,5 +102,7 @@ MODELS = {
         replace(convolutional("resnet50-qdq"), quantised=True),
         replace(convolutional("mobilenet-v2-qdq"), quantised=True),
         replace(BERT, name="bert-unmasked", inputs=TOKENS[:1], weights=None),
+        Model("bottlenecks", (Input("input", ("batch", 256, 56, 56), inputs.noise),)),
+        Model("encoder-layers", (Input("input", ("batch", 256, 768), inputs.noise),)),
     )
 }

@@ -2,7 +2,6 @@
 
 import onnxruntime
 
-from tests.bench.rows import ModelRow
 from tests.models.process import CORES
 
 from . import Job, Prepared
@@ -11,9 +10,8 @@ from . import Job, Prepared
 def prepare(job: Job) -> Prepared:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
-    if isinstance(job.row, ModelRow):  # clfuse plans for the actual shapes, so this may too
-        for axis, extent in {**job.row.export.model.sizes, **job.row.sizes}.items():
-            options.add_free_dimension_override_by_name(axis, extent)
+    for axis, extent in job.extents.items():
+        options.add_free_dimension_override_by_name(axis, extent)
     session = onnxruntime.InferenceSession(
         job.case.model, options, providers=["CPUExecutionProvider"]
     )

@@ -99,7 +99,7 @@ def prepare(job: Job) -> Prepared:
     row = job.row
     call = kernel_call(row, job) if isinstance(row, KernelRow) else model_call(row, job)
     function, arguments = call
-    if job.compiled:
+    if "compile" in job.options:
         function = compile_then_wait(function, job)
     else:
         job.await_turn()
