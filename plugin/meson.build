@@ -10,6 +10,7 @@ lower_sources = files(
   'lower/lower.c',
   'lower/matmul.c',
   'lower/movement.c',
+  'lower/long_normalization.c',
   'lower/normalization.c',
   'lower/pooling.c',
   'lower/reduce.c',

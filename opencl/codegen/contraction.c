@@ -12,6 +12,7 @@ static const char *describe(Writer *writer, const Tiling *tiling)
     if (tiling->stages > 1) text_print(&text, ", %d stages", tiling->stages);
     if (tiling->slices > 1) text_print(&text, ", %d slices", tiling->slices);
     if (tiling->split > 1) text_print(&text, ", split %d", tiling->split);
+    if (tiling->taps) text_print(&text, ", %d taps", tiling->taps);
     if (tiling->persistent) text_print(&text, ", persistent");
     if (tiling->streamed) text_print(&text, ", streamed");
     if (tiling->swapped) text_print(&text, ", swapped");

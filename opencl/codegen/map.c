@@ -36,6 +36,7 @@ void write_map(Writer *writer, const Kernel *kernel)
     ExprPool *pool = writer->pool;
     const Axes *axes = &kernel->outer;
     const Store *first = &kernel->stores.items[0];
+    if (write_transpose(writer, kernel)) return;
     share_source(writer, kernel);
     int widest = assembles_words(writer, kernel) ? 1 : widest_vector(writer, kernel);
     int width = contiguous_width(writer, axes, first->mask, first->address, widest);

@@ -131,8 +131,10 @@ static void choose_parts(Row *row, int64_t rows)
     int warp = target->family->subgroup_size;
     int64_t vectors = index_typical(row->vectors);
     int64_t enough = (int64_t)ITEMS_TO_FILL_COMPUTE_UNIT * target->compute_units;
+    bool fits = row->kernel->result_count > 1 && vectors <= MAX_UNROLLED_STEPS * most;
     for (row->parts = 1; row->parts < min_of(most, vectors); row->parts *= 2) {
-        bool is_long = !row->across && (vectors > 4 * (int64_t)row->parts || row->parts < 8);
+        bool is_long = row->across ? fits && vectors > MAX_UNROLLED_STEPS * (int64_t)row->parts
+                                   : vectors > 4 * (int64_t)row->parts || row->parts < 8;
         bool fills_warp = !row->across && row->parts >= warp; // More would need barriers.
         if (!is_long && (fills_warp || rows * row->parts >= enough)) break;
     }

@@ -16,6 +16,7 @@ typedef struct {
     const Result *result;
     Expr lane;
     int count;
+    bool coalesces;
     Point points[MAX_NEIGHBOURS];
 } Window;
 
@@ -43,6 +44,15 @@ static int64_t stride_of(const Writer *writer, Expr load, Expr variable)
     return index_stride(writer->pool, load->operands[1], variable);
 }
 
+// Whether neighbouring lanes read the same few neighbours, as in a convolution of narrow groups.
+static bool mixes_channels(Writer *writer, const Kernel *kernel)
+{
+    Expr load = first_load(writer, kernel);
+    return load && !load->operands[1]->has_data &&
+           stride_of(writer, load, axes_last(&kernel->outer)) < 0 &&
+           stride_of(writer, load, axes_last(&kernel->inner)) == 1;
+}
+
 static int widest_possible(Writer *writer, const Kernel *kernel, bool is_small)
 {
     Expr load = first_load(writer, kernel);
@@ -52,7 +62,7 @@ static int widest_possible(Writer *writer, const Kernel *kernel, bool is_small)
     int widest = widest_vector(writer, kernel);
     int width = (int)max_of(contiguous_width(writer, &last, mask, address, widest),
                             ragged_width(writer, last.variables[0], mask, address, widest));
-    if (target_is_cpu(writer->target))
+    if (target_is_cpu(writer->target) && !mixes_channels(writer, kernel))
         return is_small ? (int)max_of(width, contiguous_width(writer, &last, mask, address,
                                                               paired_vector(writer, widest)))
                         : width;
@@ -206,7 +216,7 @@ static void coalesce_taps(Window *window, const Axes *unrolled)
 static void add_taps(Window *window, const Axes *unrolled, Expr *totals)
 {
     ExprPool *pool = window->writer->pool;
-    if (!target_is_cpu(window->writer->target)) coalesce_taps(window, unrolled);
+    if (window->coalesces) coalesce_taps(window, unrolled);
     for (int64_t tap = 0; tap < axes_extent(pool, unrolled)->value; tap++)
         for (int i = 0; i < window->count; i++) {
             Bindings *bindings = &window->points[i].bindings;
@@ -249,7 +259,8 @@ void write_window(Writer *writer, const Kernel *kernel)
 {
     int width = vector_width(writer, kernel);
     Window window = {writer, &kernel->results[0], writer_lane(writer, width),
-                     neighbour_count(writer, kernel, width)};
+                     neighbour_count(writer, kernel, width),
+                     !target_is_cpu(writer->target) || mixes_channels(writer, kernel)};
     writer->code->link.registers = REGISTERS;
     Axes looped = kernel->inner, unrolled = {0};
     for (int64_t taps = 1; looped.count; looped.count--) {

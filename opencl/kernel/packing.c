@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { SWIZZLE_CHUNKS = 8, CHUNK_HALVES = 8, GROUP_COLUMNS = 32 };
+enum { SWIZZLE_CHUNKS = 8, GROUP_COLUMNS = 32 };
 
 WeightPacking packing_for(const Target *target, ProductTypes types)
 {

@@ -6,7 +6,8 @@
 #include "opencl/kernel/expr.h"
 #include "opencl/target/target.h"
 
-enum { CHUNK_BYTES = 16 }; // local memory is filled and read in pieces of this size
+// Local memory is filled and read in pieces of this size.
+enum { CHUNK_BYTES = 16, CHUNK_HALVES = CHUNK_BYTES / 2 };
 
 // Weights are [column / panel][inner][column % panel]. Or, for wgmma, they are images of pipeline
 // stages, [inner / depth][line][depth], already reordered and swizzled, so that a step is one bulk

@@ -1,6 +1,7 @@
 #include "opencl/kernel/tiling.h"
 
 #include "base/numbers.h"
+#include "opencl/kernel/taps.h"
 
 #include <limits.h>
 #include <string.h>
@@ -33,12 +34,22 @@ clf_data_type tiling_element(const Tiling *tiling, ProductTypes types)
     return tiling->atom == ATOM_FMA || tiling->atom == ATOM_VECTOR ? types.sum : types.left;
 }
 
+int tiling_left_lines(const Tiling *tiling)
+{
+    return tiling->rows + (tiling->taps ? HALO_ROWS : 0);
+}
+
+int tiling_right_lines(const Tiling *tiling)
+{
+    return tiling->swapped ? 0 : tiling->columns * tiling_taps(tiling);
+}
+
 // NVIDIA's tensor cores avoid bank conflicts by a swizzle. The other atoms pad instead, which keeps
 // all their addresses a constant apart.
 int tiling_pitch(const Tiling *tiling)
 {
     enum { BANKS = 32, PADDING = 4 };
-    int lines = tiling->rows + (tiling->swapped ? 0 : tiling->columns);
+    int lines = tiling_left_lines(tiling) + tiling_right_lines(tiling);
     if (tiling->atom == ATOM_LANES) return lines + 1;
     return tiling->atom == ATOM_FMA ? (int)round_up(lines, BANKS) + PADDING : lines;
 }

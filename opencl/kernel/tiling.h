@@ -21,6 +21,7 @@ typedef struct {
     // 1 if wgmma takes the right as its first operand, decoded into registers. A unit's columns are
     // then the instruction's rows.
     int swapped;
+    int taps; // if not 0, a step takes so many, each as deep, from one copy of the left (taps.h)
 } Tiling;
 
 enum { PRODUCER_COUNT = 128, FMA_UNIT_ITEMS = 32 };
@@ -31,6 +32,15 @@ int tiling_unit_items(const Target *target, const Tiling *tiling);
 int tiling_group_size(const Target *target, const Tiling *tiling);
 // The type in which operands lie in local memory.
 clf_data_type tiling_element(const Tiling *tiling, ProductTypes types);
+static inline int tiling_taps(const Tiling *tiling) { return tiling->taps ? tiling->taps : 1; }
+// How much of the inner axis the work-groups of one tile cover in a step.
+static inline int64_t tiling_stride(const Tiling *tiling)
+{
+    return (int64_t)tiling->depth * tiling_taps(tiling) * tiling->split;
+}
+// The lines of each operand in a stage.
+int tiling_left_lines(const Tiling *tiling);
+int tiling_right_lines(const Tiling *tiling);
 // Elements of local memory for each place on the inner axis.
 int tiling_pitch(const Tiling *tiling);
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);

@@ -74,14 +74,14 @@ static void offer_pipelines(Offers *offers, Tiling tiling)
     const Target *target = offers->target;
     int64_t tiles = problem->batch * ceil_divide(problem->rows, tiling.rows) *
                     ceil_divide(problem->columns, tiling.columns);
-    int64_t steps = ceil_divide(problem->depth, tiling.depth);
+    int64_t steps = ceil_divide(problem->depth, tiling_stride(&tiling));
     bool can_split = target->splitting && tiling.slices == 1;
     for (size_t i = 0; i < COUNT_OF(splits); i++) {
         tiling.split = splits[i];
         if (i && (!can_split || steps < 2L * tiling.split ||
                   tiles * tiling.split > 3L * target->compute_units))
             return;
-        int64_t longest = ceil_divide(problem->longest_depth, (int64_t)tiling.depth * tiling.split);
+        int64_t longest = ceil_divide(problem->longest_depth, tiling_stride(&tiling));
         for (size_t j = 0; j < COUNT_OF(stages); j++) {
             tiling.stages = (int)min_of(stages[j], longest);
             consider(offers, tiling);
@@ -93,19 +93,36 @@ static void offer_pipelines(Offers *offers, Tiling tiling)
     }
 }
 
-// With as many stages as fit, since nothing else will share the multiprocessor.
+// With as many stages as fit, since nothing else will share the multiprocessor. A stage is released
+// a step late, so with two nothing would be fetched ahead.
 static void offer_persistent(Offers *offers, Tiling tiling)
 {
-    enum { SMALLEST_TILE = 64 * 128, MOST_STAGES = 8 };
+    enum { SMALLEST_TILE = 64 * 128, FEWEST_STAGES = 3, MOST_STAGES = 8 };
     if (!offers->target->has.bulk_copies || tiling.atom != ATOM_WGMMA ||
-        tiling.rows * tiling.columns < SMALLEST_TILE || offers->problem->is_gathered[0] ||
+        tiling.rows * tiling_taps(&tiling) * tiling.columns < SMALLEST_TILE ||
+        offers->problem->is_gathered[0] ||
         (offers->problem->is_gathered[1] && !offers->problem->right_bits))
         return;
     int64_t stage_bytes = tiling_local_bytes(&tiling, problem_types(offers->problem));
     tiling.stages =
         (int)min_of((offers->target->local_bytes - LOCAL_OVERHEAD) / stage_bytes, MOST_STAGES);
     tiling.persistent = 1;
-    consider(offers, tiling);
+    if (tiling.stages >= FEWEST_STAGES) consider(offers, tiling);
+}
+
+// A step must not cross from one tap's channels into the next one's.
+static void offer_shared_taps(Offers *offers, Tiling tiling, int chunk)
+{
+    enum { MOST_CHUNKS = 8, FEWEST_CHUNKS = 4 };
+    const Problem *problem = offers->problem;
+    const double most_spare_rows = 0.2;
+    tiling.taps = problem->taps;
+    tiling.depth = (int)greatest_common_divisor(problem->run, (int64_t)MOST_CHUNKS * chunk);
+    if (!tiling.taps || tiling.atom != ATOM_WGMMA || tiling.depth < FEWEST_CHUNKS * chunk ||
+        problem->spare_rows > most_spare_rows)
+        return;
+    offer_pipelines(offers, tiling);
+    offer_persistent(offers, tiling);
 }
 
 typedef struct {
@@ -187,6 +204,7 @@ static void offer_local_tilings(Offers *offers, AtomKind atom)
         if (shape->columns > 32 && shape->columns >= 2 * problem->columns) continue;
         if (!suits_registers(offers->target, problem, &tiling)) continue;
         int chunk = CHUNK_BYTES / element_size(tiling_element(&tiling, problem_types(problem)));
+        offer_shared_taps(offers, tiling, chunk);
         int fewest = (int)max_of(2, shape->slices), most = shape->slices > 2 ? 16 : 8;
         for (int chunks = fewest; chunks <= most; chunks *= 2) {
             tiling.depth = chunks * chunk;

@@ -154,7 +154,8 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
                                                             : &portable_weights;
     const AtomWeights *atom = &weights->atoms[tiling->atom];
     double size = element_size(tiling_element(tiling, problem_types(problem)));
-    double area = (double)tiling->rows * tiling->columns, volume = area * tiling->depth;
+    double area = (double)tiling->rows * tiling->columns,
+           volume = area * tiling->depth * tiling_taps(tiling);
     Costs costs = {weights,
                    tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
     costs.sums = area * tiling->slices / costs.items;
@@ -164,11 +165,12 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
     if (tiling->swapped) staged = decoding.swapped_registers;
     costs.registers = fmin(costs.sums * atom->sum_registers + staged + OTHER_REGISTERS,
                            target->family->item_registers);
-    costs.steps = (double)ceil_divide(problem->depth, (int64_t)tiling->depth * tiling->split);
+    costs.steps = (double)ceil_divide(problem->depth, tiling_stride(tiling));
 
     double fetch = 0;
     for (int side = 0; side < 2; side++) {
-        double elements = (double)(side ? tiling->columns : tiling->rows) * tiling->depth;
+        int lines = side ? tiling->columns * tiling_taps(tiling) : tiling_left_lines(tiling);
+        double elements = (double)lines * tiling->depth;
         if (side && problem->right_bits) {
             fetch +=
                 elements * (tiling->swapped ? decoding.swapped_element : decoding.fetched_element);
@@ -277,7 +279,8 @@ static double local_cycles(const Target *target, const Problem *problem, const T
 
 static double tile_count(const Problem *problem, const Tiling *tiling)
 {
-    return (double)problem->batch * (double)ceil_divide(problem->rows, tiling->rows) *
+    double rows = (double)problem->rows * (1 + (tiling->taps ? problem->spare_rows : 0));
+    return (double)problem->batch * ceil(rows / tiling->rows) *
            (double)ceil_divide(problem->columns, tiling->columns);
 }
 

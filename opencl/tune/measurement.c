@@ -53,6 +53,7 @@ static const RecordField fields[] = {
     {"round_left", MEMBER(problem.may_round_left), .is_optional = true},
     {"streamed", MEMBER(tiling.streamed), .is_optional = true},
     {"swapped", MEMBER(tiling.swapped), .is_optional = true},
+    {"taps", MEMBER(tiling.taps), .is_optional = true},
 };
 
 _Static_assert(COUNT_OF(fields) == COUNT_OF((MeasurementKey){0}.values),
@@ -90,7 +91,7 @@ bool problems_equal(const Problem *a, const Problem *b)
 {
     MeasurementKey first = measurement_key(&(Measurement){.problem = *a}),
                    second = measurement_key(&(Measurement){.problem = *b});
-    return !memcmp(&first, &second, sizeof first);
+    return !memcmp(&first, &second, sizeof first) && a->taps == b->taps;
 }
 
 void measurement_print(Text *text, const char *device, const Measurement *measurement)

@@ -1,6 +1,7 @@
 #include "opencl/tune/problem.h"
 
 #include "base/numbers.h"
+#include "opencl/kernel/taps.h"
 
 static bool is_gathered(ExprPool *pool, const Kernel *kernel, Expr operand, clf_data_type type)
 {
@@ -53,6 +54,13 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
         .may_round_left = kernel->may_round_left,
         .most_rows = axes_extent(pool, &kernel->rows)->high,
     };
+    Taps taps = kernel_taps(pool, kernel);
+    if (taps.count && kernel->right_is_packed && !problem.is_gathered[0] &&
+        expr_is_constant(variable_extent(axes_last(&kernel->inner)))) {
+        problem.taps = taps.count;
+        problem.spare_rows =
+            (double)index_typical(taps.padded_line) / (double)index_typical(taps.line) - 1;
+    }
     measure_epilogue(pool, kernel, &problem);
     return problem;
 }

@@ -26,6 +26,10 @@ typedef struct {
     // Of the size class. A tiling serves any number, so tuning files do not tell problems apart by
     // it.
     int64_t most_rows;
+    // Nor by these: the taps that can share the left (taps.h), and its spare rows for each real
+    // one.
+    int taps;
+    double spare_rows;
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);

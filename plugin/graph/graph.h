@@ -100,6 +100,7 @@ struct Node {
     bool is_coarse;      // a contraction may round, as clf_blocks_descriptor says
     bool is_interleaved; // see Kernel, for this and the next
     int right_bits;
+    int padded_axis;     // if not 0, its lines along this axis are stored as whole chunks
     uint64_t batch_axes; // of a contraction: variables that are no columns, whatever the left uses
     Node *parent;        // the outermost concat that it is stored as a part of
     const Expr *origin;  // the coordinates there of its first element

@@ -49,7 +49,7 @@ static Expr one_share(const Convolution *convolution, Expr extent, int64_t group
                        : graph_derived_extent(graph, index_divide(graph->pool, extent, groups));
 }
 
-static Node *sum_products(const Convolution *convolution, bool is_depthwise)
+static Node *sum_products(const Convolution *convolution, bool is_window)
 {
     const Layer *layer = convolution->layer;
     Graph *graph = layer->graph;
@@ -57,7 +57,7 @@ static Node *sum_products(const Convolution *convolution, bool is_depthwise)
     Expr x = graph_read(graph, layer->inputs[0], convolution->at_input, convolution->input_mask);
     Expr weight =
         graph_read(graph, layer->inputs[1], convolution->at_weights, convolution->weights_mask);
-    if (is_depthwise)
+    if (is_window)
         return graph_window(graph, type, &convolution->shape, &convolution->inner, REDUCTION_SUM,
                             expr_multiply(layer->pool, x, weight));
     return graph_contract(graph, type, &convolution->shape, &convolution->inner, x, weight);
@@ -100,24 +100,30 @@ static void slide_window(Convolution *convolution, int first_axis, int first_wei
     }
 }
 
-// Both layer types can be depthwise. Their weights differ in where the output channel is.
-static Node *convolve_depthwise(Convolution *convolution, int weights_channel,
-                                int first_weights_axis)
+// For groups of one input channel, or of a few. The two layer types' weights differ in where the
+// output channel is.
+static Node *convolve_in_window(Convolution *convolution, int weights_channel,
+                                int first_weights_axis, int64_t inputs)
 {
     Graph *graph = convolution->layer->graph;
     Image image = convolution->image;
     Expr outputs = weights_extent(convolution, weights_channel);
-    int64_t multiplier = index_pin(
-        graph->pool, expr_divide(graph->pool, outputs, input_extent(convolution, image.channel)));
+    ExprPool *pool = graph->pool;
+    int64_t group_outputs = index_pin(pool, expr_divide(pool, index_scale(pool, outputs, inputs),
+                                                        input_extent(convolution, image.channel)));
     convolution->shape = convolved_shape(convolution, outputs);
 
     graph_axes(graph, &convolution->shape, convolution->at_input);
     Expr channel = convolution->at_input[image.channel];
-    convolution->at_input[image.channel] = index_divide(graph->pool, channel, multiplier);
     for (int axis = 0; axis < convolution->shape.rank; axis++)
-        convolution->at_weights[axis] =
-            axis == weights_channel ? channel : expr_index(graph->pool, 0);
+        convolution->at_weights[axis] = axis == weights_channel ? channel : expr_index(pool, 0);
     slide_window(convolution, image.first_spatial, first_weights_axis);
+    Expr within = expr_index(pool, 0);
+    if (inputs > 1)
+        within = convolution->at_weights[image.channel] =
+            add_inner_axis(convolution, expr_index(pool, inputs));
+    convolution->at_input[image.channel] =
+        index_join(pool, index_divide(pool, channel, group_outputs), inputs, within);
     return sum_products(convolution, true);
 }
 
@@ -133,17 +139,36 @@ static bool sums_along_rows(const Convolution *convolution, Expr channels)
            (target_is_cpu(convolution->layer->target) || index_divisor(taps) % VECTOR == 0);
 }
 
+// A GPU's tiles have 32 columns or more, and its operands come in chunks of 8 channels. So narrow
+// groups are merged, with weights of 0 between them. An infinite input then makes NaNs in the
+// groups beside its own, which only precision fp16 allows.
+static int64_t groups_to_merge(const Convolution *convolution)
+{
+    enum { TILE_COLUMNS = 32 };
+    const Layer *layer = convolution->layer;
+    Expr outputs = weights_extent(convolution, 0),
+         inputs = weights_extent(convolution, convolution->image.channel);
+    int64_t groups = layer->descriptor.convolution.groups;
+    if (layer->target->precision != PRECISION_FP16 || !target_has_tensor_cores(layer->target) ||
+        !expr_is_constant(outputs) || !expr_is_constant(inputs) || inputs->value < 2)
+        return 1;
+    int64_t count = max_of(TILE_COLUMNS / max_of(outputs->value / groups, 1), 1);
+    while (groups % count) count--;
+    return count;
+}
+
 // Several groups are a batch of contractions, along an axis before the channels.
-static Node *convolve_groups(Convolution *convolution)
+static Node *convolve_groups(Convolution *convolution, int64_t merged)
 {
     const Layer *layer = convolution->layer;
     ExprPool *pool = layer->pool;
     Image image = convolution->image;
-    int64_t groups = layer->descriptor.convolution.groups;
+    int64_t groups = layer->descriptor.convolution.groups / merged;
     Shape output = convolved_shape(convolution, weights_extent(convolution, 0));
     if (winograd_pays(layer)) return convolve_by_winograd(layer, &output);
     Expr outputs = one_share(convolution, output.extents[image.channel], groups);
-    Expr inputs = weights_extent(convolution, image.channel);
+    Expr own_inputs = weights_extent(convolution, image.channel);
+    Expr inputs = index_scale(pool, own_inputs, merged);
 
     Expr group = expr_index(pool, 0), axes[MAX_AXES] = {0};
     for (int axis = 0; axis < output.rank; axis++) {
@@ -162,32 +187,38 @@ static Node *convolve_groups(Convolution *convolution)
         expr_add(pool, expr_multiply(pool, group, inputs), channel);
     convolution->at_weights[0] =
         expr_add(pool, expr_multiply(pool, group, outputs), axes[image.channel]);
-    convolution->at_weights[image.channel] = channel;
+    convolution->at_weights[image.channel] = expr_remainder(pool, channel, own_inputs);
+    if (merged > 1)
+        convolution->weights_mask =
+            expr_equal(pool, expr_divide(pool, channel, own_inputs),
+                       index_divide(pool, axes[image.channel], outputs->value / merged));
     return graph_reshape(layer->graph, sum_products(convolution, false), &output);
 }
 
-// With one input channel a group, no read is shared along a row of a matrix. But a CPU's window
-// takes its vectors from the input, so there a group with many outputs is better off contracted.
-static bool is_window(const Convolution *convolution)
+// With one input channel a group, no read is shared along a row of a matrix, and with a few, most
+// of a tile would be empty. But a CPU's window takes its vectors from the input, so there a group
+// with many outputs is better off contracted.
+static bool suits_window(const Convolution *convolution, Expr inputs)
 {
-    enum { FEWEST_COLUMNS = 4 };
+    enum { FEWEST_COLUMNS = 4, NARROW_GROUP = 4 };
     const Layer *layer = convolution->layer;
-    if (!expr_is(weights_extent(convolution, convolution->image.channel), 1)) return false;
     int64_t groups = layer->descriptor.convolution.groups;
-    return !target_is_cpu(layer->target) ||
-           index_example(weights_extent(convolution, 0)) / groups < FEWEST_COLUMNS;
+    int64_t outputs = index_example(weights_extent(convolution, 0)) / groups;
+    if (expr_is(inputs, 1)) return !target_is_cpu(layer->target) || outputs < FEWEST_COLUMNS;
+    return groups > 1 && expr_is(inputs, outputs) && outputs && outputs <= NARROW_GROUP;
 }
 
 Node *lower_convolution(const Layer *layer)
 {
     Convolution convolution = convolution_start(layer);
-    Node *sums;
     if (layer->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D)
-        sums = convolve_depthwise(&convolution, 3, 1);
-    else if (is_window(&convolution))
-        sums = convolve_depthwise(&convolution, 0, convolution.image.first_spatial);
-    else
-        sums = convolve_groups(&convolution);
+        return add_bias(&convolution, convolve_in_window(&convolution, 3, 1, 1));
+    Expr inputs = weights_extent(&convolution, convolution.image.channel);
+    int64_t merged = groups_to_merge(&convolution);
+    Node *sums =
+        merged == 1 && suits_window(&convolution, inputs)
+            ? convolve_in_window(&convolution, 0, convolution.image.first_spatial, inputs->value)
+            : convolve_groups(&convolution, merged);
     return add_bias(&convolution, sums);
 }
 

@@ -1,7 +1,5 @@
 // Softmax and the normalisations: chains of reductions and maps, which fuse into one row kernel.
-#include "plugin/lower/layer.h"
-
-#include <math.h>
+#include "plugin/lower/normalization.h"
 
 Node *lower_softmax(const Layer *layer)
 {
@@ -47,10 +45,8 @@ static Expr exact_mean_of(const Rows *rows, const Node *node)
 
 static Node *scale_to_unit(const Layer *layer, Expr value, Expr mean_square)
 {
-    ExprPool *pool = layer->pool;
-    Expr padded = float_offset(pool, mean_square, layer->descriptor.normalization.epsilon);
     return output_map(layer, &layer->inputs[0]->shape,
-                      expr_multiply(pool, value, float_call(pool, "rsqrt", padded)));
+                      expr_multiply(layer->pool, value, unit_scale(layer, mean_square)));
 }
 
 // The variance takes a second pass: mean(x^2) - mean(x)^2 cancels when the mean is large. That pass
@@ -67,18 +63,16 @@ Node *lower_normalization(const Layer *layer)
     if (descriptor->method != CLF_NORMALIZATION_MEAN_VARIANCE)
         return scale_to_unit(layer, x,
                              mean_of(&rows, shape, value_square(pool, rows_element(&rows, input))));
+    Node *by_shares = normalize_long_rows(layer, &rows);
+    if (by_shares) return by_shares;
 
     Node *deviations = graph_map(graph, CLF_TYPE_FLOAT32, shape,
                                  expr_subtract(pool, x, exact_mean_of(&rows, input)));
     Expr error = exact_mean_of(&rows, deviations);
     Expr mean_square = mean_of(&rows, shape, value_square(pool, rows_element(&rows, deviations)));
-    // If both squares overflow, fmin makes their difference infinite instead of NaN.
-    Expr variance =
-        expr_call(pool, "fmin", expr_subtract(pool, mean_square, value_square(pool, error)),
-                  expr_float(pool, INFINITY));
     Expr deviation = graph_read_broadcast(graph, deviations, shape);
     return scale_to_unit(layer, expr_subtract(pool, deviation, error),
-                         expr_maximum(pool, variance, expr_float(pool, 0)));
+                         variance_of(pool, mean_square, error));
 }
 
 // One multiply-add an element. With constant statistics, its two vectors are computed only once.

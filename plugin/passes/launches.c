@@ -23,10 +23,19 @@ typedef struct {
     bool is_preparing;
 } Launches;
 
+static Shape stored_shape(ExprPool *pool, const Node *node)
+{
+    Shape shape = node->shape;
+    Expr *padded = &shape.extents[node->padded_axis];
+    if (node->padded_axis) *padded = index_round_up(pool, *padded, CHUNK_HALVES);
+    return shape;
+}
+
 static Size stored_bytes(const Fusion *fusion, Node *node)
 {
     ExprPool *pool = fusion->graph->pool;
-    return size_scale(&pool->symbols, shape_size(pool, &node->shape),
+    Shape shape = stored_shape(pool, node);
+    return size_scale(&pool->symbols, shape_size(pool, &shape),
                       (int64_t)clf_data_type_size(fate_of(fusion, storage_root(node))->storage));
 }
 
@@ -78,10 +87,11 @@ static Expr address_of(const Fusion *fusion, Node *node, const Expr *coordinates
         in_root[axis] = node->parent ? expr_add(pool, coordinates[axis], node->origin[axis])
                                      : coordinates[axis];
     node = storage_root(node);
+    Shape shape = stored_shape(pool, node);
     for (int place = 0; place < node->shape.rank; place++) {
         int axis = fate_of(fusion, node)->order[place];
         positions[place] = in_root[axis];
-        extents[place] = node->shape.extents[axis];
+        extents[place] = shape.extents[axis];
     }
     return index_flatten(pool, positions, extents, node->shape.rank);
 }

@@ -1,5 +1,5 @@
-// A row is reduced by one work-group, so a few long rows, as in a group normalisation of a large
-// image, would leave most of a device idle. Such a reduction becomes two: one over equal shares of
+// A row is reduced by one work-group, so a few long rows, as in the mean of a large image,
+// would leave most of a device idle. Such a reduction becomes two: one over equal shares of
 // each row, and one over the shares' results.
 #include "plugin/passes/passes.h"
 
@@ -8,6 +8,7 @@
 enum {
     SHORTEST_ROW = 1 << 16, // below this, the further launches cost more than they save
     SHORTEST_SHARE = 1 << 13,
+    MOST_SHARES = 4096,
     SHARE_MULTIPLE = 16, // along the last axis, which keeps vectors aligned
 };
 
@@ -18,7 +19,8 @@ static int64_t wanted_shares(Graph *graph, const Target *target, const Node *nod
     int64_t units = target->compute_units;
     int64_t enough = target_is_cpu(target) ? units : 2 * units; // a GPU overlaps work-groups
     if (length < SHORTEST_ROW || rows >= enough) return 1;
-    return min_of(4 * enough / rows, length / SHORTEST_SHARE);
+    // A GPU's work-group takes several rows if they are neighbours in memory, so it gets many more.
+    return min_of(target_is_cpu(target) ? 4 * enough / rows : MOST_SHARES, length / SHORTEST_SHARE);
 }
 
 // The outermost that is long enough, so that shares are whole runs of memory; or else the longest.

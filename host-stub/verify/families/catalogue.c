@@ -36,6 +36,10 @@ const NamedFamily named_families[] = {
     {"integer-graph", draw_integer_graph, 2, 6},
     {"wide-convolution", draw_wide_convolution, 1, 4, true},
     {"odd-partners", draw_odd_partners, 1, 6, true},
+    {"inner-convolution", draw_inner_convolution, 1, 4, true},
+    {"narrow-groups", draw_narrow_groups, 1, 6, true},
+    {"long-normalization", draw_long_normalization, 1, 4},
+    {"large-transpose", draw_large_transpose, 1, 4},
     {0},
 };
 

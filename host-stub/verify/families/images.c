@@ -193,6 +193,57 @@ static void draw_grouped(Draw *draw, clf_layer_type type)
 
 void draw_convolution(Draw *draw) { draw_grouped(draw, CLF_LAYER_CONVOLUTION_2D); }
 
+// Groups of a few channels, which are merged or done as windows.
+void draw_narrow_groups(Draw *draw)
+{
+    int64_t groups = ONE_OF(draw, 2, 6, 8, 16), each = ONE_OF(draw, 2, 2, 3, 4, 4, 8, 16);
+    Image image = draw_image(draw, draw->float_type, 4, groups * each);
+    clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, groups);
+    clf_tensor_info weights = {draw->float_type, 4,
+                               .shape = {groups * (one_in(draw, 4) ? 5 : each)}};
+    weights.shape[image.channel] = each;
+    int64_t taps = draw_taps(draw, &image, CLF_LAYER_CONVOLUTION_2D, descriptor,
+                             &weights.shape[image.first_spatial]);
+    uint32_t operands[] = {image.tensor, draw_weights(draw, weights, taps * each)};
+    expect_with_epilogue(
+        draw, network_layer(draw->network, CLF_LAYER_CONVOLUTION_2D, descriptor, operands, 2),
+        ACCURACY_SUM);
+}
+
+// A convolution of an image that a kernel has stored, so that tensor cores can copy it in chunks:
+// with taps that share their rows, or with channels that need a gap after them.
+void draw_inner_convolution(Draw *draw)
+{
+    bool is_tiny = draw->size->extent < 32;
+    Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 3)}},
+                           one_in(draw, 2));
+    int64_t channels =
+        is_tiny ? ONE_OF(draw, 13, 32) : ONE_OF(draw, 32, 64, 64, 96, 128, 20, 58, 75);
+    clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, true, 1);
+    clf_tensor_info weights = {draw->float_type, 4,
+                               .shape = {is_tiny ? 5 : ONE_OF(draw, 16, 32, 58, 64, 128)}};
+    image.info.shape[image.channel] = weights.shape[image.channel] = channels;
+    for (uint32_t i = 0; i < image.rank; i++) {
+        int64_t taps = weights.shape[image.first_spatial + i] =
+            i ? ONE_OF(draw, 2, 3, 3, 3, 5) : between(draw, 1, 3);
+        image.info.shape[image.first_spatial + i] =
+            i ? between(draw, 22, is_tiny ? 24 : 70) : between(draw, 3, is_tiny ? 3 : 9);
+        descriptor->stride[i] = i ? 1 : ONE_OF(draw, 1, 1, 2);
+        descriptor->dilation[i] = i ? ONE_OF(draw, 1, 1, 2) : 1;
+        descriptor->pad_before[i] = one_in(draw, 4) ? between(draw, 0, 3) : taps / 2;
+        descriptor->pad_after[i] = one_in(draw, 4) ? between(draw, 0, 3) : taps / 2;
+    }
+    uint32_t x = draw_source(draw, image.info);
+    uint32_t operands[] = {
+        NETWORK_LAYER(draw->network, CLF_LAYER_ACTIVATION,
+                      DESCRIPTOR(activation, CLF_ACTIVATION_ABS), x),
+        draw_weights(draw, weights, clf_tensor_elements(&weights) / weights.shape[0]),
+        draw_operand(draw, INFO(weights.type, weights.shape[0]))};
+    expect_with_epilogue(
+        draw, network_layer(draw->network, CLF_LAYER_CONVOLUTION_2D, descriptor, operands, 3),
+        ACCURACY_SUM);
+}
+
 // What a CPU can do by Winograd's algorithm, if the weights are constant.
 void draw_wide_convolution(Draw *draw)
 {

@@ -92,6 +92,31 @@ void draw_normalization(Draw *draw)
     }
 }
 
+// A group normalisation as exporters write it, of rows too long to be held whole. Its image lies
+// with channels first, or is a view of one with channels last.
+void draw_long_normalization(Draw *draw)
+{
+    int64_t groups = between(draw, 1, 3), each = ONE_OF(draw, 1, 2, 4, 10, 16),
+            batch = between(draw, 1, 2);
+    int64_t width = between(draw, 30, 70),
+            height = between(draw, 17000, 40000) / (each * width) + 1;
+    double centre = (double)ONE_OF(draw, 0, 0, 100);
+    bool is_last = one_in(draw, 2);
+    clf_tensor_info image = INFO(draw->float_type, batch, groups * each, height, width);
+    clf_tensor_info given = is_last ? INFO(image.type, batch, height, width, groups * each) : image;
+    uint32_t x = as_input(draw, draw_values(draw, given, centre - 4, centre + 4));
+    if (is_last)
+        x = NETWORK_LAYER(draw->network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {0, 3, 1, 2}),
+                          x);
+    x = network_to_shape(draw->network, CLF_LAYER_RESHAPE, x,
+                         INFO(image.type, batch, groups, each * height * width));
+    x = NETWORK_LAYER(draw->network, CLF_LAYER_NORMALIZATION,
+                      DESCRIPTOR(normalization, CLF_NORMALIZATION_MEAN_VARIANCE, 1u << 2, 1e-5f),
+                      x);
+    expect_with_epilogue(draw, network_to_shape(draw->network, CLF_LAYER_RESHAPE, x, image),
+                         centre ? ACCURACY_CHAIN : ACCURACY_SUM);
+}
+
 static uint32_t reduce(Draw *draw, uint32_t operation, uint32_t x)
 {
     uint32_t axes = draw_axes(draw, info_of(draw, x).rank);

@@ -392,6 +392,13 @@ uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t ch
 Expr lines_chunk(const Head *head, const Lines *lines, Expr line, Expr chunk)
 {
     ExprPool *pool = head->pool;
+    if (lines->plane_lines && lines->pitch > BANK_CHUNKS) {
+        Expr plane = index_divide(pool, chunk, BANK_CHUNKS);
+        Lines first = {.start = lines->start, .pitch = BANK_CHUNKS};
+        return index_join(
+            pool, plane, (int64_t)lines->plane_lines * BANK_CHUNKS,
+            lines_chunk(head, &first, line, index_remainder(pool, chunk, BANK_CHUNKS)));
+    }
     if (lines->pitch > 1 && !(lines->pitch & (lines->pitch - 1))) {
         int64_t period = min_of(lines->pitch, BANK_CHUNKS);
         Expr pattern =
@@ -429,12 +436,17 @@ void lines_fetch(const Head *head, const Lines *lines, AttentionOperand operand,
     Writer *writer = head->writer;
     ExprPool *pool = head->pool;
     int depth = writer->depth;
-    int64_t items = head->item->high + 1, chunks = (int64_t)count * lines->chunks;
+    // If each round takes whole lines, a work-item's addresses in all are a constant apart.
+    int64_t items = head->item->high + 1;
+    int places = items % lines->pitch ? lines->chunks : lines->pitch;
+    int64_t chunks = (int64_t)count * places;
     Expr round = head_loop(head, "round", (int)ceil_divide(chunks, items));
     Expr position = index_join(pool, round, items, head->item);
     if (chunks % items) emit_if(writer, expr_less(pool, position, expr_index(pool, chunks)));
-    Expr line = index_divide(pool, position, lines->chunks);
-    Expr chunk = index_remainder(pool, position, lines->chunks);
+    Expr line = index_divide(pool, position, places),
+         chunk = index_remainder(pool, position, places);
+    if (places > lines->chunks)
+        emit_if(writer, expr_less(pool, chunk, expr_index(pool, lines->chunks)));
     Expr lane = writer_lane(writer, chunk_elements(lines));
     Expr element = index_join(pool, chunk, chunk_elements(lines), lane);
     if (lines->first_element) element = expr_add(pool, lines->first_element, element);

@@ -109,6 +109,9 @@ typedef struct {
     Expr start;
     int chunks, pitch;
     Expr first_element; // of a query, key or value, that a line starts with; NULL for 0
+    // If not 0, there are so many lines, and longer ones than BANK_CHUNKS lie in planes: that much
+    // of each, and then the next part of each.
+    int plane_lines;
 } Lines;
 
 uint32_t declare_tiles_array(const Head *head, clf_data_type element, int64_t chunks,

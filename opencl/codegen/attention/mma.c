@@ -16,6 +16,7 @@ static void share_queries(Warps *w)
     bool doubles = max_of(head->depth, head->channels) <= widest &&
                    index_typical(head->queries) > tile &&
                    head_groups(head, 2 * tile) >= 2 * (int64_t)target->compute_units;
+    w->keys = ATTENTION_STEP_KEYS;
     w->blocks = doubles ? 2 : 1;
     w->warps = 2 * head_groups(head, tile) <= target->compute_units ? most_warps / 2 : most_warps;
     while (w->warps > 1 && tile_queries(w) / 2 >= head->queries->high) w->warps /= 2;
@@ -104,7 +105,6 @@ static void multiply_values(const Warps *w, const KeyStep *step)
 }
 
 const Products mma_products = {.name = "mma",
-                               .step_keys = ATTENTION_STEP_KEYS,
                                .share_queries = share_queries,
                                .take_queries = take_queries,
                                .multiply_keys = multiply_keys,

@@ -4,7 +4,6 @@
 #include "opencl/kernel/tiling.h"
 
 enum {
-    CHUNK_HALVES = 8,
     STAGES = 2,
     MOST_LOCAL_BYTES = 100 * 1024,          // so that two work-groups share a multiprocessor
     MOST_LOCAL_BYTES_IF_SLICED = 74 * 1024, // and three
@@ -29,7 +28,7 @@ static void choose_tiles(Warps *w)
     if (head->emulates) room -= (int64_t)sizeof(uint32_t) * EXCHANGE_WORDS * ATTENTION_GROUP_SIZE;
     int64_t usual_keys =
         min_of(head->keys->high, round_up(index_typical(head->all_keys), SHORT_STEP_KEYS));
-    w->keys = (int)min_of(max_of(w->products->step_keys, (int64_t)SLICE_KEYS * w->slices),
+    w->keys = (int)min_of(max_of(w->keys, (int64_t)SLICE_KEYS * w->slices),
                           round_up(usual_keys, key_multiple(w)));
     while (local_chunks(w) * CHUNK_BYTES > room) {
         if (w->keys > key_multiple(w))
@@ -43,8 +42,12 @@ static void choose_tiles(Warps *w)
 
 Lines query_lines(const Warps *w, int blocks)
 {
-    return (Lines){w->array, w->instruction->types.left, expr_index(w->pool, 0), 2 * blocks,
-                   w->pitch};
+    return (Lines){w->array,
+                   w->instruction->types.left,
+                   expr_index(w->pool, 0),
+                   2 * blocks,
+                   w->pitch,
+                   .plane_lines = w->products->wants_planes ? tile_queries(w) : 0};
 }
 
 static Lines step_lines(const Warps *w, AttentionOperand operand, Expr step)
@@ -54,6 +57,7 @@ static Lines step_lines(const Warps *w, AttentionOperand operand, Expr step)
     Expr line = index_join(w->pool, index_remainder(w->pool, step, STAGES), 2 * (int64_t)w->keys,
                            expr_index(w->pool, tile_queries(w) + is_value * w->keys));
     lines.start = index_scale(w->pool, line, w->pitch);
+    if (lines.plane_lines) lines.plane_lines = w->keys;
     return lines;
 }
 

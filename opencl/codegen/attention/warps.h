@@ -28,10 +28,10 @@ typedef struct {
 
 typedef struct Products {
     const char *name;
-    int step_keys; // at most, without slices
+    bool wants_planes; // see Lines
     // Whether the instruction is the one to use for this head. NULL for always.
     bool (*suits)(const Head *head, const MatrixInstruction *instruction);
-    // Sets `warps` and `blocks`, and may raise `slices`.
+    // Sets `warps`, `blocks` and the most `keys` without slices, and may raise `slices`.
     void (*share_queries)(Warps *w);
     // Runs once the queries are in local memory. May be NULL.
     void (*take_queries)(const Warps *w);

@@ -1,12 +1,15 @@
 // Attention's products by wgmma, for Hopper. A warpgroup takes 64 queries, and the instruction
 // reads keys and values from local memory once for its four warps.
+#include "base/numbers.h"
 #include "opencl/codegen/attention/warps.h"
 #include "opencl/codegen/emit/hidden_sums.h"
 
 enum {
     STEP_KEYS = 128,
-    WIDEST_HEAD = 64, // The hardware swizzles lines of up to 128 bytes.
-    REGISTERS = 168,  // so that three work-groups share a multiprocessor
+    WIDEST_HEAD = 128,
+    PLANE_BLOCKS = BANK_CHUNKS / 2, // The hardware swizzles lines of up to 128 bytes.
+    REGISTERS = 168,                // so that three work-groups share a multiprocessor
+    WIDE_REGISTERS = 255,           // and two, for a head of more than one plane
     // Where the hidden sums lie: apart, and past those of any product in the same chain. If they
     // shared some, ptxas would run the instructions one at a time (its warning C7511).
     RESULTS = 256,
@@ -21,23 +24,28 @@ static bool suits(const Head *head, const MatrixInstruction *instruction)
     bool is_plenty = index_typical(head->queries) > instruction->rows / 2 &&
                      (index_typical(head->keys) > STEP_KEYS ||
                       head_groups(head, instruction->rows) >= target->compute_units);
-    return head->depth <= WIDEST_HEAD && head->channels <= WIDEST_HEAD &&
+    return max_of(head->depth, head->channels) <= WIDEST_HEAD &&
            (is_plenty || target->has.emulation);
 }
 
 static void share_queries(Warps *w)
 {
+    bool is_wide = w->pitch > BANK_CHUNKS;
     w->warps = w->instruction->rows / BLOCK;
+    w->keys = is_wide ? STEP_KEYS / 2 : STEP_KEYS;
     w->blocks = 1;
-    w->writer->code->link.registers = REGISTERS;
+    w->writer->code->link.registers = is_wide ? WIDE_REGISTERS : REGISTERS;
     w->writer->code->libraries |= LIBRARY_MATRIX;
 }
 
-static const char *descriptor(const Warps *w, const Lines *lines, int line, int chunk)
+static const char *descriptor(const Warps *w, const Lines *lines, int line, int block)
 {
-    Expr start = index_offset(w->pool, lines->start, (int64_t)line * w->pitch + chunk);
+    int pitch = (int)min_of(w->pitch, BANK_CHUNKS);
+    line += block / PLANE_BLOCKS * lines->plane_lines;
+    Expr start =
+        index_offset(w->pool, lines->start, (int64_t)line * pitch + 2L * (block % PLANE_BLOCKS));
     return writer_format(w->writer, "matrix_descriptor(tiles_address, %s, %d)",
-                         emit_scalar(w->writer, start), w->pitch);
+                         emit_scalar(w->writer, start), pitch);
 }
 
 static void await_products(Writer *writer, const char *blocks, int first, int count)
@@ -53,8 +61,8 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
     Lines queries = query_lines(w, w->depth_blocks), keys = slice_lines(w, ATTENTION_KEY, step);
     const char *left[WIDEST_HEAD / BLOCK] = {0}, *right[WIDEST_HEAD / BLOCK] = {0};
     for (int d = 0; d < w->depth_blocks; d++) {
-        left[d] = descriptor(w, &queries, 0, 2 * d);
-        right[d] = descriptor(w, &keys, 0, 2 * d);
+        left[d] = descriptor(w, &queries, 0, d);
+        right[d] = descriptor(w, &keys, 0, d);
     }
     int first = step->is_masked ? LAST_SCORES : SCORES, count = step->keys / 2;
     write_line(writer, "float scores[1][%d][4] = {0};", count / 4);
@@ -71,32 +79,39 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
     await_products(writer, "scores[0]", first, count);
 }
 
+// An instruction takes 16 keys, and the channels of one plane.
 static void multiply_values(const Warps *w, const KeyStep *step)
 {
+    enum { MOST_PLANES = WIDEST_HEAD / BLOCK / PLANE_BLOCKS, BLOCK_SUMS = BLOCK / 2 };
     Writer *writer = w->writer;
     Lines values = slice_lines(w, ATTENTION_VALUE, step);
-    int blocks = step->keys / BLOCK, count = w->channel_blocks * BLOCK / 2;
-    const char *right[STEP_KEYS / BLOCK] = {0};
-    for (int j = 0; j < blocks; j++) {
-        write_line(writer, "uint4 weights%d = settled(AS_LEFT_OPERAND(scores, 0, %d));", j, j);
-        right[j] = descriptor(w, &values, j * BLOCK, 0);
-    }
-    if (w->head->emulates) {
-        for (int j = 0; j < blocks; j++)
-            write_line(writer, "emulate_wgmma_from_registers(sums[0][0], %d, weights%d, %s, 1);",
-                       count, j, right[j]);
-        return;
-    }
-    write_hidden_sums(writer, "sums[0]", RESULTS, count);
-    write_line(writer, "begin_wgmma();");
+    int blocks = step->keys / BLOCK, planes = (int)ceil_divide(w->channel_blocks, PLANE_BLOCKS);
+    const char *right[STEP_KEYS / BLOCK * MOST_PLANES] = {0};
     for (int j = 0; j < blocks; j++)
-        write_line(writer, "WGMMA_FROM_REGISTERS(%d, \"%s\", weights%d, %s, 1, 1);", 2 * count,
-                   hidden_sums(writer, RESULTS, count), j, right[j]);
-    await_products(writer, "sums[0]", RESULTS, count);
+        write_line(writer, "uint4 weights%d = settled(AS_LEFT_OPERAND(scores, 0, %d));", j, j);
+    for (int i = 0; i < blocks * planes; i++)
+        right[i] = descriptor(w, &values, i / planes * BLOCK, i % planes * PLANE_BLOCKS);
+    if (!w->head->emulates) {
+        write_hidden_sums(writer, "sums[0]", RESULTS, w->channel_blocks * BLOCK_SUMS);
+        write_line(writer, "begin_wgmma();");
+    }
+    for (int i = 0; i < blocks * planes; i++) {
+        int first = i % planes * PLANE_BLOCKS;
+        int count = (int)min_of(w->channel_blocks - first, PLANE_BLOCKS) * BLOCK_SUMS;
+        if (w->head->emulates)
+            write_line(writer, "emulate_wgmma_from_registers(sums[0][%d], %d, weights%d, %s, 1);",
+                       2 * first, count, i / planes, right[i]);
+        else
+            write_line(writer, "WGMMA_FROM_REGISTERS(%d, \"%s\", weights%d, %s, 1, 1);", 2 * count,
+                       hidden_sums(writer, RESULTS + first * BLOCK_SUMS, count), i / planes,
+                       right[i]);
+    }
+    if (!w->head->emulates)
+        await_products(writer, "sums[0]", RESULTS, w->channel_blocks * BLOCK_SUMS);
 }
 
 const Products wgmma_products = {.name = "wgmma",
-                                 .step_keys = STEP_KEYS,
+                                 .wants_planes = true,
                                  .suits = suits,
                                  .share_queries = share_queries,
                                  .multiply_keys = multiply_keys,

@@ -14,31 +14,68 @@ static Expr flatten(Writer *writer, const Axes *axes, Bindings *bindings)
     return variable;
 }
 
+// The same for rows whose lines have spare ones (taps.h).
+static void flatten_padded_rows(Contraction *c, Bindings *bindings)
+{
+    ExprPool *pool = c->pool;
+    Axes lines = c->kernel->rows;
+    Expr pixel = lines.variables[--lines.count], length = c->taps.padded_line;
+    c->rows = expr_multiply(pool, axes_extent(pool, &lines), length);
+    c->row = writer_variable(c->writer, NULL, c->rows);
+    axes_bind(pool, &lines, expr_divide(pool, c->row, length), bindings);
+    bind_variable(bindings, pixel, expr_remainder(pool, c->row, length));
+}
+
+// A spare row stores nothing, and checks no index. It loads what the line's last real row does,
+// which needs no mask, so that rows still share their loads of a bias.
+static void flatten_stores(Contraction *c, Bindings flat)
+{
+    ExprPool *pool = c->pool;
+    const Kernel *kernel = c->kernel;
+    Expr is_real = expr_bool(pool, true);
+    if (c->taps.count) {
+        Expr *pixel = &flat.of[axes_last(&kernel->rows)->id];
+        is_real = expr_less(pool, *pixel, c->taps.line);
+        *pixel = expr_minimum(pool, *pixel, index_offset(pool, c->taps.line, -1));
+    }
+    c->stores = arena_copy(pool->arena, kernel->stores.items, kernel->stores.count, sizeof(Store));
+    for (Store *store = c->stores; store < c->stores + kernel->stores.count; store++) {
+        Expr *parts[] = {&store->mask, &store->address, &store->value};
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            ExprList checks = {0};
+            *parts[i] = expr_substitute(pool, *parts[i], &flat);
+            expr_collect(pool, *parts[i], OP_CHECK, &checks);
+            if (checks.count) *parts[i] = expr_restrict(pool, is_real, *parts[i]);
+        }
+        store->mask = expr_and(pool, store->mask, is_real);
+    }
+}
+
 Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tiling)
 {
     ExprPool *pool = writer->pool;
     Bindings flat = {0};
     Contraction c = {writer, pool, kernel, tiling};
     c.batch = flatten(writer, &kernel->outer, &flat);
-    c.row = flatten(writer, &kernel->rows, &flat);
+    if (tiling->taps) {
+        c.taps = kernel_taps(pool, kernel);
+        flatten_padded_rows(&c, &flat);
+    } else {
+        c.row = flatten(writer, &kernel->rows, &flat);
+        c.rows = axes_extent(pool, &kernel->rows);
+    }
     c.column = flatten(writer, &kernel->columns, &flat);
     c.inner = flatten(writer, &kernel->inner, &flat);
-    c.rows = axes_extent(pool, &kernel->rows);
     c.columns = axes_extent(pool, &kernel->columns);
     c.depth = axes_extent(pool, &kernel->inner);
     c.tile_counts[0] = axes_extent(pool, &kernel->outer);
     c.tile_counts[1] = index_ceil_divide(pool, c.rows, tiling->rows);
     c.tile_counts[2] = index_ceil_divide(pool, c.columns, tiling->columns);
     c.tiles = index_product(pool, c.tile_counts, COUNT_OF(c.tile_counts));
-    c.steps = index_ceil_divide(pool, c.depth, (int64_t)tiling->depth * tiling->split);
+    c.steps = index_ceil_divide(pool, c.depth, tiling_stride(tiling));
     c.operands[LEFT] = expr_substitute(pool, kernel->left, &flat);
     c.operands[RIGHT] = expr_substitute(pool, kernel->right, &flat);
-    c.stores = arena_copy(pool->arena, kernel->stores.items, kernel->stores.count, sizeof(Store));
-    for (Store *store = c.stores; store < c.stores + kernel->stores.count; store++) {
-        store->mask = expr_substitute(pool, store->mask, &flat);
-        store->address = expr_substitute(pool, store->address, &flat);
-        store->value = expr_substitute(pool, store->value, &flat);
-    }
+    flatten_stores(&c, flat);
     return c;
 }
 
@@ -98,10 +135,24 @@ void enter_tile(Contraction *c, Expr position)
     c->tile = index_divide(pool, position, tiling->split);
 }
 
+static int64_t tap_depth(const Contraction *c)
+{
+    return variable_extent(axes_last(&c->kernel->inner))->value;
+}
+
 Expr step_start(const Contraction *c, Expr step)
 {
-    Expr among_all = expr_add(c->pool, expr_multiply(c->pool, c->share, c->steps), step);
-    return index_scale(c->pool, among_all, c->tiling->depth);
+    ExprPool *pool = c->pool;
+    Expr among_all = expr_add(pool, expr_multiply(pool, c->share, c->steps), step);
+    Expr start = index_scale(pool, among_all, c->tiling->depth);
+    if (!c->taps.count) return start;
+    return index_join(pool, index_divide(pool, start, tap_depth(c)), tap_depth(c) * c->taps.count,
+                      index_remainder(pool, start, tap_depth(c)));
+}
+
+Expr at_tap(const Contraction *c, Expr inner, Expr tap)
+{
+    return c->taps.count ? index_join(c->pool, tap, tap_depth(c), inner) : inner;
 }
 
 uint32_t private_sums(const Contraction *c, const char *name, int64_t lines, int length)
@@ -152,6 +203,14 @@ static Expr row_at(const Contraction *c, Expr row)
     return tile_position(c->pool, c->row_tile, c->tiling->rows, row, c->rows);
 }
 
+// A halo past the last row wraps round to the first, which is the same padding or is not used.
+static Expr line_at(const Contraction *c, Expr line)
+{
+    if (!c->taps.count) return row_at(c, line);
+    Expr first = row_at(c, expr_index(c->pool, 0));
+    return expr_remainder(c->pool, expr_add(c->pool, first, line), c->rows);
+}
+
 static Expr column_at(const Contraction *c, Expr column)
 {
     return index_join(c->pool, c->column_tile, c->tiling->columns, column);
@@ -173,7 +232,7 @@ Expr operand_at(const Contraction *c, Side side, Expr index, Expr inner)
     bind_variable(&bindings, c->batch, c->own_batch);
     bind_variable(&bindings, c->inner, inner);
     if (side == LEFT) {
-        bind_variable(&bindings, c->row, row_at(c, index));
+        bind_variable(&bindings, c->row, line_at(c, index));
     } else {
         bind_variable(&bindings, c->column, column_at(c, index));
         mask = expr_and(pool, mask, is_below(pool, column_at(c, index), c->columns, padding.panel));

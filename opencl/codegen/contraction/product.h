@@ -4,6 +4,7 @@
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
 
 #include "opencl/codegen/emit/carry.h"
+#include "opencl/kernel/taps.h"
 #include "opencl/kernel/tiling.h"
 
 typedef enum { LEFT, RIGHT } Side;
@@ -20,6 +21,7 @@ typedef struct {
     Expr tile_counts[3]; // along the batch, the rows and the columns
     Expr operands[2];
     Store *stores;
+    Taps taps; // if the tiling shares the left among them. The rows then include the spare ones.
 
     Expr item;
     Expr tile, tiles; // which tile of results this is, of how many
@@ -39,6 +41,8 @@ Expr operand_at(const Contraction *contraction, Side side, Expr index, Expr inne
 bool runs_along_inner(const Contraction *contraction, Side side);
 // Where on the inner axis this work-group's step begins.
 Expr step_start(const Contraction *contraction, Expr step);
+// From a place on the inner axis in a step's first tap to that in another.
+Expr at_tap(const Contraction *contraction, Expr inner, Expr tap);
 
 // Sums, and the operands that multiply-adds take from the kernel's own arrays, are floats or ints.
 static inline ExprType sum_type(const Contraction *c)

@@ -16,6 +16,50 @@ Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane)
     return is_aligned ? ACCESS_ALIGNED : ACCESS_CONTIGUOUS;
 }
 
+// The lanes for which a bound holds, or NULL if it is no upper bound on their position.
+static Expr lanes_below(ExprPool *pool, Expr bound, Expr lane)
+{
+    if (bound->op != OP_LESS || expr_uses(bound->operands[1], lane) ||
+        index_stride(pool, bound->operands[0], lane) != 1)
+        return NULL;
+    Expr room = expr_subtract(pool, bound->operands[1], at_lane(pool, bound->operands[0], lane, 0));
+    return expr_minimum(pool, room, expr_index(pool, lane_width(lane)));
+}
+
+Expr leading_lanes(ExprPool *pool, Expr mask, Expr lane)
+{
+    if (!expr_uses(mask, lane)) return expr_index(pool, lane_width(lane));
+    if (mask->op != OP_AND) return lanes_below(pool, mask, lane);
+    Expr first = leading_lanes(pool, mask->operands[0], lane);
+    Expr second = leading_lanes(pool, mask->operands[1], lane);
+    return first && second ? expr_minimum(pool, first, second) : NULL;
+}
+
+// The lanes of one of a vector's pieces, in terms of a piece's own.
+static Expr in_piece(Writer *writer, Expr a, Expr lane, int first, int width)
+{
+    ExprPool *pool = writer->pool;
+    return expr_replace(pool, a, lane, index_offset(pool, writer_lane(writer, width), first));
+}
+
+// A GPU moves a vector that is not aligned, or is partly masked, in the widest pieces that are
+// neither. 1 for lane by lane.
+static int piece_width(Writer *writer, Expr mask, Expr address, Expr lane)
+{
+    if (target_is_cpu(writer->target) || mask->has_data || address->has_data) return 1;
+    int width = lane_width(lane);
+    for (int first = 0; width > 1 && first < lane_width(lane);) {
+        bool is_whole = access_kind(writer->pool, in_piece(writer, mask, lane, first, width),
+                                    in_piece(writer, address, lane, first, width),
+                                    writer_lane(writer, width)) == ACCESS_ALIGNED;
+        if (is_whole)
+            first += width;
+        else
+            width /= 2;
+    }
+    return width;
+}
+
 // The parts in which an address is added to a buffer's start.
 typedef struct {
     int count;
@@ -153,10 +197,25 @@ static int words_of_bytes(const Writer *writer, clf_data_type storage, Move move
                                                                              : 0;
 }
 
+static const char *load_pieces(Writer *writer, Expr load, Expr lane, int width)
+{
+    const char *list = NULL;
+    for (int first = 0; first < lane_width(lane); first += width) {
+        const char *piece = emit_vector(writer, in_piece(writer, load, lane, first, width),
+                                        writer_lane(writer, width));
+        list = list ? writer_format(writer, "%s, %s", list, piece) : piece;
+    }
+    return writer_format(writer, "(%s)(%s)", type_name(writer, load->type, lane_width(lane)), list);
+}
+
 const char *emit_load(Writer *writer, Expr load, Expr lane)
 {
     Expr mask = load->operands[0], address = load->operands[1];
     Access access = access_kind(writer->pool, mask, address, lane);
+    int piece = access == ACCESS_ALIGNED ? 1 : piece_width(writer, mask, address, lane);
+    // coalesce_loads may have brought its elements already.
+    if (piece > 1 && !writer_recall(writer, at_lane(writer->pool, load, lane, 0)))
+        return load_pieces(writer, load, lane, piece);
     if (goes_by_lanes(writer, load->storage, access)) return NULL;
     int width = lane_width(lane);
     Move move = move_for(writer, load->storage, access, width);
@@ -288,24 +347,53 @@ static bool is_computed_in_vectors(Expr value)
     return value->type == TYPE_FLOAT || value->type == TYPE_INT;
 }
 
+static void store_pieces(Writer *writer, Store store, Expr lane, int width)
+{
+    Expr own = writer_lane(writer, width);
+    for (int first = 0; first < lane_width(lane); first += width) {
+        Store piece = {store.buffer, store.storage,
+                       in_piece(writer, store.mask, lane, first, width),
+                       in_piece(writer, store.address, lane, first, width)};
+        if (width == 1 || !expr_uses(store.value, lane)) {
+            piece.value = at_lane(writer->pool, store.value, lane, first);
+        } else {
+            const char *name = writer_format(writer, "%s.s%.*s", store.value->name, width,
+                                             &"0123456789abcdef"[first]);
+            piece.value = expr_register(writer->pool, store.value->type, name, own);
+        }
+        emit_store(writer, piece, own);
+    }
+}
+
 void emit_store(Writer *writer, Store store, Expr lane)
 {
     ExprPool *pool = writer->pool;
     if (expr_is(store.mask, false)) return;
     Access access = access_kind(pool, store.mask, store.address, lane);
+    bool is_vector = is_computed_in_vectors(store.value);
+    int piece = is_vector && access != ACCESS_ALIGNED
+                    ? piece_width(writer, store.mask, store.address, lane)
+                    : 1;
     if (lane_width(lane) == 1 ||
-        (!goes_by_lanes(writer, store.storage, access) && is_computed_in_vectors(store.value))) {
+        (piece == 1 && is_vector && !goes_by_lanes(writer, store.storage, access))) {
         store_whole(writer, store, access, lane);
         return;
     }
-    if (is_computed_in_vectors(store.value) && expr_uses(store.value, lane))
+    if (is_vector && expr_uses(store.value, lane))
         store.value =
             expr_register(pool, store.value->type, emit_vector(writer, store.value, lane), lane);
-    for (int i = 0; i < lane_width(lane); i++) {
-        Store one = {store.buffer, store.storage, at_lane(pool, store.mask, lane, i),
-                     at_lane(pool, store.address, lane, i), at_lane(pool, store.value, lane, i)};
-        emit_store(writer, one, expr_index(pool, 0));
+    // In a padded line, all vectors but the last are whole.
+    Store whole = {store.buffer, store.storage, expr_bool(pool, true), store.address, store.value};
+    bool may_be_whole = is_vector && !target_is_cpu(writer->target) &&
+                        access_kind(pool, whole.mask, whole.address, lane) == ACCESS_ALIGNED &&
+                        leading_lanes(pool, store.mask, lane);
+    if (may_be_whole) {
+        emit_if(writer, at_lane(pool, store.mask, lane, lane_width(lane) - 1));
+        store_whole(writer, whole, ACCESS_ALIGNED, lane);
+        write_else(writer);
     }
+    store_pieces(writer, store, lane, piece);
+    if (may_be_whole) write_close(writer);
 }
 
 uint32_t private_array(Writer *writer, const char *name, int64_t lines, int length)

@@ -2,8 +2,8 @@
 // views and casts are written once.
 //
 // An expression that uses the lane variable stands for a vector. Each access in it becomes one
-// vector load or store if its address is contiguous in the lane and its mask is not, and else one a
-// lane.
+// vector load or store if its address is contiguous in the lane and its mask is not, and else goes
+// in pieces.
 #ifndef CLFUSE_OPENCL_CODEGEN_EMIT_EMIT_H
 #define CLFUSE_OPENCL_CODEGEN_EMIT_EMIT_H
 
@@ -39,6 +39,9 @@ typedef enum {
 } Access;
 
 Access access_kind(ExprPool *pool, Expr mask, Expr address, Expr lane);
+// If a mask holds for the first few lanes or for none: how many, where it holds for lane 0. Else
+// NULL.
+Expr leading_lanes(ExprPool *pool, Expr mask, Expr lane);
 // The address of lane 0, as a pointer. It must be evaluated only where it lies inside the buffer.
 const char *emit_pointer(Writer *writer, const WriterBuffer *buffer, Expr address, Expr lane);
 // The same as a ulong, which may lie anywhere.

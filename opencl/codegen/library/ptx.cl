@@ -132,12 +132,12 @@ static inline void copy_chunk(uint to, global const void *from)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
 }
 
-// `from` is a number, since it lies outside the buffer where the chunk is not real.
-static inline void copy_chunk_or_zeros(uint to, ulong from, int is_real)
+// Zeros fill the rest. `from` is a number, since with no bytes it may lie outside the buffer.
+static inline void copy_bytes(uint to, ulong from, int count)
 {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(is_real ? 16 : 0));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(count));
 }
+#define copy_chunk_or_zeros(to, from, is_real) copy_bytes(to, from, (is_real) ? 16 : 0)
 
 static inline void copy_chunk_or_fill(uint to, ulong from, int is_real, int word)
 {

@@ -1,7 +1,8 @@
 // The atoms that multiply tiles in local memory, and how those tiles lie.
 //
 // A stage holds the tile's rows of the left operand and then its columns of the right, each as one
-// line along the inner axis. With a swapped tiling it has only the rows.
+// line along the inner axis. With a swapped tiling it has only the rows; with taps, the rows have a
+// halo, and the columns come once for each.
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_ATOMS_ATOM_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_ATOMS_ATOM_H
 
@@ -36,8 +37,9 @@ void tiles_place_item(Tiles *tiles, Expr item);
 Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr inner);
 // The same for lines of chunks, in chunks.
 Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk);
-// For wgmma: the lines from this one on, at one of the step's pairs of chunks.
-const char *tiles_descriptor(const Tiles *tiles, Expr stage, Side side, Expr line, int pair);
+// For wgmma: the lines from this one on, at one of the step's taps and pairs of chunks.
+const char *tiles_descriptor(const Tiles *tiles, Expr stage, Side side, Expr line, int tap,
+                             int pair);
 // Which of the tile's rows or columns a line holds.
 Expr tiles_line_content(const Tiles *tiles, Side side, Expr line);
 

@@ -7,7 +7,6 @@
 #include "opencl/codegen/contraction/atoms/streamed.h"
 
 enum {
-    CHUNK_HALVES = CHUNK_BYTES / 2,
     LOWER_ROWS = 8, // how far below a member's first row its second lies
 };
 

@@ -47,12 +47,12 @@ Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chun
     if (tiles->atom->layout == LINES_IN_PAIRS) {
         Expr pair = index_join(pool, stage, tiles->chunks / 2, index_divide(pool, chunk, 2));
         line = index_join(pool, pair, tiling_pitch(tiling),
-                          index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+                          index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
         return index_join(pool, line, 2, index_remainder(pool, chunk, 2));
     }
     chunk = swizzled_chunk(pool, line, chunk, tiles->chunks);
     line = index_join(pool, stage, tiling_pitch(tiling),
-                      index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+                      index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
     return index_join(pool, line, tiles->chunks, chunk);
 }
 
@@ -63,19 +63,22 @@ Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr in
     int size = tiles->chunk_elements;
     if (tiles->atom->layout == LINES_SIDE_BY_SIDE)
         return index_join(pool, index_join(pool, stage, tiling->depth, inner), tiling_pitch(tiling),
-                          index_offset(pool, line, side == RIGHT ? tiling->rows : 0));
+                          index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
     return index_join(pool, tiles_chunk(tiles, stage, side, line, index_divide(pool, inner, size)),
                       size, index_remainder(pool, inner, size));
 }
 
-// The hardware applies the swizzle, so a descriptor points at a line's first chunk, plus the
-// others.
-const char *tiles_descriptor(const Tiles *tiles, Expr stage, Side side, Expr line, int pair)
+// The hardware applies the swizzle, to the addresses that it computes. So a descriptor points
+// at where a chunk would lie without it, and may start at any line.
+const char *tiles_descriptor(const Tiles *tiles, Expr stage, Side side, Expr line, int tap,
+                             int pair)
 {
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
-    Expr start =
-        index_offset(pool, tiles_chunk(tiles, stage, side, line, expr_index(pool, 0)), 2L * pair);
+    const Contraction *c = tiles->contraction;
+    int64_t skipped = (int64_t)tap * (side == LEFT ? c->taps.distance : c->tiling->columns);
+    Expr start = index_offset(pool, tiles_chunk(tiles, stage, side, line, expr_index(pool, 0)),
+                              skipped * tiles->chunks + 2L * pair);
     return writer_format(writer, "matrix_descriptor(%s, %s, %d)",
                          writer->target->has.emulation ? "0" : "tiles_address",
                          emit_scalar(writer, start), tiles->chunks);

@@ -31,25 +31,28 @@ static void multiply_block(const Tiles *tiles, const char *left, const char *rig
                emit_scalar(writer, continues));
 }
 
+// All descriptors come first: with other instructions between them, wgmmas would not overlap.
 static void multiply(const Tiles *tiles, Expr stage, Expr step)
 {
-    enum { MAX_PAIRS = 4, MAX_BLOCKS = 4 };
+    enum { MAX_PARTS = 4 * (HALO_ROWS + 1), MAX_BLOCKS = 4 };
     Writer *writer = tiles->contraction->writer;
-    const char *left[MAX_PAIRS][MAX_BLOCKS] = {0}, *right[MAX_PAIRS] = {0};
-    int pairs = tiles->contraction->tiling->depth / tiles->instruction->depth;
-    for (int pair = 0; pair < pairs; pair++) {
-        right[pair] = tiles_descriptor(tiles, stage, RIGHT, tiles->unit_column, pair);
+    const Tiling *tiling = tiles->contraction->tiling;
+    const char *left[MAX_PARTS][MAX_BLOCKS] = {0}, *right[MAX_PARTS] = {0};
+    int pairs = tiling->depth / tiles->instruction->depth, parts = pairs * tiling_taps(tiling);
+    for (int part = 0; part < parts; part++) {
+        int tap = part / pairs, pair = part % pairs;
+        right[part] = tiles_descriptor(tiles, stage, RIGHT, tiles->unit_column, tap, pair);
         for (int block = 0; block < row_blocks(tiles); block++) {
             Expr line = index_offset(writer->pool, tiles->unit_row,
                                      (int64_t)block * tiles->instruction->rows);
-            left[pair][block] = tiles_descriptor(tiles, stage, LEFT, line, pair);
+            left[part][block] = tiles_descriptor(tiles, stage, LEFT, line, tap, pair);
         }
     }
     if (!writer->target->has.emulation) write_line(writer, "begin_wgmma();");
-    for (int pair = 0; pair < pairs; pair++)
+    for (int part = 0; part < parts; part++)
         for (int block = 0; block < row_blocks(tiles); block++)
-            multiply_block(tiles, left[pair][block], right[pair], block,
-                           pair ? expr_index(writer->pool, 1) : step);
+            multiply_block(tiles, left[part][block], right[part], block,
+                           part ? expr_index(writer->pool, 1) : step);
     if (!writer->target->has.emulation) write_line(writer, "commit_wgmma();");
 }
 

@@ -77,7 +77,7 @@ static void multiply(const Tiles *tiles, Expr stage, Expr step)
         if (first && !emulates) write_line(writer, "WAIT_FOR_WGMMA(1);");
         for (int i = 0; i < count; i++) {
             weights[i] = decode(tiles, step, first + i);
-            left[i] = tiles_descriptor(tiles, stage, LEFT, tiles->unit_row, first + i);
+            left[i] = tiles_descriptor(tiles, stage, LEFT, tiles->unit_row, 0, first + i);
         }
         if (!emulates) write_line(writer, "begin_wgmma();");
         for (int i = 0; i < count; i++)

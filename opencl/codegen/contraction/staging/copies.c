@@ -23,7 +23,7 @@ Copies copies_start(const Tiles *tiles, Expr item)
 static int line_count(const Copies *copies, Side side)
 {
     const Tiling *tiling = copies->tiles->contraction->tiling;
-    return side == LEFT ? tiling->rows : tiling->columns;
+    return side == LEFT ? tiling_left_lines(tiling) : tiling_right_lines(tiling);
 }
 
 static int piece_count(const Copies *copies, Pattern pattern)
@@ -52,18 +52,27 @@ static Copy copy_at(const Copies *copies, Pattern pattern, int round)
     Expr *widened = pattern.is_across ? &copy.line : &copy.inner;
     *widened = index_join(pool, *widened, pattern.width, copy.lane);
 
-    Expr index = tiles_line_content(tiles, copy.side, copy.line);
-    Expr inner = expr_add(pool, step_start(c, copies->step), copy.inner);
+    Expr line = copy.line, inner = expr_add(pool, step_start(c, copies->step), copy.inner);
+    if (copy.side == RIGHT && c->taps.count) {
+        inner = at_tap(c, inner, index_divide(pool, line, c->tiling->columns));
+        line = index_remainder(pool, line, c->tiling->columns);
+    }
+    Expr index = tiles_line_content(tiles, copy.side, line);
     copy.value = expr_restrict(pool, copy.mask, operand_at(c, copy.side, index, inner));
     return copy;
 }
 
+// cp.async can stop short, and fill the rest of its chunk with zeros.
 static Access access_of(const Copies *copies, Copy copy)
 {
+    const Contraction *c = copies->tiles->contraction;
     Expr load = expr_unfilled(copy.value);
     if (load->op != OP_LOAD) return ACCESS_SCATTERED;
-    return access_kind(copies->tiles->contraction->pool, load->operands[0], load->operands[1],
-                       copy.lane);
+    Expr mask = load->operands[0];
+    if (c->writer->target->has.async_copies && load == copy.value &&
+        leading_lanes(c->pool, mask, copy.lane))
+        mask = expr_bool(c->pool, true);
+    return access_kind(c->pool, mask, load->operands[1], copy.lane);
 }
 
 static bool moves_vectors(const Copies *copies, Pattern pattern)
@@ -183,7 +192,8 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
                                : emit_byte_address(writer, buffer, address);
         const char *to = emit_scalar(writer, index_scale(pool, first, element_size(load->storage)));
 
-        const char *is_real = emit_scalar(writer, mask), *guard = "";
+        Expr has_first = expr_replace(pool, mask, copy->lane, expr_index(pool, 0));
+        const char *is_real = emit_scalar(writer, has_first), *guard = "";
         if (!expr_is(copy->mask, true))
             guard = writer_format(writer, "if (%s) ", emit_scalar(writer, copy->mask));
         if (load != copy->value)
@@ -191,6 +201,10 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
                        from, is_real, emit_scalar(writer, copy->value->operands[2]));
         else if (expr_is(mask, true))
             write_line(writer, "%scopy_chunk(tiles_address + %s, %s);", guard, to, from);
+        else if (has_first != mask)
+            write_line(writer, "%scopy_bytes(tiles_address + %s, %s, %s ? %s * %d : 0);", guard, to,
+                       from, is_real, emit_scalar(writer, leading_lanes(pool, mask, copy->lane)),
+                       element_size(load->storage));
         else
             write_line(writer, "%scopy_chunk_or_zeros(tiles_address + %s, %s, %s);", guard, to,
                        from, is_real);

@@ -53,13 +53,15 @@ static Turn open_steps(const TileWalk *walk, Expr steps_before)
     return turn;
 }
 
-static void copy_weights(const TileWalk *walk, const Turn *turn)
+static void copy_weights(const TileWalk *walk, const Turn *turn, int tap)
 {
     const Contraction *c = &walk->c;
     Writer *writer = c->writer;
     Expr zero = expr_index(c->pool, 0),
-         first = operand_at(c, RIGHT, zero, step_start(c, turn->step));
-    Expr chunk = tiles_chunk(&walk->tiles, turn->stage, RIGHT, zero, zero);
+         line = expr_index(c->pool, (int64_t)tap * c->tiling->columns);
+    Expr first =
+        operand_at(c, RIGHT, zero, at_tap(c, step_start(c, turn->step), expr_index(c->pool, tap)));
+    Expr chunk = tiles_chunk(&walk->tiles, turn->stage, RIGHT, line, zero);
     WriterBuffer buffer = *writer_buffer(writer, first->id, first->storage, USE_LOAD);
     const char *from = emit_pointer(writer, &buffer, first->operands[1], zero);
     const char *to = emit_scalar(writer, index_scale(c->pool, chunk, CHUNK_BYTES));
@@ -82,7 +84,8 @@ static void write_producer(TileWalk *walk, Expr producer)
     if (decodes) words_renew(&copies.words, turn.step);
     copy_synchronously(&copies, turn.step, NULL);
     write_line(writer, "wait_at(%s, !%s);", turn.empty, turn.parity);
-    if (walk->is_bulk) copy_weights(walk, &turn);
+    for (int tap = 0; walk->is_bulk && tap < tiling_taps(walk->c.tiling); tap++)
+        copy_weights(walk, &turn, tap);
     copy_asynchronously(&copies, turn.step, turn.stage);
     copy_synchronously(&copies, turn.step, turn.stage);
     if (copies.has_synchronous || copies.has_fills)
@@ -131,7 +134,7 @@ static void declare_barriers(const TileWalk *walk, int consumers)
                stages * BARRIER_BYTES);
     write_open(writer, "if (item < %d)", stages);
     write_line(writer, "start_barrier(full + item * %d, %d);", BARRIER_BYTES,
-               PRODUCER_COUNT + walk->is_bulk);
+               PRODUCER_COUNT + walk->is_bulk * tiling_taps(walk->c.tiling));
     write_line(writer, "start_barrier(empty + item * %d, %d);", BARRIER_BYTES,
                consumers / writer->target->family->subgroup_size);
     write_line(writer, "fence_for_wgmma();");
