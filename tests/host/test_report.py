@@ -96,6 +96,17 @@ def test_a_path_that_failed_an_earlier_calibration_is_a_problem(host, faulty, tm
     assert "other-schedule failed" in host(*arguments, env=variables, status=1).stdout
 
 
+@pytest.mark.usefixtures("_on_pocl")
+def test_calibrating_is_no_problem(host, faulty, tmp_path):
+    variables = faulty("gpu") | {"CLFUSE_CACHE_DIR": tmp_path / "cache"}
+    arguments = ("report", "--only", "device", *FP32)
+    host(*arguments, env=variables | {"POCL_EXTRA_BUILD_FLAGS": "-Dkernel=absent"}, status=1)
+    (journal,) = (tmp_path / "cache").glob("calibration-*.txt")
+    journal.write_text("other-schedule won\nlarger-tiles lost\nsmaller-tiles lost\n")
+    result = host(*arguments, env=variables | {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"})
+    assert re.search("calibration: images (won|lost)", result.stdout)
+
+
 def test_a_crash_while_the_device_opens_is_tried_again(host):
     report = host.json(*proxy("crashes_twice_at_first"), "--only", "binary:1", *FP32, status=1)
     assert [check["outcome"] for check in report["checks"]] == ["CRASHED"] * 2 + ["passed"] * 2

@@ -46,6 +46,12 @@ static void log_message(void *user, uint32_t level, const char *message)
     }
 }
 
+// A host that takes no progress is told of a calibration in a warning, which would be a problem.
+static void ignore_progress(void *user, const char *task, uint32_t done, uint32_t total)
+{
+    (void)user, (void)task, (void)done, (void)total;
+}
+
 // The session has this one backend, so nothing can move to CpuRef unseen.
 static clf_status open_device(Checker *checker, Session *session, bool is_guarded, clf_error *error)
 {
@@ -61,8 +67,8 @@ static clf_status open_device(Checker *checker, Session *session, bool is_guarde
         options[count++] = (clf_option){"guard", is_guarded ? "on" : "off"};
     }
     memcpy(options + count, config.options, config.option_count * sizeof *options);
-    config = (clf_backend_config){sizeof config, count + config.option_count, options, checker,
-                                  log_message};
+    config = (clf_backend_config){
+        sizeof config, count + config.option_count, options, checker, log_message, ignore_progress};
     TRY(session_add_backend(session, checker->plugin, &config, error));
 
     // Only a warning that the first opening did not give is news.
