@@ -46,14 +46,20 @@ static const GpuFamily *family_of(const Hardware *hardware)
     return &unknown_family;
 }
 
+// A higher number does not always have what a lower one has: gfx90c is the Vega of Ryzen's APUs.
+static bool has_amd_dots(const Hardware *hardware)
+{
+    int gfx = amd_architecture(hardware);
+    if (gfx == 90) return !strncmp(hardware->name, "gfx90a", strlen("gfx90a"));
+    return gfx == 906 || gfx == 908 || (gfx >= 940 && gfx != 1010 && gfx != 1013);
+}
+
 // AMD's compiler has built-ins for both, though no extension says so.
 static uint32_t features_of(const Hardware *hardware)
 {
-    int gfx = amd_architecture(hardware);
-    bool shuffles = gfx || hardware_has(hardware, "cl_intel_subgroups") ||
+    bool shuffles = amd_architecture(hardware) || hardware_has(hardware, "cl_intel_subgroups") ||
                     hardware_has(hardware, "cl_khr_subgroup_shuffle");
-    bool dots = gfx == 90 || gfx == 906 || gfx == 908 || gfx > 1010 ||
-                hardware_has(hardware, "cl_khr_integer_dot_product") ||
+    bool dots = has_amd_dots(hardware) || hardware_has(hardware, "cl_khr_integer_dot_product") ||
                 hardware_has(hardware, "cl_arm_integer_dot_product_accumulate_int8") ||
                 hardware_has(hardware, "cl_qcom_dot_product8");
     return (uint32_t)(shuffles << FEATURE_SHUFFLES | dots << FEATURE_DOTS |

@@ -1,4 +1,5 @@
 // Devices as their vendors' drivers describe them: what is made of the answers.
+#include "opencl/target/hardware.h"
 #include "tests/faults/faults.h"
 
 #include <stdlib.h>
@@ -7,7 +8,10 @@ enum { KIB = 1024, AMD = 0x1002, ARM = 0x13B5, INTEL = 0x8086, QUALCOMM = 0x5143
 
 static Rig rig;
 
-static void tear_down(void) { rig_close(&rig); }
+static void tear_down(void)
+{
+    if (rig.api) rig_close(&rig);
+}
 
 #define RUSTICL(device, ...)                                \
     {                                                       \
@@ -35,6 +39,26 @@ START_TEST(answers_are_read_as_their_driver_means_them)
     layer.disguise = readings[_i].disguise;
     open_rig(&rig, NULL);
     EXPECT_WORDS(rig.log, readings[_i].words);
+}
+
+// As Clang has it, which refuses the built-ins on the others.
+START_TEST(only_amd_chips_with_dot_products_claim_them)
+{
+    static const struct {
+        const char *name;
+        bool has_dots;
+    } chips[] = {{"gfx803"},        {"gfx900:xnack-"}, {"gfx906", true}, {"gfx90a:xnack-", true},
+                 {"gfx90c:xnack-"}, {"gfx942", true},  {"gfx1010"},      {"gfx1012", true},
+                 {"gfx1013"},       {"gfx1036", true}, {"gfx1201", true}};
+    for (size_t i = 0; i < COUNT_OF(chips); i++) {
+        Hardware chip = {.kind = HARDWARE_GPU,
+                         chips[i].name,
+                         .platform_name = "",
+                         .extensions = "",
+                         .vendor_id = AMD};
+        hardware_interpret(&chip);
+        ck_assert_msg((chip.features >> FEATURE_DOTS & 1) == chips[i].has_dots, "%s", chip.name);
+    }
 }
 
 // By their makers' figures for fp32, which are 29, 20, 13, 10, 8 and 5 TFLOP/s.
@@ -198,6 +222,7 @@ TCase *vendor_tests(void)
     TCase *tests = fault_case("vendors");
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_loop_test(tests, answers_are_read_as_their_driver_means_them, 0, COUNT_OF(readings));
+    tcase_add_test(tests, only_amd_chips_with_dot_products_claim_them);
     tcase_add_test(tests, the_faster_of_two_gpus_is_chosen);
     tcase_add_loop_test(tests, an_unfit_device_is_left_out_with_the_reason, 0, COUNT_OF(unfit));
     tcase_add_test(tests, an_embedded_device_that_has_what_is_needed_is_used);
