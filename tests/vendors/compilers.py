@@ -138,3 +138,25 @@ class Nvidia(Compiler):
         (directory / "kernel.ptx").write_text(self.edited(ptx, source.read_text()))
         run(CUDA / "ptxas", f"-arch={self.chip}", "kernel.ptx", "-o", "kernel.cubin", cwd=directory)
         return run(CUDA / "nvdisasm", "--print-code", "kernel.cubin", cwd=directory)
+
+
+@dataclass(frozen=True)
+class Phone(Compiler):
+    """Arm's and Qualcomm's compilers cannot be had, so Clang only checks the language."""
+
+    extensions: tuple[str, ...]
+
+    def translate(self, source: Path, level: str) -> str:
+        return run(
+            *(*CLANG, level, language(source, "CL3.0"), "-target", self.chip, "-emit-llvm"),
+            *("-Xclang", "-cl-ext=+__opencl_c_images"),
+            *(f"-D{extension}" for extension in self.extensions),
+            *("-include", Path(__file__).with_name("phones.cl"), source, "-o", "-"),
+            cwd=source.parent,
+        )
+
+    def assemble(self, source: Path, directory: Path) -> str:
+        return self.translate(source, "-O0")
+
+    def spills_in_loops(self, assembly: str, source: str) -> list[str]:
+        return []

@@ -7,7 +7,7 @@ from os import cpu_count
 
 import pytest
 
-from .compilers import Amd, Compiler, Intel, Nvidia, are_installed
+from .compilers import ROOT, Amd, Compiler, Intel, Nvidia, Phone, are_installed
 from .networks import NETWORKS
 
 
@@ -15,11 +15,13 @@ from .networks import NETWORKS
 class Gpu:
     group_size: int
     local_kib: int  # less what NVIDIA's driver keeps for itself
-    compiler: Compiler | None = None
+    compiler: Compiler
     matrix: str = ""  # how its assembly spells the instructions that it has
     dot: str = ""
 
 
+MALI = Phone("aarch64", ("cl_khr_subgroup_shuffle", "cl_arm_integer_dot_product_accumulate_int8"))
+ADRENO = Phone("aarch64", ("cl_qcom_dot_product8",))
 GPUS = {
     "rtx-2060": Gpu(1024, 47, Nvidia("sm_75"), "[HI]MMA", "IDP"),
     "rtx-4090": Gpu(1024, 47, Nvidia("sm_89"), "[HI]MMA", "IDP"),
@@ -28,10 +30,9 @@ GPUS = {
     "arc-a770": Gpu(1024, 64, Intel("dg2-g10"), "dpas", "dp4a"),
     "radeon-6700": Gpu(256, 64, Amd("gfx1031"), dot="v_dot4"),
     "radeon-7900": Gpu(256, 64, Amd("gfx1100"), "v_wmma", "v_dot4"),
-    "mali-g610": Gpu(1024, 32),
-    "adreno-740": Gpu(1024, 32),
+    "mali-g610": Gpu(1024, 32, MALI, dot="arm_dot_acc"),
+    "adreno-740": Gpu(1024, 32, ADRENO, dot="qcom_dot8_acc"),
 }
-COMPILED = [name for name, gpu in GPUS.items() if gpu.compiler]
 ON_TENSOR_CORES = r"(attention, )?(mma|wgmma|lanes)\b"
 needs_compilers = pytest.mark.skipif(not are_installed(), reason="run ./dev compilers")
 
@@ -105,7 +106,7 @@ def complaints(gpu, kernels):
 
 
 @needs_compilers
-@pytest.mark.parametrize("gpu", COMPILED)
+@pytest.mark.parametrize("gpu", GPUS)
 def test_each_kind_of_kernel_compiles_well(plan, gpu):
     """A kind is a skeleton, with its atom or its form. Later networks' kernels stand for it."""
     kinds = {}
@@ -130,9 +131,20 @@ def test_weights_in_images_compile_well(plan, gpu, schedule):
 @needs_compilers
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize("name", NETWORKS)
-@pytest.mark.parametrize("gpu", COMPILED)
+@pytest.mark.parametrize("gpu", GPUS)
 def test_every_kernel_compiles_well(plan, gpu, name, precision):
     assert complaints(GPUS[gpu], plan(gpu, name, precision)) == []
+
+
+@needs_compilers
+@pytest.mark.parametrize("phone", [MALI, ADRENO])
+def test_a_phones_dot_product_takes_unsigned_codes_and_signed_bytes(tmp_path, phone):
+    """Clang computes it as it compiles. The sum must wrap around."""
+    source = tmp_path / "dot.cl"
+    library = (ROOT / "opencl/codegen/library/gpu_dots.cl").read_text()
+    source.write_text(library + "int f(void) { return dot_int(0xFF80017F, 0x7F80FF03, INT_MAX); }")
+    products = 255 * 127 + 128 * -128 + 1 * -1 + 127 * 3
+    assert f"ret i32 {products - 1 - 2**31}\n" in phone.translate(source, "-O2")
 
 
 CROWDED = """
