@@ -207,10 +207,8 @@ clf_status calibrate(clf_backend *backend, clf_error *error)
     const Device *device = &backend->device;
     if (options->schedule_forced || options->features_forced) return prove_named(backend, error);
     if (!options->calibration_seconds || backend->target.family->is_fitted) return CLF_OK;
-    if (!device->context)
-        assume(backend);
-    else if (device
-                 ->cache_directory) // or else each process would wait, and might choose differently
-        measure(backend);
+    if (!device->context) assume(backend);
+    // With nowhere to store verdicts, each process would wait, and might choose differently.
+    if (device->context && device->cache_directory) measure(backend);
     return CLF_OK;
 }

@@ -23,6 +23,30 @@ static uint64_t key_of(const Hardware *hardware)
     return key;
 }
 
+// If it cannot be read either, errno says why it could not be written.
+static void open_file(Journal *journal, const char *path)
+{
+    journal->file = fopen(path, "a+e");
+    journal->is_writable = journal->file;
+    if (journal->is_writable) return;
+    int reason = errno;
+    journal->file = fopen(path, "re");
+    errno = reason;
+}
+
+// The holder may be measuring, or suspended, so a wait is not left unexplained.
+static bool lock(FILE *file, const Log *log)
+{
+    static const char task[] = "waiting for another process to calibrate";
+    if (!flock(fileno(file), LOCK_EX | LOCK_NB)) return true;
+    if (errno != EWOULDBLOCK) return false;
+    log_print(log, LOG_INFO, "%s", task);
+    log_progress(log, task, 0, 1);
+    bool is_locked = !TEMP_FAILURE_RETRY(flock(fileno(file), LOCK_EX));
+    log_progress(log, task, 1, 1);
+    return is_locked;
+}
+
 clf_status journal_open(Journal *journal, const Device *device, clf_error *error)
 {
     char path[PATH_MAX];
@@ -30,12 +54,9 @@ clf_status journal_open(Journal *journal, const Device *device, clf_error *error
     errno = ENAMETOOLONG;
     if (snprintf(path, sizeof path, "%s/calibration-%016" PRIx64 ".txt", device->cache_directory,
                  key_of(&device->hardware)) < PATH_MAX &&
-        make_parents(path, DIRECTORY_PRIVATE)) {
-        journal->file = fopen(path, "a+e");
-        journal->is_writable = journal->file;
-        if (!journal->file) journal->file = fopen(path, "re");
-    }
-    if (journal->file && !TEMP_FAILURE_RETRY(flock(fileno(journal->file), LOCK_EX))) return CLF_OK;
+        make_parents(path, DIRECTORY_PRIVATE))
+        open_file(journal, path);
+    if (journal->file && lock(journal->file, &device->log)) return CLF_OK;
     return FAIL(error, CLF_IO_ERROR, "it cannot be stored in %s: %m", device->cache_directory);
 }
 

@@ -1,5 +1,6 @@
 // What a GPU that we have not run on is trusted with, and how that is stored.
 #include "plugin/calibration/duel.h"
+#include "plugin/calibration/journal.h"
 #include "tests/faults/faults.h"
 
 #include <glob.h>
@@ -153,6 +154,24 @@ START_TEST(nothing_is_measured_that_cannot_be_stored)
     EXPECT_WORDS(rig.warnings, "cannot be stored");
 }
 
+static void close_when_waited_for(void *journal, const char *task, uint32_t done, uint32_t total)
+{
+    EXPECT_WORDS(task, "waiting");
+    if (done < total) journal_close(journal);
+}
+
+// If it were not, this would wait for ever.
+START_TEST(a_wait_for_another_process_is_shown)
+{
+    calibrates("off");
+    Journal first, second;
+    Device device = rig.backend->device;
+    EXPECT_OK(journal_open(&first, &device, &why));
+    device.log = (Log){&first, .progress = close_when_waited_for};
+    EXPECT_OK(journal_open(&second, &device, &why));
+    journal_close(&second);
+}
+
 TCase *calibration_tests(void)
 {
     TCase *tests = fault_case("calibration");
@@ -164,5 +183,6 @@ TCase *calibration_tests(void)
     tcase_add_test(tests, a_device_in_trouble_costs_no_step);
     tcase_add_test(tests, a_twin_of_matrix_instructions_matches_portable_kernels);
     tcase_add_test(tests, nothing_is_measured_that_cannot_be_stored);
+    tcase_add_test(tests, a_wait_for_another_process_is_shown);
     return tests;
 }
