@@ -189,6 +189,8 @@ Node *graph_reshape(Graph *graph, Node *node, const Shape *shape);
 Node *graph_transpose(Graph *graph, Node *node, const int *permutation);
 Node *graph_slice(Graph *graph, Node *node, const Expr *begin, const int64_t *step,
                   const Shape *shape);
+// Element i along the axis is the node's element i + shift, going round.
+Node *graph_roll(Graph *graph, Node *node, int axis, Expr shift);
 Node *graph_copy(Graph *graph, Node *node);
 
 // Makes the node's value the graph's next output, stored as `type`, which has the same computed

@@ -35,7 +35,7 @@ static uint64_t shape_key(const Shape *shape, uint64_t seed)
 
 static uint64_t node_key(Keys *keys, const Node *node)
 {
-    if (node->tensor && !node->tensor->constant_id) return 0;
+    if (node->tensor ? !node->tensor->constant_id : node->kind == NODE_CONCAT) return 0;
     for (size_t i = 0; i < node->operands.count; i++)
         if (!keys->keys[node->operands.items[i]->id]) return 0;
     uint64_t identity[] = {node->kind, node->type, node->reduction,

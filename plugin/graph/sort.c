@@ -52,6 +52,7 @@ static bool has_changing_size(const Node *node)
 {
     bool changes = shape_changes(&node->shape) || shape_changes(&node->inner) ||
                    (node->body && node->body->changes) || (node->right && node->right->changes);
+    if (node->scatter) changes |= node->scatter->index->changes || node->scatter->mask->changes;
     for (int i = 0; node->kind == NODE_ATTENTION && i < ATTENTION_OPERANDS; i++)
         changes |= node->attention.operands[i]->changes;
     return changes;
@@ -62,7 +63,7 @@ static void append_in_order(Graph *graph, Node *node)
     node->consumers.count = 0;
     // A recurrence may need a workspace, which only a run has.
     node->is_constant = node->kind != NODE_INPUT && node->kind != NODE_RECURRENCE &&
-                        !node->is_output && !node->parent && !has_changing_size(node);
+                        !node->is_output && !has_changing_size(node);
     for (size_t i = 0; i < node->operands.count; i++) {
         Node *operand = node->operands.items[i];
         node->is_constant &= operand->is_constant;
@@ -91,5 +92,10 @@ void graph_sort(Graph *graph)
         } else if (!next_operand[node->operands.items[next]->id]) {
             ARRAY_PUSH(arena, &stack, node->operands.items[next]);
         }
+    }
+    // A part that depends on no input is still stored in each run, if another part does.
+    for (size_t i = 0; i < graph->order.count; i++) {
+        Node *node = graph->order.items[i];
+        if (node->parent) node->is_constant &= node->parent->is_constant;
     }
 }

@@ -75,6 +75,20 @@ Node *graph_slice(Graph *graph, Node *node, const Expr *begin, const int64_t *st
     return graph_map(graph, node->type, shape, graph_read(graph, node, coordinates, NULL));
 }
 
+Node *graph_roll(Graph *graph, Node *node, int axis, Expr shift)
+{
+    ExprPool *pool = graph->pool;
+    Expr coordinates[MAX_AXES];
+    Inverse inverse = {.mask = expr_bool(pool, true)};
+    graph_axes(graph, &node->shape, coordinates);
+    graph_axes(graph, &node->shape, inverse.coordinates);
+    Expr own = coordinates[axis], extent = node->shape.extents[axis];
+    coordinates[axis] = expr_remainder(pool, expr_add(pool, own, shift), extent);
+    inverse.coordinates[axis] =
+        expr_remainder(pool, expr_add(pool, own, expr_subtract(pool, extent, shift)), extent);
+    return add_view(graph, node, &node->shape, coordinates, &inverse);
+}
+
 Node *graph_copy(Graph *graph, Node *node)
 {
     Inverse inverse = {.mask = expr_bool(graph->pool, true)};

@@ -196,15 +196,16 @@ static Node *convolve_groups(Convolution *convolution, int64_t merged)
 }
 
 // With one input channel a group, no read is shared along a row of a matrix, and with a few, most
-// of a tile would be empty. But a CPU's window takes its vectors from the input, so there a group
-// with many outputs is better off contracted.
+// of a tile would be empty. But a group with many outputs is better off contracted, above all on a
+// CPU, whose window takes its vectors from the input.
 static bool suits_window(const Convolution *convolution, Expr inputs)
 {
-    enum { FEWEST_COLUMNS = 4, NARROW_GROUP = 4 };
+    enum { CPU_COLUMNS = 4, GPU_COLUMNS = 16, NARROW_GROUP = 4 };
     const Layer *layer = convolution->layer;
     int64_t groups = layer->descriptor.convolution.groups;
     int64_t outputs = index_example(weights_extent(convolution, 0)) / groups;
-    if (expr_is(inputs, 1)) return !target_is_cpu(layer->target) || outputs < FEWEST_COLUMNS;
+    if (expr_is(inputs, 1))
+        return outputs < (target_is_cpu(layer->target) ? CPU_COLUMNS : GPU_COLUMNS);
     return groups > 1 && expr_is(inputs, outputs) && outputs && outputs <= NARROW_GROUP;
 }
 

@@ -88,8 +88,9 @@ Node *lower_pad(const Layer *layer)
     Graph *graph = layer->graph;
     ExprPool *pool = layer->pool;
     const clf_pad_descriptor *descriptor = &layer->descriptor.pad;
-    const Node *input = layer->inputs[0];
+    Node *input = layer->inputs[0];
     Shape shape = output_shape(layer);
+    if (shape_equal(&shape, &input->shape)) return input;
     Expr at[MAX_AXES], inside = expr_bool(pool, true);
     graph_axes(graph, &shape, at);
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -110,9 +111,33 @@ Node *lower_pad(const Layer *layer)
     return graph_map(graph, layer->output->type, &shape, element);
 }
 
+static bool is_slice_from(Graph *graph, const Node *piece, const Node *whole, int axis, Expr begin)
+{
+    Expr at[MAX_AXES];
+    graph_axes(graph, &piece->shape, at);
+    at[axis] = expr_add(graph->pool, at[axis], begin);
+    return piece->inverse && piece->body == graph_read(graph, whole, at, NULL);
+}
+
+// Exporters write a roll as a tensor's end, and then its start. As a view it needs no kernel.
+static Node *as_roll(const Layer *layer, const Shape *shape, int axis)
+{
+    Graph *graph = layer->graph;
+    if (layer->input_count != 2 || !layer->inputs[1]->inverse) return NULL;
+    const Node *end = layer->inputs[0], *start = layer->inputs[1];
+    Node *whole = graph_node_read(graph, start->body);
+    Expr shift = start->shape.extents[axis];
+    bool is_roll = shape_equal(&whole->shape, shape) &&
+                   is_slice_from(graph, start, whole, axis, expr_index(layer->pool, 0)) &&
+                   is_slice_from(graph, end, whole, axis, shift);
+    return is_roll ? graph_roll(graph, whole, axis, shift) : NULL;
+}
+
 Node *lower_concat(const Layer *layer)
 {
     Shape shape = output_shape(layer);
     int axis = resolve_axis(layer->descriptor.axis.axis, shape.rank);
+    Node *roll = as_roll(layer, &shape, axis);
+    if (roll) return roll;
     return graph_concat(layer->graph, layer->inputs, layer->input_count, axis, &shape);
 }

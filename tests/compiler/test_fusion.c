@@ -282,6 +282,30 @@ static uint32_t concat_of_varying_pieces(void) { return varying_pieces(false); }
 static uint32_t varying_pieces_before_a_product(void) { return dense(varying_pieces(true), 8, 8); }
 
 // The last two are past what one kernel takes, so they are allowed many.
+static uint32_t some_lines(uint32_t x, int64_t first, int64_t count)
+{
+    return LAYER(SLICE,
+                 DESCRIPTOR(slice, 0, {0, 0, first, 0}, {1, 1, 1, 1}, {2, CHANNELS, count, 7}), x);
+}
+
+static uint32_t rolled_convolution(void)
+{
+    uint32_t x = convolve(image());
+    return LAYER(CONCAT, DESCRIPTOR(axis, 2), some_lines(x, 4, 5), some_lines(x, 0, 4));
+}
+
+// As exporters fill in a mask, a part at a time.
+static uint32_t updates_of_a_constant(void)
+{
+    uint32_t mask = constant(FLOATS(7), -1, 1);
+    for (int i = 0; i < 3; i++) {
+        Tensor places = TENSOR_OF(&network.arena, INFO(CLF_TYPE_INT32, 2), i, 5 - i);
+        mask = LAYER(UPDATE, DESCRIPTOR(axis, 0), mask, constant(FLOATS(2), -1, 1),
+                     network_constant(&network, places));
+    }
+    return BINARY(ADD, image(), mask);
+}
+
 static const struct {
     uint32_t (*build)(void);
     size_t most_launches;
@@ -298,6 +322,8 @@ static const struct {
     {transposed_convolution, 1},
     {concat_between_convolutions, 3},
     {nested_concats, 3},
+    {rolled_convolution, 1},
+    {updates_of_a_constant, 1},
     {choice_by_a_product, 1},
     {arithmetic_among_many_views, 3},
     {masked_attention, 1},

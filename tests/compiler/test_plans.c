@@ -166,11 +166,9 @@ static uint32_t attention(int64_t heads, int64_t queries, int64_t keys, int64_t 
 static const struct {
     int64_t heads, queries, keys, width;
     bool takes_wgmma;
-} attentions[] = {{12, 128, 128, 64, false},
-                  {384, 128, 128, 64, true},
-                  {12, 197, 197, 64, true},
-                  {384, 16, 512, 64, false},
-                  {384, 512, 512, 80, false}};
+} attentions[] = {{12, 128, 128, 64, false}, {384, 128, 128, 64, true},
+                  {12, 197, 197, 64, true},  {384, 16, 512, 64, false},
+                  {384, 512, 512, 80, true}, {384, 512, 512, 160, false}};
 
 START_TEST(plenty_of_narrow_attention_takes_wgmma)
 {
@@ -308,15 +306,66 @@ START_TEST(a_cpu_copies_rows_that_would_evict_each_other)
 }
 END_TEST
 
-START_TEST(only_a_cpu_contracts_a_convolution_of_one_channel)
+static const struct {
+    const Target *target;
+    int64_t inputs, outputs;
+    uint32_t groups, stride;
+    const char *schedule, *source; // what each of the two holds
+} convolutions[] = {
+    {&pocl, 1, 8, 1, 1, "vector", ""},
+    {&small_gpu, 1, 8, 1, 1, "window", ""},
+    {&small_gpu, 1, 64, 1, 1, "fma", ""},
+    {&pocl, 64, 64, 32, 1, "window", ""},
+    {&hopper, 64, 64, 32, 2, "mma", "copy_chunk_or_zeros(tiles"},
+    {&hopper, 64, 64, 1, 1, "3 taps", ""},
+    {&hopper, 58, 64, 1, 2, "mma", "copy_bytes(tiles"},
+};
+
+START_TEST(a_convolution_takes_the_kernel_that_suits_it)
 {
-    bool is_cpu = _i;
+    int64_t inputs = convolutions[_i].inputs;
+    uint32_t groups = convolutions[_i].groups, stride = convolutions[_i].stride;
     network = network_start();
     network_output(&network,
-                   LAYER(CONVOLUTION_2D, DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, .stride = {1, 1}),
-                         input(FLOATS(1, 32, 32, 1)), filled(FLOATS(64, 5, 5, 1), 1)));
-    const char *source = plan_for(is_cpu ? &pocl : &small_gpu)->kernels.items[0].code.text;
-    ck_assert_int_eq(strstr(source, "sums[") != NULL, is_cpu);
+                   LAYER(CONVOLUTION_2D,
+                         DESCRIPTOR(convolution, CLF_LAYOUT_NHWC, false, groups, {stride, stride},
+                                    {1, 1}, {1, 1}),
+                         negate(input(FLOATS(8, 64, 64, inputs))),
+                         filled(FLOATS(convolutions[_i].outputs, 3, 3, inputs / groups), 1)));
+    const Plan *plan = plan_for(convolutions[_i].target);
+    ck_assert_uint_eq(plan->kernels.count, 2);
+    const Code *code = &plan->kernels.items[1].code;
+    ck_assert_msg(strstr(code->description, convolutions[_i].schedule), "%s", code->description);
+    ck_assert_ptr_nonnull(strstr(code->text, convolutions[_i].source));
+    network_release(&network);
+}
+END_TEST
+
+START_TEST(a_large_transpose_goes_by_tiles)
+{
+    network = network_start();
+    network_output(&network,
+                   LAYER(TRANSPOSE, DESCRIPTOR(transpose, {2, 1, 0}), input(FLOATS(70, 62, 53))));
+    ck_assert_ptr_nonnull(strstr(plan_for(&hopper)->kernels.items[0].code.description, "tiles"));
+    network_release(&network);
+}
+END_TEST
+
+START_TEST(a_long_normalization_reads_its_image_twice)
+{
+    network = network_start();
+    clf_tensor_info image = FLOATS(1, 128, 256, 256);
+    uint32_t groups =
+        network_to_shape(&network, CLF_LAYER_RESHAPE, input(image), FLOATS(1, 32, 4L * 256 * 256));
+    network_output(&network,
+                   LAYER(NORMALIZATION,
+                         DESCRIPTOR(normalization, CLF_NORMALIZATION_MEAN_VARIANCE, 1u << 2, 1e-5f),
+                         groups));
+    const Plan *plan = plan_for(&hopper);
+    double bytes = 0;
+    for (size_t i = 0; i < plan->kernels.count; i++) bytes += (double)plan->kernels.items[i].bytes;
+    ck_assert_double_eq_tol(bytes / (double)(clf_tensor_elements(&image) * sizeof(float)), 3,
+                            0.1); // and stores it
     network_release(&network);
 }
 END_TEST
@@ -423,7 +472,8 @@ TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_padded_image_of_any_size_needs_no_division_and_no_stray_pointer, 3),
           ONCE(a_cpu_compiles_one_chain_for_a_block_that_repeats),
           TIMES(a_cpu_copies_rows_that_would_evict_each_other, 2),
-          TIMES(only_a_cpu_contracts_a_convolution_of_one_channel, 2),
+          FOR_EACH(a_convolution_takes_the_kernel_that_suits_it, convolutions),
+          ONCE(a_large_transpose_goes_by_tiles), ONCE(a_long_normalization_reads_its_image_twice),
           TIMES(large_kernels_change_direction_but_not_their_source, 2),
           ONCE(repeated_layers_share_their_code_but_not_their_buffers),
           FOR_EACH(a_deep_network_is_planned_on_a_small_stack, deep_networks))

@@ -116,11 +116,32 @@ uint32_t step_pad(Draw *draw, uint32_t x)
 }
 
 // The pieces are x itself, perhaps more than once, things made of it, and new tensors.
+// A roll, as exporters write it.
+static uint32_t end_before_start(Draw *draw, uint32_t x, uint32_t axis)
+{
+    clf_tensor_info info = info_of(draw, x);
+    int64_t shift = between(draw, 0, info.shape[axis]);
+    uint32_t pieces[2];
+    for (int i = 0; i < 2; i++) {
+        clf_slice_descriptor *slice = DESCRIPTOR(slice, 0);
+        for (uint32_t other = 0; other < info.rank; other++) {
+            slice->step[other] = 1;
+            slice->count[other] = info.shape[other];
+        }
+        slice->count[axis] = i ? shift : info.shape[axis] - shift;
+        slice->begin[axis] = i || !slice->count[axis] ? 0 : shift;
+        pieces[i] = NETWORK_LAYER(draw->network, CLF_LAYER_SLICE, slice, x);
+    }
+    return network_layer(draw->network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, (int32_t)axis), pieces,
+                         2);
+}
+
 uint32_t step_concat(Draw *draw, uint32_t x)
 {
     clf_tensor_info info = info_of(draw, x);
     if (!info.rank) return x;
     uint32_t axis = any_axis(draw, &info), pieces[5];
+    if (one_in(draw, 6)) return end_before_start(draw, x, axis);
     uint32_t count = between(draw, 1, growth(draw, &info) + 1), own = between(draw, 0, count - 1);
     for (uint32_t i = 0; i < count; i++) {
         clf_tensor_info other = info;
