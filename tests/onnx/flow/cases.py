@@ -171,6 +171,8 @@ CONTROL: dict[str, Case] = {
     ),
 }
 
+SETTINGS: dict[str, Any] = {"most": [9], "overlap": [0.2], "least": [0.3]}
+
 SELECTION: dict[str, Case] = {
     "a mask": (
         MASKED,
@@ -208,6 +210,13 @@ SELECTION: dict[str, Case] = {
         suppression(", most", 1, most=[2**62]),
         [boxes_and_scores(1, 2, 300)],
     ),
+    **{
+        f"suppression with an empty {name}": (
+            suppression(", most, overlap, least", 0, **SETTINGS | {name: as_array(value)[:0]}),
+            [boxes_and_scores(1, 2, 30)],
+        )
+        for name, value in SETTINGS.items()
+    },
     "suppression that keeps nothing": (
         suppression(', most, "", least', most=[5], least=[2.0]),
         [boxes_and_scores(1, 2, 9)],

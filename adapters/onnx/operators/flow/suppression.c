@@ -31,11 +31,17 @@ enum {
     SETTLED
 };
 
-// Each of the optional inputs is one number, which is 0 by default.
+// As in ONNX Runtime, an optional input that is empty counts as absent.
+static bool is_set(OpContext *node, size_t index)
+{
+    return input(node, index) && clf_tensor_elements(&input(node, index)->info);
+}
+
+// Each of them is one number, which is 0 by default.
 static Value *setting(OpContext *node, size_t index, OnnxType type)
 {
-    Value *x = input(node, index);
-    return x ? cast(node, reshape(node, x, (SizedShape){0}), type) : scalar(node, type, 0);
+    if (!is_set(node, index)) return scalar(node, type, 0);
+    return cast(node, reshape(node, input(node, index), (SizedShape){0}), type);
 }
 
 static Value *both(OpContext *node, Value *x, Value *y)
@@ -104,7 +110,7 @@ static Value *sort_boxes(OpContext *node)
                 size_equal(node->symbols, extent_of(boxes, 1), length) &&
                 size_equal(node->symbols, extent_of(boxes, 2), fixed(4)),
             "its boxes must be [batch, boxes, 4], with as many as there are scores");
-    if (input(node, 2)) {
+    if (is_set(node, 2)) {
         passes = binary(node, CLF_BINARY_GREATER, scores, setting(node, 2, ONNX_FLOAT32));
         scores = choose(node, passes, scores, scalar(node, ONNX_FLOAT32, -INFINITY));
         length = whole_scalar(node, 3);
