@@ -83,6 +83,11 @@ READERS = {
     "genai": ("t = Transpose(w) y = MatMul(x, t)", uint4, 1, 64, True, np.float16),
     "channels": ("y = Gemm<transB=1>(x, w)", int4, 0, 0, True, np.float32),
     "bytes": ("y = MatMul(x, w)", np.int8, 0, 32, False, np.float16),
+    "bytes by channel": ("y = MatMul(x, w)", np.int8, 1, 0, False, np.float32),
+    "bytes by depth": ("y = MatMul(x, w)", np.int8, 0, 0, True, np.float32),
+    "bytes of one scale": ("y = Gemm<transB=1>(x, w)", np.uint8, None, 0, True, np.float32),
+    "transposed bytes": ("t = Transpose(w) y = MatMul(x, t)", np.int8, 0, 0, True, np.float16),
+    "embedding of bytes": ("y = Gather(w, i)", np.uint8, None, 0, True, np.float32),
     "embedding": ("y = Gather(w, i)", int4, 1, 32, False, np.float16),
 }
 
@@ -93,6 +98,13 @@ def test_weights_stay_packed(importer, reader):
     model, _ = weights_model(nodes, (512, 512), dtype, *form)
     plan = importer.host.json("plan", importer.save(model), "--shape", "x=3x512")
     assert plan["weight_bytes"] < 512 * 512 * (iinfo(dtype).bits + 3) / 8
+
+
+def test_bytes_that_meet_bytes_are_left_to_a_product_of_integers(importer):
+    nodes = "c = QuantizeLinear(x, unit) d = DequantizeLinear(c, unit) y = MatMul(d, w)"
+    model, _ = weights_model(f"unit = Constant<value_float=0.1>() {nodes}", (64, 32), np.int8, 1, 0)
+    (lines,) = importer.graphs(model, "3x64,4")
+    assert not any("DecodeBlocks" in line for line in lines)
 
 
 @pytest.mark.parametrize("reader", READERS)

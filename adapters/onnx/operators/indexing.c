@@ -1,4 +1,5 @@
 // Operators that take parts of tensors, or put parts together.
+#include "adapters/onnx/lowering/packed/weights.h"
 #include "adapters/onnx/operators/operator.h"
 
 // One end of a slice, clamped to the axis. Two that count from the same end lie a distance apart
@@ -129,7 +130,7 @@ static Value *lower_gather(OpContext *node)
     Value *x = input(node, 0);
     uint32_t axis = checked_axis(node, integer_attribute(node, "axis", 0), x->info.rank);
     return add_layer(node, (LayerSpec){node->op->code, DESCRIPTOR(axis, .axis = (int32_t)axis),
-                                       INPUTS(x, input(node, 1))});
+                                       INPUTS(packed_bytes(node, x, axis), input(node, 1))});
 }
 
 static Value *lower_gather_nd(OpContext *node)

@@ -1,10 +1,12 @@
 // Matrix products.
+#include "adapters/onnx/lowering/packed/weights.h"
 #include "adapters/onnx/operators/operator.h"
 
 // As in NumPy, a vector is a matrix of one row on the left, and of one column on the right.
 static Value *product(OpContext *node, Value *x, bool transpose_x, Value *y, bool transpose_y)
 {
     bool row = x->info.rank == 1, column = y->info.rank == 1;
+    if (!comes_from_bytes(x)) y = packed_bytes(node, y, !transpose_y);
     x = unsqueeze(node, x, row);
     y = unsqueeze(node, y, (uint32_t)column << 1);
     Value *result = matmul(node, x, transpose_x && !row, y, transpose_y);

@@ -54,21 +54,11 @@ static Value *lower_quantize(OpContext *node)
     return cast(node, binary_scalar(node, CLF_BINARY_MINIMUM, y, lowest + 15), type);
 }
 
-// It looks no further back than the layers that unpack a constant.
-static bool is_constant(const Value *x, int layers_back)
-{
-    for (uint32_t i = 0; i < x->layer.input_count; i++)
-        if (!layers_back || !is_constant(x->layer.inputs[i], layers_back - 1)) return false;
-    return x->layer.input_count || (x->layer.type == CLF_LAYER_CONSTANT && !x->info.flags);
-}
-
-// Bytes with a scale for each channel are left to the Dequantize layer.
+// Bytes with a scale for each channel are left to the Dequantize layer, for products in integers.
+// Other readers ask for packed_bytes.
 static bool stays_packed(const Value *x, const Scaling *scaling)
 {
-    enum { UNPACKING_LAYERS = 10 };
-    if (x->info.rank != 2 || x->info.varying || !clf_tensor_elements(&x->info) ||
-        clf_data_type_size(x->info.type) != 1 || !is_constant(x, UNPACKING_LAYERS))
-        return false;
+    if (!is_constant_matrix(x)) return false;
     return scaling->block ? scaling->block % CODES_IN_BLOCK == 0 : onnx_is_nibble(x->type);
 }
 

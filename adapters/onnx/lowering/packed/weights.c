@@ -145,3 +145,52 @@ Value *decode_weights(OpContext *node, Value *x, const Scaling *scaling)
         weights = slice(node, weights, 1, fixed(0), fixed(matrix.depth), 1);
     return is_transposed ? transpose(node, weights, "10") : weights;
 }
+
+// It looks no further back than the layers that unpack a constant.
+static bool is_constant(const Value *x, int layers_back)
+{
+    for (uint32_t i = 0; i < x->layer.input_count; i++)
+        if (!layers_back || !is_constant(x->layer.inputs[i], layers_back - 1)) return false;
+    return x->layer.input_count || (x->layer.type == CLF_LAYER_CONSTANT && !x->info.flags);
+}
+
+bool is_constant_matrix(const Value *x)
+{
+    enum { UNPACKING_LAYERS = 10 };
+    return x->info.rank == 2 && !x->info.varying && clf_tensor_elements(&x->info) &&
+           clf_data_type_size(x->info.type) == 1 && is_constant(x, UNPACKING_LAYERS);
+}
+
+bool comes_from_bytes(const Value *x)
+{
+    for (;; x = x->layer.inputs[0]) {
+        if (clf_data_type_size(x->info.type) == 1) return true;
+        switch (x->layer.type) {
+        case CLF_LAYER_BROADCAST:
+        case CLF_LAYER_CAST:
+        case CLF_LAYER_DEQUANTIZE:
+        case CLF_LAYER_PAD:
+        case CLF_LAYER_RESHAPE:
+        case CLF_LAYER_SLICE:
+        case CLF_LAYER_TRANSPOSE: break;
+        case CLF_LAYER_ELEMENTWISE_BINARY:
+            if (is_constant(x->layer.inputs[1], 0)) break;
+            return false;
+        default: return false;
+        }
+    }
+}
+
+Value *packed_bytes(OpContext *node, Value *w, uint32_t rows)
+{
+    if (w->info.rank != 2) return w;
+    bool is_transposed =
+        w->layer.type == CLF_LAYER_TRANSPOSE && w->layer.descriptor.transpose.permutation[0] == 1;
+    const LayerSpec *layer = is_transposed ? &w->layer.inputs[0]->layer : &w->layer;
+    if (layer->type != CLF_LAYER_DEQUANTIZE || !is_constant_matrix(layer->inputs[0])) return w;
+    Scaling scaling = {layer->inputs[1], layer->inputs[2], (uint32_t)layer->descriptor.axis.axis};
+    if (!is_constant(scaling.scale, 1) || !is_constant(scaling.zero_point, 1)) return w;
+    if (clf_tensor_elements(&scaling.scale->info) == 1) scaling.axis = rows ^ is_transposed;
+    Value *packed = cast(node, decode_weights(node, layer->inputs[0], &scaling), w->type);
+    return is_transposed ? transpose(node, packed, "10") : packed;
+}

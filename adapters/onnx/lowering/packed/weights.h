@@ -31,4 +31,12 @@ void require_blocks(OpContext *node, const Value *x, const Scaling *scaling);
 // extents are fixed, and its blocks, if it has any, are multiples of CODES_IN_BLOCK.
 Value *decode_weights(OpContext *node, Value *x, const Scaling *scaling);
 
+// If w dequantises a constant matrix of bytes, or is the transpose of that, this gives its values
+// in the packed form. Otherwise it gives w. `rows` is the axis that the reader does not sum over.
+Value *packed_bytes(OpContext *node, Value *w, uint32_t rows);
+// Whether a backend may find x to be bytes, and multiply in integers.
+bool comes_from_bytes(const Value *x);
+// Whether x is a constant matrix of codes, with fixed extents.
+bool is_constant_matrix(const Value *x);
+
 #endif
