@@ -16,7 +16,7 @@ def rotary_tables(positions: int, pairs: int) -> tuple[Array, Array]:
     return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
 
 
-def decoder() -> ModelProto:
+def decoder(attributes: str = "") -> ModelProto:
     past, present = (f"float[batch,{KV_HEADS},{name},{SIZE}]" for name in ("past", "room"))
     cosines, sines = rotary_tables(600, SIZE // 2)
     widths = {"wq": WIDTH, "wk": KV_HEADS * SIZE, "wv": KV_HEADS * SIZE}
@@ -30,7 +30,7 @@ def decoder() -> ModelProto:
             n = SimplifiedLayerNormalization<axis=-1, epsilon=1e-5>(x, gain)
             q = MatMul(n, wq) k = MatMul(n, wk) v = MatMul(n, wv)
             a, next_keys, next_values = com.microsoft.GroupQueryAttention
-                <num_heads={HEADS}, kv_num_heads={KV_HEADS}, do_rotary=1>
+                <num_heads={HEADS}, kv_num_heads={KV_HEADS}, do_rotary=1{attributes}>
                 (q, k, v, keys, values, last, longest, cosines, sines)
             o = com.microsoft.MatMulNBits<K={WIDTH}, N={WIDTH}, bits=4, block_size=32>
                 (a, codes, scales, zeros)

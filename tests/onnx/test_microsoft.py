@@ -280,6 +280,33 @@ def test_on_a_gpu_one_kernel_projects_rotates_and_writes_the_cache(importer, hos
     assert kernels[projection + 1].startswith("attention")
 
 
+@pytest.mark.parametrize("capacity", [4, 7])
+@pytest.mark.parametrize(
+    ("earlier", "counts"),
+    [([0], [2, 1, 1, 1, 3, 1, 1, 9, 1, 1, 2]), ([0], [10, 1, 1]), ([9, 2], [1] * 7)],
+    ids=["chunks", "long prompt", "ragged"],
+)
+def test_a_cache_of_one_window(importer, capacity, earlier, counts):
+    """Each step starts from ONNX Runtime's cache. Only the rows in use are specified."""
+    window, batch = 4, len(earlier)
+    model = decoder(f", local_window_size={window}, sliding_window_cache=1")
+    reference, cache = open_reference(model), caches(batch, capacity, capacity)
+    totals, runs, expected = np.array(earlier), [], []
+    for count in counts:
+        totals = totals + count
+        runs.append(tokens(count, list(totals)) | cache)
+        y, *present = reference.run(None, runs[-1])
+        drop = capacity - window + 1
+        in_use = totals - drop * np.ceil(np.maximum(totals - capacity, 0) / drop)
+        rows = np.arange(capacity)[:, None] < in_use[:, None, None, None]
+        cache = {name: np.where(rows, x, 9) for name, x in zip(cache, present, strict=True)}
+        expected.append((rows, [y, *cache.values()]))
+    results = importer.series(model, runs)
+    for (_, (y, *present)), (rows, outputs) in zip(results, expected, strict=True):
+        assert np.isfinite(present).all()
+        assert_same([y, *np.where(rows, present, 9)], outputs)
+
+
 def test_a_cache_is_read_only_up_to_the_total(importer):
     model, feeds = decoder(), tokens(2, [9]) | caches(1, 20, 7)
     expected = expected_outputs(model, feeds)[0]
@@ -306,7 +333,7 @@ def test_lengths_out_of_range_fail(importer, last, total, words):
     ("refused", "words"),
     [
         (grouped(3, [9], 12, *[None] * 5, GAIN), "its input 12 is not supported"),
-        (grouped(3, [9], 12, sliding_window_cache=1), "sliding_window_cache=1 is not"),
+        (grouped(3, [9], 12, sliding_window_cache=1), "sliding_window_cache needs a window"),
         (case("SkipLayerNormalization", X, Y, GAIN, outputs=2), "its output 1 is not supported"),
         (case("MultiHeadAttention", X[:, :2], Y, Z, num_heads=4, unidirectional=1), "one new key"),
         (case("MultiHeadAttention", X, Y, Z, num_heads=4, unidirectional=2), "only 0|1"),

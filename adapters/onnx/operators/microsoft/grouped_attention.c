@@ -3,6 +3,9 @@
 // The present is an Update of the past. Where the past has room for the new keys and values, a host
 // may therefore bind both to one buffer. Otherwise the past is padded first.
 //
+// With sliding_window_cache it never grows. Once the total outgrows it, the cache *rolls*: it keeps
+// only the newest positions, from row 0 on, and the present is gathered from the past and the new.
+//
 // Only the longest total length decides a shape: each sequence's own is data.
 #include "adapters/onnx/lowering/heads.h"
 #include "adapters/onnx/operators/operator.h"
@@ -32,6 +35,7 @@ typedef struct {
     Size count, total, capacity;
     Value *last;   // [batch, 1]: the place of each sequence's last token
     Value *places; // [batch, count]
+    bool rolls;
 } Step;
 
 static Step read_step(OpContext *node, const Value *query)
@@ -44,8 +48,17 @@ static Step read_step(OpContext *node, const Value *query)
     step.capacity = step.total = size_extent(node->symbols, total);
     const Value *past = input(node, PAST_KEY);
     REQUIRE(node, !past == !input(node, PAST_VALUE), "it has only one of past_key and past_value");
-    if (past && size_at_most(node->symbols, step.total, extent_of(past, 2)))
-        step.capacity = extent_of(past, 2);
+    REQUIRE(node, !past || past->info.rank == 4, "its past must have rank 4");
+    bool has_room = past && size_at_most(node->symbols, step.total, extent_of(past, 2));
+    if (integer_attribute(node, "sliding_window_cache", 0)) {
+        int64_t window = integer_attribute(node, "local_window_size", -1);
+        REQUIRE(node,
+                past && window > 0 &&
+                    size_at_most(node->symbols, fixed(window), extent_of(past, 2)),
+                "sliding_window_cache needs a window, and a past with room for it");
+        step.rolls = !has_room;
+    }
+    if (has_room || step.rolls) step.capacity = extent_of(past, 2);
 
     step.last = reshape(node, cast(node, input(node, LAST_POSITIONS), ONNX_INT64),
                         SHAPE(node, extent_of(query, 0), fixed(1)));
@@ -115,14 +128,72 @@ static Value *rotate(OpContext *node, const Step *step, Value *x)
                                    integer_attribute(node, "rotary_interleaved", 0)});
 }
 
-// A sequence whose length is out of range writes past the capacity, which fails the run.
-static Value *checked_places(OpContext *node, const Step *step)
+// A sequence whose length is out of range gets the place `end`, which fails the run.
+static Value *checked(OpContext *node, const Step *step, Value *places, Size end)
 {
     Value *is_valid =
         binary(node, CLF_BINARY_AND, binary_scalar(node, CLF_BINARY_GREATER, step->last, -1),
                binary(node, CLF_BINARY_LESS, step->last, extent_scalar(node, step->total)));
-    Value *places = choose(node, is_valid, step->places, extent_scalar(node, step->capacity));
+    places = choose(node, is_valid, places, extent_scalar(node, end));
     return unsqueeze(node, places, 1u << 1 | 1u << 3);
+}
+
+// The position in row 0 of a rolling cache, after so many tokens. When it is full, it drops at once
+// all the positions that no window can reach.
+static Value *oldest_kept(OpContext *node, const Step *step, Value *tokens)
+{
+    int64_t window = required_attribute(node, "local_window_size");
+    Value *drop = extent_scalar(node, size_offset(node->symbols, step->capacity, 1 - window));
+    Value *unseen = binary_scalar(node, CLF_BINARY_SUB, tokens, (double)window);
+    unseen = binary_scalar(node, CLF_BINARY_MAXIMUM, unseen, 0);
+    return binary(node, CLF_BINARY_MUL, binary(node, CLF_BINARY_DIV, unseen, drop), drop);
+}
+
+// [batch, 1]
+static Value *past_lengths(OpContext *node, const Step *step)
+{
+    return slice(node, step->places, 1, fixed(0), fixed(1), 1);
+}
+
+// How many rows of a rolling past may be in use.
+static Size past_rows(OpContext *node, const Step *step)
+{
+    Size earlier = size_subtract(node->symbols, step->total, step->count);
+    return size_extent(node->symbols, size_minimum(node->symbols, earlier, step->capacity));
+}
+
+// Sets a present, and gives the past's rows followed by the new ones. The present's rows that are
+// not in use repeat the newest.
+static Value *roll_cache(OpContext *node, const Step *step, Value *x, size_t past)
+{
+    Size rows = past_rows(node, step);
+    Value *all = concat(node, 2, slice(node, input(node, past), 2, fixed(0), rows, 1), x);
+    Value *length = past_lengths(node, step);
+    Value *oldest = oldest_kept(node, step, binary_scalar(node, CLF_BINARY_ADD, step->last, 1));
+    Value *position = binary(node, CLF_BINARY_ADD, oldest, count_up(node, step->capacity));
+    position = binary(node, CLF_BINARY_MINIMUM, position, step->last);
+    Value *origin = choose(node, binary(node, CLF_BINARY_LESS, position, length),
+                           oldest_kept(node, step, length),
+                           binary(node, CLF_BINARY_SUB, length, extent_scalar(node, rows)));
+    Value *row =
+        checked(node, step, binary(node, CLF_BINARY_SUB, position, origin), extent_of(all, 2));
+    row = broadcast(node, row, input(node, past)->shape);
+    set_output(node, 1 + past - PAST_KEY,
+               add_layer(node, (LayerSpec){CLF_LAYER_GATHER_ELEMENTS, DESCRIPTOR(axis, .axis = 2),
+                                           INPUTS(all, row)}));
+    return all;
+}
+
+// Of the keys that write_cache gives. A row that is not in use lies after every query.
+static Value *key_positions(OpContext *node, const Step *step)
+{
+    if (!step->rolls) return count_up(node, step->total);
+    Value *length = past_lengths(node, step);
+    Value *old = binary(node, CLF_BINARY_ADD, oldest_kept(node, step, length),
+                        count_up(node, past_rows(node, step)));
+    old = choose(node, binary(node, CLF_BINARY_LESS, old, length), old,
+                 extent_scalar(node, step->total));
+    return unsqueeze(node, concat(node, 1, old, step->places), 1u << 1 | 1u << 2);
 }
 
 // Sets a present, and gives its part that is in use, with a head for each of the queries'.
@@ -135,13 +206,15 @@ static Value *write_cache(OpContext *node, const Step *step, Value *x, size_t pa
         REQUIRE(node,
                 axis == 2 || size_equal(node->symbols, extent_of(cache, axis), extent_of(x, axis)),
                 "its past and its new keys or values differ along axis %u", axis);
+    if (step->rolls) return repeat_heads(node, roll_cache(node, step, x, past), heads);
     if (size_less(node->symbols, extent_of(cache, 2), step->capacity)) {
         Size before[CLF_MAX_RANK] = {0}, after[CLF_MAX_RANK] = {0};
         after[2] = size_subtract(node->symbols, step->capacity, extent_of(cache, 2));
         cache = pad(node, CLF_PAD_CONSTANT, cache, before, after, NULL);
     }
-    cache = add_layer(node, (LayerSpec){CLF_LAYER_UPDATE, DESCRIPTOR(axis, .axis = 2),
-                                        INPUTS(cache, x, checked_places(node, step))});
+    cache = add_layer(
+        node, (LayerSpec){CLF_LAYER_UPDATE, DESCRIPTOR(axis, .axis = 2),
+                          INPUTS(cache, x, checked(node, step, step->places, step->capacity))});
     set_output(node, 1 + past - PAST_KEY, cache);
     return repeat_heads(node, slice(node, cache, 2, fixed(0), step->total, 1), heads);
 }
@@ -153,7 +226,7 @@ static Value *visible_keys(OpContext *node, const Step *step)
                         ? binary(node, CLF_BINARY_MINIMUM, step->places, step->last)
                         : step->last;
     newest = unsqueeze(node, newest, 1u << 1 | 1u << 3);
-    Value *key = count_up(node, step->total);
+    Value *key = key_positions(node, step);
     Value *visible = binary(node, CLF_BINARY_LESS_OR_EQUAL, key, newest);
     int64_t window = integer_attribute(node, "local_window_size", -1);
     if (window < 0) return visible;
@@ -184,6 +257,7 @@ static Value *masked_scores(OpContext *node, const Step *step, Value *query, Val
     if (cap > 0) scores = activation(node, CLF_ACTIVATION_TANH, scores, cap, 1 / cap);
     Value *bias = input(node, SCORE_BIAS);
     if (bias) {
+        if (step->rolls) REFUSE(node, "attention_bias is not supported once the cache rolls");
         REQUIRE(node, bias->info.rank == 4, "attention_bias must have rank 4");
         bias = slice(node, widen(node, bias), 3, fixed(0), step->total, 1);
         scores = binary(node, CLF_BINARY_ADD, scores, bias);
@@ -220,7 +294,7 @@ const Operator microsoft_grouped_attention_operators[] = {
      .min_rank = 3, .max_rank = 3, .further_outputs = 2, .refusal = grouped_attention_refusal,
      .attributes = "causal=0|1 do_rotary=0|1 k_norm_epsilon k_quant_type=NONE kv_cache_bit_width=0 "
                    "kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon "
-                   "qk_output=0 rotary_interleaved=0|1 scale sliding_window_cache=0 "
+                   "qk_output=0 rotary_interleaved=0|1 scale sliding_window_cache=0|1 "
                    "smooth_softmax softcap v_quant_type=NONE"},
     {0},
 };
