@@ -76,6 +76,22 @@ FUSED = [
     case("FusedConv", IMAGE, KERNELS, activation="HardSigmoid", activation_params=[0.3, 0.4]),
     case("SkipLayerNormalization", X, Y, GAIN),
     case("SkipLayerNormalization", X, Y[0], GAIN, SHIFT, BIAS, epsilon=0.1),
+    case(
+        *("QEmbedLayerNormalization", IDS, IDS % 2),
+        *(np.uint8(np.abs(x) * 50) for x in (*TABLES, GAIN, SHIFT)),
+        np.sort(PADDING)[:, ::-1].copy(),
+        *np.float32([0.02, 0.03, 0.01, 0.015, 0.005]),
+        *np.uint8([40, 30, 0, 9, 77]),
+        epsilon=0.01,
+        outputs=2,
+    ),
+    case("CausalConvWithState", X, draw(5, 1, 3), outputs=2),
+    case("CausalConvWithState", X, draw(5, 1, 1), BIAS[:5], outputs=2),
+    case(
+        *("CausalConvWithState", draw(2, 5, 1), draw(5, 1, 4), BIAS[:5], draw(2, 5, 3)),
+        activation="silu",
+        outputs=2,
+    ),
     case("SkipSimplifiedLayerNormalization", X[0], Y[0], GAIN),
     case("SkipSimplifiedLayerNormalization", X, Y[:1], GAIN, BIAS, epsilon=0.1),
     case("EmbedLayerNormalization", IDS, IDS % 2, *TABLES, GAIN, SHIFT, PADDING, outputs=3),
@@ -338,7 +354,8 @@ def test_lengths_out_of_range_fail(importer, last, total, words):
         (case("MultiHeadAttention", X[:, :2], Y, Z, num_heads=4, unidirectional=1), "one new key"),
         (case("MultiHeadAttention", X, Y, Z, num_heads=4, unidirectional=2), "only 0|1"),
         (product(X, block_size=16), "block_size=16 is not supported"),
-        (case("Relu", X), "this operator is not supported"),
+        (case("Relu", X), "ONNX's own is supported, but not that of com.microsoft"),
+        (case("BiasAdd", X), "this operator is not supported"),
     ],
 )
 def test_refusals(importer, refused, words):

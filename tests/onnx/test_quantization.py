@@ -58,6 +58,17 @@ def test_there_and_back(importer, dtype, axis, block):
     importer.compare(parse(text, **constants), {"x": x})
 
 
+@pytest.mark.parametrize("dtype", [int4, np.uint8, np.uint16])
+@pytest.mark.parametrize("axis", [None, 1])
+def test_onnx_runtimes_own_pair(importer, dtype, axis):
+    x = draw(2, 7, 5) * np.float32(iinfo(dtype).max / 20)
+    constants = scaling(x.shape, dtype, axis, 0)[2]
+    text = """(float[2, 7, 5] x) => (y) {
+        q = com.microsoft.QuantizeLinear(x, s, z)
+        y = com.microsoft.DequantizeLinear<axis=1>(q, s, z) }"""
+    importer.compare(parse(text, **constants), {"x": x})
+
+
 @pytest.mark.parametrize("dtype", [int4, uint4])
 @pytest.mark.parametrize("zeros", [False, True])
 def test_onnx_runtimes_gather_from_four_bit_types(importer, dtype, zeros):

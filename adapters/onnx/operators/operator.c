@@ -18,10 +18,15 @@ const Operator *const operator_families[] = {
 };
 
 const Operator *const microsoft_families[] = {
-    microsoft_attention_operators,         microsoft_fused_operators,
-    microsoft_grouped_attention_operators, microsoft_normalization_operators,
-    microsoft_quantized_operators,         microsoft_byte_operators,
-    microsoft_recurrent_operators,         NULL,
+    microsoft_attention_operators,
+    microsoft_fused_operators,
+    microsoft_grouped_attention_operators,
+    microsoft_normalization_operators,
+    microsoft_quantized_operators,
+    microsoft_byte_operators,
+    microsoft_recurrent_operators,
+    microsoft_quantization_operators,
+    NULL,
 };
 
 OperandRole operand_role(const Operator *op, size_t input)
@@ -120,6 +125,9 @@ clf_status find_operator(const OnnxNode *node, const Operator **out_op, clf_erro
     if (!op && (strstr(node->type, "Sequence") || strstr(node->type, "Optional")) &&
         strcmp(node->type, "ReverseSequence") != 0)
         return FAIL(reason, CLF_UNSUPPORTED, "sequences and optionals are not supported");
+    if (!op && is_microsoft && standard_operator(node->type))
+        return FAIL(reason, CLF_UNSUPPORTED, "ONNX's own is supported, but not that of %s",
+                    node->domain);
     if (!op) return FAIL(reason, CLF_UNSUPPORTED, "this operator is not supported");
     TRY(check_input_count(op, node, reason));
     for (size_t i = 0; i < node->attribute_count; i++) {

@@ -105,7 +105,7 @@ extern const Operator *const operator_families[];
 extern const Operator microsoft_attention_operators[], microsoft_fused_operators[],
     microsoft_grouped_attention_operators[], microsoft_normalization_operators[],
     microsoft_quantized_operators[], microsoft_recurrent_operators[];
-extern const Operator microsoft_byte_operators[];
+extern const Operator microsoft_byte_operators[], microsoft_quantization_operators[];
 extern const Operator *const microsoft_families[];
 
 // NULL if there is none of that name.

@@ -73,12 +73,21 @@ static Value *lower_dequantize(OpContext *node)
     return cast(node, convert(node, CLF_LAYER_DEQUANTIZE, x, scaling, x->type), type);
 }
 
+enum { CODES = NIBBLES | NARROW_INTEGERS | 1 << ONNX_INT32 };
+
 // clang-format off
 const Operator quantization_operators[] = {
-    {"DequantizeLinear", lower_dequantize, "xx?x", NIBBLES | NARROW_INTEGERS | 1 << ONNX_INT32,
+    {"DequantizeLinear", lower_dequantize, "xx?x", CODES,
      .attributes = "axis block_size output_dtype=0|1|10|16"},
     {"QuantizeLinear", lower_quantize, "xx?x", FLOATS | 1 << ONNX_INT32,
      .attributes = "axis block_size output_dtype=0|2|3|4|5|21|22 precision=0|1 saturate"},
+    {0},
+};
+
+// ONNX Runtime's quantiser writes these for 4 and 16 bits, which came to ONNX only in opset 21.
+const Operator microsoft_quantization_operators[] = {
+    {"DequantizeLinear", lower_dequantize, "xx?x", CODES, .attributes = "axis"},
+    {"QuantizeLinear", lower_quantize, "xx?x", FLOATS, .attributes = "axis"},
     {0},
 };
 // clang-format on

@@ -77,9 +77,44 @@ static Value *lower_gemm(OpContext *node)
                     parameters, count);
 }
 
+// A depthwise convolution over the state and then x. The new state is the end of both.
+static Value *lower_causal_convolution(OpContext *node)
+{
+    enum { INPUT, WEIGHTS, BIAS, STATE };
+    Value *x = input(node, INPUT), *weights = input(node, WEIGHTS), *state = input(node, STATE);
+    REQUIRE(node, weights->info.rank == 3 && weights->info.shape[2],
+            "its weights must be [channels, 1, taps]");
+    int64_t taps = size_pin(node->symbols, extent_of(weights, 2));
+    Size length = extent_of(x, 2);
+    SizedShape shape = x->shape;
+    shape.extents[2] = fixed(taps - 1);
+    if (!state) state = broadcast(node, scalar(node, x->type, 0), shape);
+    REQUIRE(node,
+            state->info.rank == 3 &&
+                size_equal(node->symbols, extent_of(state, 2), fixed(taps - 1)),
+            "its state must be one shorter than its kernel");
+    Value *all = concat(node, 2, state, x);
+    set_output(node, 1, slice(node, all, 2, length, fixed(taps - 1), 1));
+
+    int64_t channels = size_pin(node->symbols, extent_of(x, 1));
+    OnnxNode depthwise = *node->source;
+    depthwise.attributes =
+        &(OnnxAttribute){"group", ONNX_ATTRIBUTE_INTEGERS, 1, .integers = &channels};
+    depthwise.attribute_count = 1;
+    OpContext as_depthwise = *node;
+    as_depthwise.source = &depthwise;
+    Value *y = LOWER_AS(&as_depthwise, "Conv", all, weights, input(node, BIAS));
+    if (attribute_is(node, "activation", "none", "none")) return y;
+    return activation(node, CLF_ACTIVATION_SWISH, y, 1, 0);
+}
+
 // clang-format off
 const Operator microsoft_fused_operators[] = {
     {"BiasGelu", lower_gelu, "xx", FLOATS, .code = CLF_ACTIVATION_GELU},
+    {"CausalConvWithState", lower_causal_convolution, "xx?xx", FLOATS, .min_rank = 3, .max_rank = 3,
+     .attributes = "activation=none|silu|swish channels_last=0 dilation=1 input_channel_offset=0 "
+                   "input_channels=0 ndim=1 state_channels_last=-1|0 state_length=0 "
+                   "state_update_capacity=0 state_window=0", .further_outputs = 1},
     {"FastGelu", lower_gelu, "x?x", FLOATS, .code = CLF_ACTIVATION_GELU_TANH},
     {"FusedConv", lower_convolution, "xx?xx", FLOATS,
      WINDOW("activation=Clip|HardSigmoid|HardSwish|LeakyRelu|Relu|Sigmoid|Tanh activation_params "
