@@ -171,7 +171,8 @@ static void flatten_parts(Linker *linker, const OnnxNode *node, const Part *part
     Slot *values[PART_VALUE_COUNT] = {0};
     for (size_t i = 0; i < inputs.count; i++) values[PART_INPUT(i)] = inputs.items[i];
     for (; part->outputs[0]; part++) {
-        if (part->needs && !values[part->needs]) continue;
+        if ((part->needs && !values[part->needs]) || (part->applies && !part->applies(node)))
+            continue;
         for (const uint8_t *number = part->outputs; *number; number++)
             values[*number] = new_slot(linker, onnx_node_label(node));
         Slots read = part_operands(linker, part->inputs, values);

@@ -65,6 +65,7 @@ onnx_sources = files(
   'operators/signals/fourier.c',
   'operators/signals/random.c',
   'operators/signals/recurrent.c',
+  'operators/signals/regions.c',
   'operators/signals/sampling.c',
   'operators/signals/spectral_tables.c',
   'operators/state.c',

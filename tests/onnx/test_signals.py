@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests.onnx.support import assert_same, draw, parse, single_node
+from tests.onnx.support import assert_same, draw, expected_outputs, parse, single_node
 
 IMAGE = draw(2, 3, 6, 7)
 
@@ -60,7 +60,7 @@ def test_affine_grid(importer, size, aligns):
 
 @pytest.mark.parametrize("mode", ["avg", "max"])
 @pytest.mark.parametrize("mapping", ["half_pixel", "output_half_pixel"])
-@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize("samples", [0, 1, 3])
 def test_roi_align(importer, mode, mapping, samples):
     """The boxes lie inside, across each border, wholly outside, and on one point."""
     boxes = np.float32([[1, 2, 9, 7], [-5, -3, 6, 4], [8, 6, 19, 17], [30, 30, 40, 40], [3] * 4])
@@ -70,9 +70,40 @@ def test_roi_align(importer, mode, mapping, samples):
     importer.compare(*single_node("RoiAlign", inputs, sampling_ratio=samples, **attributes))
 
 
-def test_roi_align_with_adaptive_sampling_is_refused(importer):
-    model, feeds = single_node("RoiAlign", [IMAGE, draw(1, 4), np.int64([0])])
-    assert "sampling_ratio=0 is not supported" in importer.failure(importer.save(model), feeds)
+def roi_align(samples, channels=3):
+    return parse(
+        f"""(float[2,{channels},h,w] x, float[n,4] boxes, int64[n] i) => (y) {{
+        y = RoiAlign<sampling_ratio={samples}, output_height=7, output_width=3>(x, boxes, i) }}"""
+    )
+
+
+def test_roi_align_samples_each_box_by_its_size(importer):
+    """Whole multiples of the bins are where a quotient's rounding would add a sample."""
+    sides = [[[3, 7], [6, 14], [9.01, 21.01], [0.5, 30]], [[12, 28], [7, 9]], [[9, 22]] * 3, []]
+    runs = [
+        {
+            "x": draw(2, 3, 32, 16),
+            "boxes": np.float32([[1, 2, 1 + w, 2 + h] for w, h in each]).reshape(-1, 4),
+            "i": np.arange(len(each)) % 2,
+        }
+        for each in sides
+    ]
+    for (_, outputs), feed in zip(importer.series(roi_align(0), runs), runs, strict=True):
+        assert_same(outputs, expected_outputs(roi_align(0), feed))
+
+
+@pytest.mark.parametrize(
+    ("side", "picture", "words"), [(5, 2, "is outside"), (np.inf, 0, "more than 4096 samples")]
+)
+def test_roi_align_of_a_bad_box_fails(importer, side, picture, words):
+    feed = {"x": draw(2, 3, 8, 8), "boxes": np.float32([[0, 0, side, 5]]), "i": np.int64([picture])}
+    assert words in importer.failure(importer.save(roi_align(0)), feed)
+
+
+def test_roi_align_stores_no_samples(importer):
+    shapes = ("--shape=x=2x256x20x20", "--shape=boxes=1000x4", "--shape=i=1000")
+    plan = importer.host.json("plan", importer.save(roi_align(2, 256)), *shapes)
+    assert plan["scratch_bytes"] < 1000 * 256 * 7 * 3 * 4
 
 
 def as_complex(x):

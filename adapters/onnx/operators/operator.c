@@ -6,15 +6,20 @@
 #include <string.h>
 
 const Operator *const operator_families[] = {
-    activation_operators,     attention_operators,       einsum_operators,
-    elementwise_operators,    generator_operators,       indexing_operators,
-    matrix_operators,         normalization_operators,   quantization_operators,
-    reduction_operators,      resize_operators,          shape_operators,
-    state_operators,          window_operators,          fourier_operators,
-    ordering_operators,       random_operators,          sampling_operators,
-    spectral_table_operators, integer_product_operators, recurrent_operators,
-    control_operators,        selection_operators,       suppression_operators,
-    loss_operators,           patch_operators,           NULL,
+    activation_operators,     attention_operators,
+    einsum_operators,         elementwise_operators,
+    generator_operators,      indexing_operators,
+    matrix_operators,         normalization_operators,
+    quantization_operators,   reduction_operators,
+    resize_operators,         shape_operators,
+    state_operators,          window_operators,
+    fourier_operators,        ordering_operators,
+    random_operators,         sampling_operators,
+    spectral_table_operators, integer_product_operators,
+    recurrent_operators,      control_operators,
+    selection_operators,      suppression_operators,
+    loss_operators,           patch_operators,
+    region_operators,         NULL,
 };
 
 const Operator *const microsoft_families[] = {

@@ -45,7 +45,8 @@ typedef struct {
     const struct Operator *op;
     // Each ends with a 0. The last part lists no outputs, and gives the node's.
     uint8_t inputs[PART_OWN], outputs[PART_OWN];
-    uint8_t needs; // it is left out if this value is absent
+    uint8_t needs;                         // it is left out if this value is absent
+    bool (*applies)(const OnnxNode *node); // or if this, where there is one, is false
     // It gives a bool and a new value of its first input, and runs again until the bool is false.
     // Its one output is the last such value.
     bool repeats;
@@ -97,7 +98,8 @@ extern const Operator activation_operators[], attention_operators[], einsum_oper
 extern const Operator fourier_operators[], ordering_operators[], random_operators[],
     recurrent_operators[], sampling_operators[], spectral_table_operators[];
 extern const Operator control_operators[], selection_operators[], suppression_operators[];
-extern const Operator integer_product_operators[], loss_operators[], patch_operators[];
+extern const Operator integer_product_operators[], loss_operators[], patch_operators[],
+    region_operators[];
 // All of them, ending with NULL.
 extern const Operator *const operator_families[];
 

@@ -1,15 +1,8 @@
 // Operators that read a picture at positions that data gives. Each tap of the interpolation is one
 // gather of all channels, and a backend fuses the taps with their weights.
-#include "adapters/onnx/operators/operator.h"
+#include "adapters/onnx/operators/signals/taps.h"
 
-enum { MAX_TAPS = 4, FIRST_SPATIAL = 2 };
-
-// One of the elements along an axis that a position reads.
-typedef struct {
-    Value *index;     // a float, whole and in range
-    Value *weight;    // NULL for 1
-    Value *is_inside; // NULL if it always is; where it is not, the element counts as 0
-} Tap;
+enum { MAX_TAPS = 4 };
 
 typedef struct {
     uint32_t count;
@@ -22,55 +15,12 @@ typedef struct {
     Value *batch;
     uint32_t rank; // spatial
     AxisTaps axes[CLF_MAX_SPATIAL_RANK];
-    uint32_t combination; // the binary operation that takes in another weighted tap
 } Sampling;
-
-static Value *add(OpContext *node, Value *x, Value *y)
-{
-    return binary(node, CLF_BINARY_ADD, x, y);
-}
-
-static Value *plus(OpContext *node, Value *x, double y)
-{
-    return binary_scalar(node, CLF_BINARY_ADD, x, y);
-}
-
-static Value *times(OpContext *node, Value *x, double y)
-{
-    return binary_scalar(node, CLF_BINARY_MUL, x, y);
-}
 
 // NULL stands for the operation's identity.
 static Value *join(OpContext *node, uint32_t operation, Value *x, Value *y)
 {
     return x && y ? binary(node, operation, x, y) : x ? x : y;
-}
-
-static Value *real_extent(OpContext *node, Size extent)
-{
-    return cast(node, extent_scalar(node, extent), ONNX_FLOAT32);
-}
-
-static Value *reals_up_to(OpContext *node, Size count)
-{
-    return cast(node, count_up(node, count), ONNX_FLOAT32);
-}
-
-static Value *is_between(OpContext *node, Value *x, double low, Value *high)
-{
-    return binary(node, CLF_BINARY_AND, binary_scalar(node, CLF_BINARY_GREATER_OR_EQUAL, x, low),
-                  binary(node, CLF_BINARY_LESS_OR_EQUAL, x, high));
-}
-
-// A NaN stays, and its cast gives 0.
-static Value *clamp(OpContext *node, Value *x, Value *last)
-{
-    return binary(node, CLF_BINARY_MINIMUM, binary_scalar(node, CLF_BINARY_MAXIMUM, x, 0), last);
-}
-
-static Value *one_minus(OpContext *node, Value *x)
-{
-    return binary(node, CLF_BINARY_SUB, scalar(node, x->type, 1), x);
 }
 
 static Value *gather_pixels(OpContext *node, const Sampling *sampling, const Tap *const *taps)
@@ -91,7 +41,7 @@ static Value *gather_pixels(OpContext *node, const Sampling *sampling, const Tap
                                                    INPUTS(sampling->picture, tuples)}));
 }
 
-// Combines the weighted pixels of every choice of one tap for each axis.
+// Sums the weighted pixels of every choice of one tap for each axis.
 static Value *sample(OpContext *node, const Sampling *sampling)
 {
     uint32_t choices = 1;
@@ -109,21 +59,9 @@ static Value *sample(OpContext *node, const Sampling *sampling)
         }
         Value *term = join(node, CLF_BINARY_MUL, gather_pixels(node, sampling, taps), weight);
         if (is_inside) term = choose(node, is_inside, term, scalar(node, ONNX_FLOAT32, 0));
-        result = join(node, sampling->combination, result, term);
+        result = join(node, CLF_BINARY_ADD, result, term);
     }
     return result;
-}
-
-static Value *channels_last(OpContext *node, Value *x)
-{
-    static const char *const orders[] = {[3] = "021", [4] = "0231", [5] = "02341"};
-    return transpose(node, x, orders[x->info.rank]);
-}
-
-static Value *channels_first(OpContext *node, Value *x)
-{
-    static const char *const orders[] = {[3] = "021", [4] = "0312", [5] = "04123"};
-    return transpose(node, x, orders[x->info.rank]);
 }
 
 // GridSample.
@@ -196,8 +134,7 @@ static Value *lower_grid_sample(OpContext *node)
                 size_equal(node->symbols, extent_of(grid, 0), extent_of(x, 0)),
             "its grid must have %u floats for each point of each picture", spatial);
     Sampling sampling = {channels_last(node, x),
-                         along_axis(node, count_up(node, extent_of(x, 0)), 0, rank), spatial,
-                         .combination = CLF_BINARY_ADD};
+                         along_axis(node, count_up(node, extent_of(x, 0)), 0, rank), spatial};
     // A point's coordinates run from the last axis to the first.
     for (uint32_t axis = 0; axis < spatial; axis++) {
         Value *coordinate = slice(node, grid, rank - 1, fixed(spatial - 1 - axis), fixed(1), 1);
@@ -243,80 +180,6 @@ static Value *lower_affine_grid(OpContext *node)
         grid = join(node, CLF_BINARY_ADD, grid, term);
     }
     return cast(node, grid, theta->type);
-}
-
-// RoiAlign. Its samples have these axes, and those of a bin are then reduced.
-
-enum { BOXES, ROWS, COLUMNS, ROWS_IN_BIN, COLUMNS_IN_BIN, CHANNELS, SAMPLE_RANK };
-
-// One of a box's x1, y1, x2 and y2, in pixels.
-static Value *box_edge(OpContext *node, uint32_t which, bool is_half_pixel)
-{
-    Value *edge = widen(node, slice(node, input(node, 1), 1, fixed(which), fixed(1), 1));
-    edge = along_axis(node, squeeze(node, edge, 1u << 1), BOXES, SAMPLE_RANK);
-    edge = times(node, edge, real_attribute(node, "spatial_scale", 1));
-    return is_half_pixel ? plus(node, edge, -0.5) : edge;
-}
-
-// `axis` is 0 for the rows and 1 for the columns.
-static AxisTaps box_taps(OpContext *node, uint32_t axis, int64_t bins, int64_t samples)
-{
-    const char *by_default = node->source->opset < 16 ? "output_half_pixel" : "half_pixel";
-    bool is_half_pixel =
-        attribute_is(node, "coordinate_transformation_mode", by_default, "half_pixel");
-    Value *start = box_edge(node, 1 - axis, is_half_pixel);
-    Value *size = binary(node, CLF_BINARY_SUB, box_edge(node, 3 - axis, is_half_pixel), start);
-    if (!is_half_pixel) size = binary_scalar(node, CLF_BINARY_MAXIMUM, size, 1);
-    Value *bin_size = binary_scalar(node, CLF_BINARY_DIV, size, (double)bins);
-    Value *bin = along_axis(node, reals_up_to(node, fixed(bins)), ROWS + axis, SAMPLE_RANK);
-    Value *centre = along_axis(node, plus(node, reals_up_to(node, fixed(samples)), 0.5),
-                               ROWS_IN_BIN + axis, SAMPLE_RANK);
-    Value *within = binary_scalar(node, CLF_BINARY_DIV,
-                                  binary(node, CLF_BINARY_MUL, centre, bin_size), (double)samples);
-    Value *position = add(node, scale_and_shift(node, bin, bin_size, start), within);
-
-    // Up to a pixel outside, a sample takes the border's value.
-    Value *length = real_extent(node, extent_of(input(node, 0), FIRST_SPATIAL + axis));
-    Value *is_inside = is_between(node, position, -1, length), *last = plus(node, length, -1);
-    position = clamp(node, position, last);
-    Value *before = unary(node, CLF_UNARY_FLOOR, position);
-    Value *past = binary(node, CLF_BINARY_SUB, position, before);
-    return (AxisTaps){2,
-                      {{before, one_minus(node, past), is_inside},
-                       {clamp(node, plus(node, before, 1), last), past, is_inside}}};
-}
-
-static Value *lower_roi_align(OpContext *node)
-{
-    Value *x = input(node, 0), *boxes = input(node, 1), *batch = input(node, 2);
-    REQUIRE(node,
-            is_float(boxes->type) && boxes->info.rank == 2 && batch->info.rank == 1 &&
-                size_pin(node->symbols, extent_of(boxes, 1)) == 4 &&
-                size_equal(node->symbols, extent_of(boxes, 0), extent_of(batch, 0)),
-            "each box needs four floats and a batch index");
-    int64_t samples = required_attribute(node, "sampling_ratio");
-    int64_t rows = integer_attribute(node, "output_height", 1),
-            columns = integer_attribute(node, "output_width", 1);
-    REQUIRE(node, rows > 0 && columns > 0, "its output must have a height and a width");
-    // ONNX's maximum is over the weighted taps, and not over the interpolated samples.
-    bool is_max = attribute_is(node, "mode", "avg", "max");
-    Sampling sampling = {channels_last(node, x),
-                         along_axis(node, batch, BOXES, SAMPLE_RANK),
-                         2,
-                         {box_taps(node, 0, rows, samples), box_taps(node, 1, columns, samples)},
-                         is_max ? CLF_BINARY_MAXIMUM : CLF_BINARY_ADD};
-    Value *bins = reduce(node, is_max ? CLF_REDUCE_MAX : CLF_REDUCE_MEAN, sample(node, &sampling),
-                         1u << ROWS_IN_BIN | 1u << COLUMNS_IN_BIN, false);
-    return cast(node, channels_first(node, bins), x->type);
-}
-
-static const char *ratio_refusal(const OnnxNode *node, const OperandFacts *facts)
-{
-    (void)facts;
-    const OnnxAttribute *ratio = onnx_find_attribute(node, "sampling_ratio");
-    if (ratio && ratio->kind == ONNX_ATTRIBUTE_INTEGERS && ratio->count && ratio->integers[0] > 0)
-        return NULL;
-    return "sampling_ratio=0 is not supported, as each box then has its own number of samples";
 }
 
 // DeformConv.
@@ -366,8 +229,7 @@ static Value *sample_deformed(OpContext *node)
         SHAPE(node, size_multiply(node->symbols, pictures, extent_across(node, weights, ~3u)),
               fixed(2), extent_across(node, offsets, ~3u)));
     Sampling sampling = {channels_last(node, x),
-                         along_axis(node, count_up(node, pictures), 0, points.rank), 2,
-                         .combination = CLF_BINARY_ADD};
+                         along_axis(node, count_up(node, pictures), 0, points.rank), 2};
     for (uint32_t axis = 0; axis < 2; axis++) {
         Value *offset = reshape(node, slice(node, offsets, 1, fixed(axis), fixed(1), 1), points);
         Value *last = plus(node, real_extent(node, extent_of(x, FIRST_SPATIAL + axis)), -1);
@@ -413,10 +275,6 @@ const Operator sampling_operators[] = {
     {"GridSample", lower_grid_sample, "xx", FLOATS, .min_rank = 3, .max_rank = 5,
      .attributes = "align_corners mode=linear|bilinear|nearest|cubic|bicubic "
                    "padding_mode=zeros|border|reflection"},
-    {"RoiAlign", lower_roi_align, "xxx", FLOATS, .min_rank = 4, .max_rank = 4,
-     .refusal = ratio_refusal,
-     .attributes = "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max "
-                   "output_height output_width sampling_ratio spatial_scale"},
     {0},
 };
 // clang-format on
