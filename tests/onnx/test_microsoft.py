@@ -76,6 +76,22 @@ FUSED = [
     case("FusedConv", IMAGE, KERNELS, activation="HardSigmoid", activation_params=[0.3, 0.4]),
     case("SkipLayerNormalization", X, Y, GAIN),
     case("SkipLayerNormalization", X, Y[0], GAIN, SHIFT, BIAS, epsilon=0.1),
+    case(
+        *("QEmbedLayerNormalization", IDS, IDS % 2),
+        *(np.uint8(np.abs(x) * 50) for x in (*TABLES, GAIN, SHIFT)),
+        np.sort(PADDING)[:, ::-1].copy(),
+        *np.float32([0.02, 0.03, 0.01, 0.015, 0.005]),
+        *np.uint8([40, 30, 0, 9, 77]),
+        epsilon=0.01,
+        outputs=2,
+    ),
+    case("CausalConvWithState", X, draw(5, 1, 3), outputs=2),
+    case("CausalConvWithState", X, draw(5, 1, 1), BIAS[:5], outputs=2),
+    case(
+        *("CausalConvWithState", draw(2, 5, 1), draw(5, 1, 4), BIAS[:5], draw(2, 5, 3)),
+        activation="silu",
+        outputs=2,
+    ),
     case("SkipSimplifiedLayerNormalization", X[0], Y[0], GAIN),
     case("SkipSimplifiedLayerNormalization", X, Y[:1], GAIN, BIAS, epsilon=0.1),
     case("EmbedLayerNormalization", IDS, IDS % 2, *TABLES, GAIN, SHIFT, PADDING, outputs=3),
@@ -280,6 +296,33 @@ def test_on_a_gpu_one_kernel_projects_rotates_and_writes_the_cache(importer, hos
     assert kernels[projection + 1].startswith("attention")
 
 
+@pytest.mark.parametrize("capacity", [4, 7])
+@pytest.mark.parametrize(
+    ("earlier", "counts"),
+    [([0], [2, 1, 1, 1, 3, 1, 1, 9, 1, 1, 2]), ([0], [10, 1, 1]), ([9, 2], [1] * 7)],
+    ids=["chunks", "long prompt", "ragged"],
+)
+def test_a_cache_of_one_window(importer, capacity, earlier, counts):
+    """Each step starts from ONNX Runtime's cache. Only the rows in use are specified."""
+    window, batch = 4, len(earlier)
+    model = decoder(f", local_window_size={window}, sliding_window_cache=1")
+    reference, cache = open_reference(model), caches(batch, capacity, capacity)
+    totals, runs, expected = np.array(earlier), [], []
+    for count in counts:
+        totals = totals + count
+        runs.append(tokens(count, list(totals)) | cache)
+        y, *present = reference.run(None, runs[-1])
+        drop = capacity - window + 1
+        in_use = totals - drop * np.ceil(np.maximum(totals - capacity, 0) / drop)
+        rows = np.arange(capacity)[:, None] < in_use[:, None, None, None]
+        cache = {name: np.where(rows, x, 9) for name, x in zip(cache, present, strict=True)}
+        expected.append((rows, [y, *cache.values()]))
+    results = importer.series(model, runs)
+    for (_, (y, *present)), (rows, outputs) in zip(results, expected, strict=True):
+        assert np.isfinite(present).all()
+        assert_same([y, *np.where(rows, present, 9)], outputs)
+
+
 def test_a_cache_is_read_only_up_to_the_total(importer):
     model, feeds = decoder(), tokens(2, [9]) | caches(1, 20, 7)
     expected = expected_outputs(model, feeds)[0]
@@ -306,12 +349,13 @@ def test_lengths_out_of_range_fail(importer, last, total, words):
     ("refused", "words"),
     [
         (grouped(3, [9], 12, *[None] * 5, GAIN), "its input 12 is not supported"),
-        (grouped(3, [9], 12, sliding_window_cache=1), "sliding_window_cache=1 is not"),
+        (grouped(3, [9], 12, sliding_window_cache=1), "sliding_window_cache needs a window"),
         (case("SkipLayerNormalization", X, Y, GAIN, outputs=2), "its output 1 is not supported"),
         (case("MultiHeadAttention", X[:, :2], Y, Z, num_heads=4, unidirectional=1), "one new key"),
         (case("MultiHeadAttention", X, Y, Z, num_heads=4, unidirectional=2), "only 0|1"),
         (product(X, block_size=16), "block_size=16 is not supported"),
-        (case("Relu", X), "this operator is not supported"),
+        (case("Relu", X), "ONNX's own is supported, but not that of com.microsoft"),
+        (case("BiasAdd", X), "this operator is not supported"),
     ],
 )
 def test_refusals(importer, refused, words):
