@@ -38,6 +38,7 @@ pass_sources = files(
   'graph/sort.c',
   'passes/attention.c',
   'passes/chains.c',
+  'passes/channels.c',
   'passes/concats.c',
   'passes/decisions.c',
   'passes/directions.c',

@@ -5,6 +5,7 @@
 // own last inner axis innermost. So a convolution's channels go last and maps inherit them, and
 // NCHW at the graph's boundary costs index arithmetic, not a pass over the data.
 #include "plugin/passes/passes.h"
+#include <stdlib.h>
 
 typedef struct {
     Fusion *fusion;
@@ -157,6 +158,23 @@ static void lay_out(Layouts *layouts, Node *node, const ExprList *loops)
     sort_by_key(keys, node->shape.rank, fate_of(layouts->fusion, root)->order);
 }
 
+// Tensor cores leave each work-item a chunk of neighbouring columns, which it stores at once if it
+// is aligned.
+static void align_columns(const Fusion *fusion, const Kernel *kernel, Node *node)
+{
+    enum { FEWEST_COLUMNS = 16 };
+    const Fate *fate = fate_of(fusion, node);
+    if (!target_has_tensor_cores(fusion->target) || kernel->columns.count != 1 || node->parent ||
+        node->is_output || node->is_constant || fate->storage != CLF_TYPE_FLOAT16 ||
+        getenv("NO_PITCH"))
+        return;
+    int axis = fate->order[node->shape.rank - 1];
+    Expr extent = node->shape.extents[axis];
+    if (fate->coordinates[axis] == axes_last(&kernel->columns) && expr_is_constant(extent) &&
+        extent->value >= FEWEST_COLUMNS && !node->padded_axis)
+        node->padded_axis = axis;
+}
+
 void choose_layouts(Fusion *fusion)
 {
     Graph *graph = fusion->graph;
@@ -180,8 +198,10 @@ void choose_layouts(Fusion *fusion)
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
         ExprList loops = choose_loops(fusion, group);
-        for (size_t j = 0; j < group->stored.count; j++)
+        for (size_t j = 0; j < group->stored.count; j++) {
             lay_out(&layouts, group->stored.items[j], &loops);
+            align_columns(fusion, &group->kernel, group->stored.items[j]);
+        }
         if (group->skeleton != SKELETON_MAP) continue;
         // A map can walk in any order, so it follows what it stores.
         Node *first = group->stored.items[0];

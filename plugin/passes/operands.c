@@ -133,7 +133,6 @@ typedef struct {
     Table by_node;
     Table planes; // of tables of blocks, by node
     Table halves; // copies of left operands, by node
-    Table padded; // the same, by node and axis
 } PackedTables;
 
 static Expr read_behind_views(Graph *graph, Expr read)
@@ -251,55 +250,6 @@ static void prepare_block_product(Graph *graph, const Target *target, Node *node
         node->body = as_halves(tables, node->body);
 }
 
-// The axis of the left that the last inner one is, if that is no whole number of chunks, and a copy
-// would pay; else 0. A copy is free where the kernel that computes the left can store it.
-static int ragged_axis(Graph *graph, const Target *target, const Node *node)
-{
-    enum { FEWEST_CHANNELS = 12, FEWEST_ROWS = 64, FEWEST_TO_COPY = 1 << 18 };
-    Expr read = node->body, last = graph_inner_axis(graph, &node->inner, node->inner.rank - 1);
-    if (!target_has_tensor_cores(target) || product_types(target, node).left != CLF_TYPE_FLOAT16 ||
-        read->op != OP_READ || last->op != OP_VARIABLE || !formula_is_constant(graph, node->right))
-        return 0;
-    Expr channels = variable_extent(last);
-    Axes rows = axis_roles(graph, node).rows;
-    Node *left = graph_node_read(graph, read);
-    NodeKind maker = node_behind_views(graph, left)->kind;
-    bool is_free = !node_is_view(graph, left) && maker != NODE_INPUT && maker != NODE_CONCAT;
-    if (!expr_is_constant(channels) || channels->value % CHUNK_HALVES == 0 ||
-        channels->value < FEWEST_CHANNELS ||
-        index_typical(axes_extent(graph->pool, &rows)) < FEWEST_ROWS ||
-        (!is_free && shape_typical_elements(graph->pool, &left->shape) < FEWEST_TO_COPY))
-        return 0;
-    for (int axis = 1; axis < left->shape.rank; axis++)
-        if (read->operands[1 + axis] == last && left->shape.extents[axis] == channels) return axis;
-    return 0;
-}
-
-// Tensor cores' operands come in aligned chunks, or else element by element. So channels that do
-// not fill whole chunks are stored with a gap after them, and the sum runs over the gap too,
-// masked.
-static void pad_channels(Graph *graph, const Target *target, Node *node, PackedTables *tables)
-{
-    ExprPool *pool = graph->pool;
-    int axis = ragged_axis(graph, target, node), last = node->inner.rank - 1;
-    if (!axis) return;
-    uint32_t key[] = {node->body->id, (uint32_t)axis};
-    Node *copy = table_get(&tables->padded, key, sizeof key);
-    if (!copy) {
-        copy = graph_copy(graph, graph_node_read(graph, node->body));
-        copy->must_be_stored = true;
-        copy->padded_axis = axis;
-        table_put(&tables->padded, key, sizeof key, copy);
-    }
-    Expr left = graph_read(graph, copy, node->body->operands + 1, node->body->operands[0]);
-    Expr channels = node->inner.extents[last], old = graph_inner_axis(graph, &node->inner, last);
-    node->inner.extents[last] = index_round_up(pool, channels, CHUNK_HALVES);
-    Expr channel = graph_inner_axis(graph, &node->inner, last);
-    Expr exists = expr_less(pool, channel, channels);
-    node->body = expr_guard(pool, exists, expr_replace(pool, left, old, channel));
-    node->right = expr_guard(pool, exists, expr_replace(pool, node->right, old, channel));
-}
-
 static void prepare_contraction(Graph *graph, const Target *target, Node *node,
                                 PackedTables *tables)
 {
@@ -308,7 +258,6 @@ static void prepare_contraction(Graph *graph, const Target *target, Node *node,
         node->body = node->right;
         node->right = weights;
     }
-    pad_channels(graph, target, node, tables);
     AxisRoles roles = axis_roles(graph, node);
     node->body = stage_input(graph, target, node, node->body, product_types(target, node).left,
                              &roles.columns);
@@ -356,7 +305,7 @@ static Expr pack_filter(void *context, Expr read)
 void pack_operands(Graph *graph, const Target *target)
 {
     Table empty = {.arena = graph->pool->arena};
-    PackedTables tables = {graph, empty, empty, empty, empty};
+    PackedTables tables = {graph, empty, empty, empty};
     for (size_t i = 0; i < graph->order.count; i++) {
         Node *node = graph->order.items[i];
         if (node->is_constant) continue;

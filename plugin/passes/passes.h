@@ -20,6 +20,7 @@ void split_long_rows(Graph *graph, const Target *target);
 void merge_siblings(Graph *graph);
 void interleave_partners(Graph *graph);
 void place_concats(Graph *graph);
+void align_channels(Graph *graph, const Target *target);
 void pack_operands(Graph *graph, const Target *target);
 
 // A contraction's outer axes by role. Each list is in the node's own order.

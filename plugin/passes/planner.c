@@ -64,6 +64,7 @@ static clf_status run_passes(void *context, clf_error *error)
     if (target->fusion) merge_siblings(&graph);
     if (target->fusion && !target_is_cpu(target)) interleave_partners(&graph);
     place_concats(&graph);
+    align_channels(&graph, target);
     pack_operands(&graph, target);
     graph_verify(&graph);
 

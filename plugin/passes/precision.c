@@ -7,6 +7,7 @@
 #include "base/half.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LARGEST_MASK = 1 << 22 }; // in elements; larger constants are weights, and are not searched
 
@@ -15,6 +16,20 @@ typedef struct {
 } Traits;
 
 static bool is_huge(float value) { return fabsf(value) > HALF_MAX && isfinite(value); }
+
+// Such as the count of a large image's pixels in their mean, which makes nothing large.
+static bool is_divisor(Graph *graph, const Node *node, Expr constant)
+{
+    ExprList quotients = {0};
+    expr_collect(graph->pool, node->body, OP_DIVIDE, &quotients);
+    expr_collect(graph->pool, node->body, OP_CALL, &quotients);
+    for (size_t i = 0; i < quotients.count; i++) {
+        Expr each = quotients.items[i];
+        bool divides = each->op == OP_DIVIDE || !strcmp(each->name, "divide_exactly");
+        if (divides && each->operands[1] == constant) return true;
+    }
+    return false;
+}
 
 static bool holds_huge_value(Graph *graph, const Node *node)
 {
@@ -35,7 +50,9 @@ static bool holds_huge_value(Graph *graph, const Node *node)
     ExprList constants = {0};
     expr_collect(graph->pool, node->body, OP_CONSTANT, &constants);
     for (size_t i = 0; i < constants.count; i++)
-        if (constants.items[i]->type == TYPE_FLOAT && is_huge(expr_float_value(constants.items[i])))
+        if (constants.items[i]->type == TYPE_FLOAT &&
+            is_huge(expr_float_value(constants.items[i])) &&
+            !is_divisor(graph, node, constants.items[i]))
             return true;
     return false;
 }

@@ -72,6 +72,18 @@ test(
   timeout: 0,
 )
 
+foreach schedule : ['mma-emulated', 'wgmma']
+  test(
+    'sweep-stem-' + schedule,
+    sweep,
+    args: ['--family', 'stem', '--size', 'large', '--cases', '1']
+    + ['--schedule', schedule, '--precision', 'fp16'],
+    depends: [opencl_plugin, reference_plugin],
+    suite: 'sweeps',
+    timeout: 0,
+  )
+endforeach
+
 # The rounds above reach only the first formats of blocks.
 foreach run : [['blocks', 'cache', '19'], ['block-product', 'local', '5']]
   test(

@@ -37,6 +37,7 @@ const NamedFamily named_families[] = {
     {"wide-convolution", draw_wide_convolution, 1, 4, true},
     {"odd-partners", draw_odd_partners, 1, 6, true},
     {"inner-convolution", draw_inner_convolution, 1, 4, true},
+    {"stem", draw_stem, 0, 2, true},
     {"narrow-groups", draw_narrow_groups, 1, 6, true},
     {"long-normalization", draw_long_normalization, 1, 4},
     {"large-transpose", draw_large_transpose, 1, 4},

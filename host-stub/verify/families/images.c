@@ -244,6 +244,29 @@ void draw_inner_convolution(Draw *draw)
         ACCURACY_SUM);
 }
 
+// A network's first convolution. At the size "large", tensor cores take its pixels in pairs.
+void draw_stem(Draw *draw)
+{
+    Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
+                           one_in(draw, 2));
+    clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, 1);
+    clf_tensor_info weights = {draw->float_type, 4, .shape = {between(draw, 2, 5)}};
+    image.info.shape[image.channel] = weights.shape[image.channel] = ONE_OF(draw, 3, 3, 4);
+    for (uint32_t i = 0; i < image.rank; i++) {
+        image.info.shape[image.first_spatial + i] =
+            between(draw, 20, 40) + (draw->size->extent > 300 ? 500 : 0);
+        weights.shape[image.first_spatial + i] = ONE_OF(draw, 6, 7, 7);
+        descriptor->stride[i] = 2;
+        descriptor->pad_before[i] = between(draw, 0, 3);
+        descriptor->pad_after[i] = between(draw, 0, 3);
+    }
+    uint32_t operands[] = {
+        draw_source(draw, image.info),
+        draw_weights(draw, weights, clf_tensor_elements(&weights) / weights.shape[0])};
+    expect(draw, network_layer(draw->network, CLF_LAYER_CONVOLUTION_2D, descriptor, operands, 2),
+           ACCURACY_SUM);
+}
+
 // What a CPU can do by Winograd's algorithm, if the weights are constant.
 void draw_wide_convolution(Draw *draw)
 {
