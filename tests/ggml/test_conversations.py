@@ -47,6 +47,8 @@ def draw_model(path, seed):
     each = MATRICES | {"attn_norm": (WIDTH,), "ffn_norm": (WIDTH,)}
     shapes = {f"blk.{i}.{name}": shape for i in range(LAYERS) for name, shape in each.items()}
     shapes |= {"token_embd": (VOCABULARY, WIDTH), "output_norm": (WIDTH,)}
+    # Llama 3 divides its rotary frequencies by these.
+    writer.add_tensor("rope_freqs.weight", np.linspace(1, 8, WIDTH // HEADS // 2, dtype=np.float32))
     save(writer, seed, {f"{name}.weight": shape for name, shape in shapes.items()})
 
 

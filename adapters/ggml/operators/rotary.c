@@ -88,9 +88,11 @@ static Value *rotate(Values *values, const Operation *node, Value *x)
 static Value *lower_rotary(Values *values, const Operation *node)
 {
     int32_t mode = whole_parameter(node, MODE), width = whole_parameter(node, WIDTH);
-    if ((mode && mode != GGML_ROPE_TYPE_NEOX) || width < 2 || width % 2)
+    if ((mode && mode != GGML_ROPE_TYPE_NEOX) || width < 0 || width % 2)
         REFUSE(values, "mode %d over %d channels is not supported", mode, width);
     Value *x = source(node, HEADS);
+    // llama.cpp asks about a rotation of no channels, to choose a device for a model's divisors.
+    if (!width) return x;
     Size first = size_fixed(whole_parameter(node, FIRST_CHANNEL));
     Size end = size_fixed(first.value + width);
     Size rest = size_subtract(values->symbols, extent_of(x, 3), end);
