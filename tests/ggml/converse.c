@@ -147,10 +147,9 @@ static void read_long_prompt(struct llama_model *model)
 }
 
 // As llama-bench does, for the benchmark.
-static void read_prompt(struct llama_model *model, int length, bool has_flash)
+static void read_prompt(struct llama_model *model, int length)
 {
     struct llama_context_params parameters = plain_parameters();
-    if (!has_flash) parameters.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
     parameters.n_ctx = parameters.n_batch = (uint32_t)length + STEPS;
     parameters.n_threads = parameters.n_threads_batch = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
     struct llama_context *context = start(model, parameters);
@@ -172,7 +171,6 @@ int main(int count, char **words)
     if (!strcmp(scenario, "lora")) adapt(model, argument);
     if (!strcmp(scenario, "threads")) share_device(model, argument);
     if (!strcmp(scenario, "long")) read_long_prompt(model);
-    if (!strcmp(scenario, "read") || !strcmp(scenario, "read-without-flash"))
-        read_prompt(model, (int)strtol(argument, NULL, 10), !strcmp(scenario, "read"));
+    if (!strcmp(scenario, "read")) read_prompt(model, (int)strtol(argument, NULL, 10));
     llama_model_free(model);
 }

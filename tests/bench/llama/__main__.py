@@ -1,8 +1,8 @@
 """Times llama.cpp's own llama-bench on clfuse and on a peer, one after the other.
 
-A model's figures count only if clfuse's logits on that file match the peer's. Backends round
-activations, and drawn weights amplify any change in that from layer to layer. So the tolerance is
-twice what the peer's own logits change by when it does without flash attention.
+A model's figures count only if clfuse's logits on that file are about as near to the exact ones as
+the peer's are. Backends round activations, and drawn weights amplify that from layer to layer: two
+right backends differ by a tenth after 32 layers, so neither can be the other's reference.
 """
 
 import json
@@ -15,11 +15,14 @@ import numpy as np
 from tests.ggml.library import LLAMA, build_converse
 
 from .contestants import Contestant
+from .exact import exact_logits
 from .models import shape_of, write_model
 from .report import Results, lines, plot
 
 SHORTEST_PROMPT = 16
-HALVES, BYTES = 0.005, 0.04  # the least tolerances, for activations that are rounded to those
+STEPS = 3  # tokens that converse.c decodes after its prompt
+MARGIN = 1.5  # over the peer's error, which varies by a fifth from token to token
+LEAST_TOLERANCE = 0.005  # for activations in halves, which a peer may leave unrounded
 
 
 def parse_arguments(words: list[str] | None) -> Namespace:
@@ -45,30 +48,40 @@ def differences(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1))
 
 
-def tolerance_for(theirs: np.ndarray, varied: np.ndarray, least: float) -> float:
-    tolerance = max(2 * float(differences(varied, theirs).max()), least)
-    if not differences(theirs[:-1], theirs[1:]).min() > 3 * tolerance:
+def tolerance_for(exact: np.ndarray, theirs: np.ndarray) -> float:
+    tolerance = max(MARGIN * float(differences(theirs, exact).max()), LEAST_TOLERANCE)
+    if not differences(exact[:-1], exact[1:]).min() > 3 * tolerance:
         raise RuntimeError(f"a tolerance of {tolerance:.3g} would not tell tokens apart")
     return tolerance
 
 
+def reference(model: Path, lengths: list[int]) -> np.ndarray:
+    """The exact logits after each prompt and its next tokens. They take minutes, so are kept."""
+    saved = model.with_name(f"{model.stem}-exact-{'-'.join(map(str, lengths))}.npy")
+    if not saved.exists():
+        positions = [length - 1 + step for length in lengths for step in range(1 + STEPS)]
+        np.save(saved, exact_logits(model, shape_of(model.stem), positions))
+    return np.asarray(np.load(saved))
+
+
 def check(arguments: Namespace, contestants: list[Contestant], model: Path) -> dict[str, float]:
-    """Each one's worst error; for the peer, its own change. This also fills the program caches."""
+    """Each one's worst error. This also fills the program caches."""
     converse = arguments.output.resolve() / "converse"
-    lengths = [int(each) + arguments.prompt for each in arguments.depths.split(",")]
-    readers = [(contestants[0], "read-without-flash"), *((each, "read") for each in contestants)]
+    depths = map(int, arguments.depths.split(","))
+    lengths = [max(depth + arguments.prompt, SHORTEST_PROMPT) for depth in depths]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = [
-            pool.submit(each.run, converse, scenario, model, max(length, SHORTEST_PROMPT))
-            for each, scenario in readers
+            pool.submit(each.run, converse, "read", model, length)
+            for each in contestants
             for length in lengths
         ]
-    logits = np.frombuffer(b"".join(run.result() for run in runs), np.float32)
-    varied, theirs, *others = logits.reshape(len(readers), -1, shape_of(model.stem).vocabulary)
-    tolerance = tolerance_for(theirs, varied, HALVES if model.stem.endswith("f16") else BYTES)
+        exact = reference(model, lengths)
+    written = np.frombuffer(b"".join(run.result() for run in runs), np.float32)
+    logits = written.reshape(len(contestants), *exact.shape)
+    tolerance = tolerance_for(exact, logits[0])
     errors = {}
-    for each, own in zip(contestants, [varied, *others], strict=True):
-        error = errors[each.name] = float(differences(own, theirs).max())
+    for each, own in zip(contestants, logits, strict=True):
+        error = errors[each.name] = float(differences(own, exact).max())
         if not error <= tolerance:
             raise RuntimeError(f"{each.name}: {model.stem} is off by {error:.3g} > {tolerance:.3g}")
     return errors

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEVIATION = 0.02  # of the weights
+EPSILON, ROTARY_BASE = 1e-5, 500000.0
 POOL_BYTES = 16 << 20  # of drawn blocks, from which tensors are cut at random places
 
 
@@ -87,8 +88,8 @@ def write_model(name: str, path: Path) -> None:
     writer.add_feed_forward_length(shape.hidden)
     writer.add_head_count(shape.heads)
     writer.add_head_count_kv(shape.key_heads)
-    writer.add_rope_freq_base(500000.0)
-    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_rope_freq_base(ROTARY_BASE)
+    writer.add_layer_norm_rms_eps(EPSILON)
     writer.add_vocab_size(shape.vocabulary)
     writer.add_tokenizer_model("none")
     for tensor, extents in shape.tensors().items():
