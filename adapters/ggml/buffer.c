@@ -10,7 +10,7 @@ enum {
     // tensors out among buffers of this size, and gives a larger tensor one of its own.
     LARGEST_BUFFER = 1 << 30,
     PIECE_BYTES = 16 << 20, // of weights that are filled, or moved to the host
-    // Of every buffer. ggml only adds offsets to it, and takes 0 for no memory.
+    // The address that every buffer gives ggml, which only adds offsets to it and refuses NULL.
     BASE_ADDRESS = 4096,
 };
 
@@ -76,7 +76,8 @@ static bool perform(Action *action, Access access)
     return queue_note(queue, status, &error);
 }
 
-// Its tensors are about to lose their places.
+// Call it before a buffer's device memory is freed or laid out anew. Bound runs must then be bound
+// again, and staged uploads must go while their targets exist.
 static clf_status vacate(Buffer *buffer, Queue *queue, clf_error *error)
 {
     buffer->device->layout++;
@@ -266,7 +267,7 @@ static void clear(ggml_backend_buffer_t table, uint8_t value)
         perform(clear_device, (Access){table, .value = value});
 }
 
-// `from` is the other tensor.
+// Here `access->from` is the source's ggml_tensor, and not host memory.
 static clf_status copy_on_device(Buffer *buffer, Queue *queue, const Access *access,
                                  clf_error *error)
 {

@@ -9,11 +9,11 @@
 enum { REMEMBERED_ANSWERS = 4096 };
 
 typedef struct {
-    struct ggml_backend_device table; // its context, like the next ones', is this whole
+    struct ggml_backend_device table; // the context of these three tables is the Device
     struct ggml_backend_buffer_type buffer_type, host_buffer_type;
     const char *name, *host_name, *description;
-    const char *index; // the plugin's
-    bool is_secondary; // it is of another make than the best
+    const char *index; // the plugin's number for it, as an option's value
+    bool is_secondary; // its OpenCL platform is not that of the best device
     size_t memory_bytes;
     atomic_size_t allocated_bytes;
     _Atomic uint64_t answers[REMEMBERED_ANSWERS]; // see support.c

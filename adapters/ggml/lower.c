@@ -43,7 +43,8 @@ static clf_status lower_all(void *context, clf_error *error)
     for (size_t i = 0; i < count; i++)
         if (tensors[i].op) lower_operator(memory, (int32_t)i);
     for (size_t i = 0; i < count; i++) {
-        // One that is only written is empty, so that it does not overlap what it becomes.
+        // A root that is overwritten and never read becomes an input of no bytes. At its full size
+        // it would overlap its own output, which would then go through a copy.
         if (tensors[i].is_input)
             inputs[input_count++] =
                 inputs[i] ? inputs[i] : add_input(values, CLF_TYPE_UINT8, SHAPE(size_fixed(0)));
@@ -60,7 +61,7 @@ clf_status lower_structure(Structure structure, const RunInput *sizes, LoweredGr
     Symbols symbols = symbols_start(&scratch);
     Values values = {&scratch, &symbols, out_lowered, .repeats.arena = &scratch};
     clf_status status = arena_run(&scratch, lower_all, &(Memory){&values, structure, sizes}, error);
-    if (status != CLF_OK && values.name) error_prefix(error, "%s", values.name);
+    if (status != CLF_OK && values.name && *values.name) error_prefix(error, "%s", values.name);
     arena_release(&scratch);
     if (status != CLF_OK) lowered_graph_release(out_lowered);
     return status;

@@ -20,12 +20,12 @@ typedef struct {
     Place *ports; // the inputs, and then the outputs
     RunInput *inputs;
     size_t input_count, port_count;
-    uint64_t binding, layout; // the number that it gave its executor, and the device's layout then
+    uint64_t binding, layout; // the executor's and the device's, when it was last bound
     Arena arena;
 } KnownGraph;
 
 typedef struct {
-    struct ggml_backend table; // its context is this whole
+    struct ggml_backend table; // its context is the Stream
     Device *device;
     size_t failure_count; // the queue's, as far as ggml has been told
     Outlook outlook;

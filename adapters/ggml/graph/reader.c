@@ -60,7 +60,7 @@ static bool is_chosen(const struct ggml_tensor *node)
 #endif
 }
 
-// A view may bring a root and a region.
+// How many records a tensor may need: a view also has its root's, and perhaps a region's.
 static size_t room_for(const struct ggml_tensor *tensor) { return tensor->view_src ? 3 : 1; }
 
 static Reader start_reader(Arena *arena, const struct ggml_tensor *const *nodes, int count)
@@ -187,6 +187,8 @@ static bool is_read_outside(const Reader *reader, const struct ggml_cgraph *grap
            ggml_node_get_use_count(graph, position) != reads + (node->src[1] == node);
 }
 
+// Whether ggml's allocator has put a later result of this graph over the root. Then nothing can
+// read it afterwards, and to store it might spoil that result.
 static bool is_overwritten(const Reader *reader, int32_t root)
 {
     const struct ggml_tensor *own = reader->originals[root];
@@ -227,7 +229,8 @@ static void find_outputs(Reader *reader, const struct ggml_cgraph *graph, const 
     }
 }
 
-// Not by rows, and most of it.
+// Whether the node overwrites most of a lasting tensor, as a context shift does a KV cache.
+// SET_ROWS has the shape of its whole target, but writes only some rows.
 static bool rewrites_state(const struct ggml_tensor *node)
 {
     const struct ggml_tensor *root = node->view_src;

@@ -17,7 +17,7 @@ static int compare_starts(const void *left, const void *right)
                                 : a->tensor - b->tensor;
 }
 
-// A root that is one row.
+// Adds the root's bytes from `start` to `end` as a root of their own, with one axis.
 static int32_t add_region(Reading *reading, int32_t root, size_t start, size_t end)
 {
     int32_t index = (int32_t)reading->count++;

@@ -58,7 +58,8 @@ static View view_of(Memory *memory, int32_t tensor)
     return view;
 }
 
-// From its first to its last. The scheduler's copy of a view is a root with that view's strides.
+// From the root's first cell to its last, with any gaps: the scheduler's copy of a view is a root
+// with that view's strides.
 static Size count_cells(Values *values, const View *root)
 {
     Symbols *symbols = values->symbols;

@@ -26,7 +26,7 @@ typedef struct {
     Heap heap;
     bool is_sparse;
     ARRAY(Resident) residents; // if it is dense, the one that is all of it
-    bool is_cleared;           // so new residents start with the next
+    bool is_cleared;           // then new residents are filled with cleared_value
     uint8_t cleared_value;
     Arena arena;
 } Store;

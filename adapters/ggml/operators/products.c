@@ -1,7 +1,7 @@
 // Matrix products, and attention as the products and the softmax that a backend matches.
 //
-// Every product is in float32. Where ggml's own backends round one operand because the other is in
-// halves, so do these, which leaves a backend free to multiply halves.
+// Every product is in float32. If one operand is F16, the other is rounded to halves, as ggml's
+// CUDA backend does for a prompt. That leaves the plugin free to use tensor cores.
 #include "adapters/ggml/operators/operator.h"
 
 #include <math.h>
@@ -121,7 +121,7 @@ static Value *lower_attention(Values *values, const Operation *node)
 {
     enum { QUERIES, KEYS, VALUES, MASK, SINKS, CACHE_ROWS };
     enum { SCALE = 0, SOFT_CAP = 2 };
-    // llama.cpp asks, and otherwise masks the whole cache.
+    // llama.cpp asks whether we take such a list, and otherwise gives a mask over the whole cache.
     if (has_source(node, CACHE_ROWS)) REFUSE(values, "lists of a cache's rows are not supported");
     Value *queries = rounded_for(values, source(node, QUERIES), source_type(node, KEYS));
     Value *scores = matmul(values, queries, cached(values, node, KEYS, queries), true);

@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum { HEADS, POSITIONS, DIVISORS };
-// Older versions leave the last, and KEEPS_FRACTION, zero.
+// The places in op_params. Older versions of ggml leave KEEPS_FRACTION and FIRST_CHANNEL zero.
 enum {
     WIDTH = 1,
     MODE,
