@@ -63,7 +63,7 @@ def exports_of(model: Model, random_weights: bool = False) -> list[Export]:
         return [Export(model, "published", pretrained)]
     if not model.buildable:
         return []
-    exporters = EXPORTERS[:1] if model.quantised else EXPORTERS
+    exporters = EXPORTERS[:1] if model.quantised or model.legacy_only else EXPORTERS
     return [Export(model, exporter, pretrained) for exporter in exporters]
 
 

@@ -7,13 +7,13 @@ import torch
 
 from .accuracy import worst_error
 from .cases import Case, Export
-from .networks import build, output_list
+from .networks import build, convert, output_list
 
 
 @torch.no_grad()
 def half_error(export: Export, case: Case) -> float:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = build(export.model, export.pretrained).to(device).half()
+    network = convert(build(export.model, export.pretrained), device, torch.float16)
     feed = case.feed()
     values = [torch.from_numpy(feed[each.name]).to(device) for each in export.model.inputs]
     result = network(*(each.half() if each.is_floating_point() else each for each in values))

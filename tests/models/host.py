@@ -28,10 +28,12 @@ class Host:
     def with_options(self, *options: str) -> "Host":
         return replace(self, options=self.options + options)
 
-    def execute(self, command: str, case: Case, precision: str) -> tuple[Any, list[Array]]:
+    def execute(
+        self, command: str, case: Case, precision: str, *flags: str
+    ) -> tuple[Any, list[Array]]:
         """Calls `run` or `bench`, and returns its report and the model's outputs."""
         with tempfile.TemporaryDirectory() as outputs:
-            line = [*self._line(command, case, precision), "--output-dir", outputs]
+            line = [*self._line(command, case, precision), *flags, "--output-dir", outputs]
             printed = call(line, self.timeout, self.environment)
             return json.loads(printed), load_numbered(Path(outputs), "output")
 

@@ -34,6 +34,15 @@ def noise(generator: Generator, shape: Shape) -> Array:
     return generator.standard_normal(shape, dtype=np.float32) + levels / 4
 
 
+def waveform(generator: Generator, shape: Shape) -> Array:
+    return generator.standard_normal(shape, dtype=np.float32)
+
+
+def below_a_thousand(generator: Generator, shape: Shape) -> Array:
+    """Steps of a diffusion, or ImageNet's classes."""
+    return generator.integers(1000, size=shape, dtype=np.int64)
+
+
 def photographs(generator: Generator, shape: Shape) -> Array:
     """Crops of the photographs that scikit-image ships, normalised as for ImageNet."""
     from skimage import data

@@ -10,6 +10,11 @@ import torch
 from torch import Tensor, nn
 
 
+def batch_norms(network: nn.Module) -> list[nn.Module]:
+    kinds = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+    return [each for each in network.modules() if isinstance(each, kinds)]
+
+
 @torch.no_grad()
 def draw_weights(network: nn.Module, calibration: Sequence[Tensor]) -> None:
     """Redraws the parameters that start out trivial, from PyTorch's global generator."""
@@ -22,9 +27,7 @@ def draw_weights(network: nn.Module, calibration: Sequence[Tensor]) -> None:
             parameter.normal_(0, 0.02)
 
     network.eval()
-    norms = [
-        each for each in network.modules() if isinstance(each, nn.BatchNorm2d | nn.BatchNorm3d)
-    ]
+    norms = batch_norms(network)
     for norm in norms:
         norm.weight.uniform_(0.4, 0.6)
         norm.bias.normal_(0.5, 0.1)

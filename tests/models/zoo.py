@@ -21,6 +21,7 @@ class Model:
     published: str | None = None  # an ONNX file in that repository, used in place of an export
     buildable: bool = True  # networks.py has it, so it can be exported
     quantised: bool = False
+    legacy_only: bool = False  # is exported only as the benchmark does it
     most_kernels: int | None = None
 
     def feed(self, sizes: Sizes, seed: int = 0) -> dict[str, Array]:
@@ -34,8 +35,19 @@ def encoder_kernels(layers: int) -> int:
 
 
 def convolutional(name: str, side: int = 224) -> Model:
-    image = Input("input", ("batch", 3, "height", "width"), inputs.noise)
-    return Model(name, (image,), {"height": side, "width": side})
+    return Model(name, (PICTURE,), {"height": side, "width": side})
+
+
+def of_noise(name: str, *extents: int) -> Model:
+    return Model(name, (Input("input", ("batch", *extents), inputs.noise),))
+
+
+def of_any_size(name: str, side: int, *operands: Input) -> Model:
+    return Model(name, operands, {"height": side, "width": side}, ANY_SIZE)
+
+
+def of_any_length(name: str, length: int, *operands: Input) -> Model:
+    return Model(name, operands, {"length": length}, ("batch", "length"))
 
 
 def text_encoder(name: str, layers: int, weights: str) -> Model:
@@ -58,6 +70,32 @@ TOKENS = (
 ANY_SIZE = ("batch", "height", "width")
 TIMM_RESNET = "timm/resnet50.a1_in1k"
 BERT = text_encoder("bert", 12, "google-bert/bert-base-uncased")
+PICTURE = Input("input", ("batch", 3, "height", "width"), inputs.noise)
+LATENT = Input("latent", ("batch", 4, "height", "width"), inputs.noise)
+STEP = Input("step", ("batch",), inputs.below_a_thousand)
+
+# Where an axis is open its usual extent is small, so that the export is quick. A row sets its own.
+BENCHMARK_ONLY = (
+    of_noise("bottlenecks", 256, 56, 56),
+    of_noise("encoder-layers", 256, 768),
+    convolutional("resnext50"),
+    convolutional("regnet-y"),
+    convolutional("swin-tiny"),
+    convolutional("segformer", 512),
+    convolutional("ssdlite", 320),
+    of_any_size("edsr", 48, PICTURE),
+    of_noise("s3d", 3, 16, 224, 224),
+    of_any_length("wav2vec2", 16000, Input("input", ("batch", "length"), inputs.waveform)),
+    of_noise("conformer", 1000, 80),
+    of_any_length("llama", 64, TOKENS[0]),
+    of_any_length("distilgpt2", 64, TOKENS[0]),
+    of_any_length("t5", 64, TOKENS[0], Input("decoder_input_ids", ("batch", 64), inputs.token_ids)),
+    of_any_size("vae-decoder", 8, LATENT),
+    of_any_size(
+        "diffusion-unet", 16, LATENT, STEP, Input("text", ("batch", 77, 768), inputs.noise)
+    ),
+    Model("dit", (LATENT, STEP, replace(STEP, name="label")), {"height": 32, "width": 32}),
+)
 
 MODELS = {
     model.name: model
@@ -92,9 +130,9 @@ MODELS = {
             published="onnx/encoder_model.onnx",
             buildable=False,
         ),
-        Model("detector", (Input("input", ("batch", 3, 640, 640), inputs.noise),)),
+        of_noise("detector", 3, 640, 640),
         replace(convolutional("unet", 128), dynamic=ANY_SIZE),
-        Model("r3d18", (Input("input", ("batch", 3, 16, 112, 112), inputs.noise),)),
+        of_noise("r3d18", 3, 16, 112, 112),
         Model("resnet50-int8", PHOTOGRAPH, weights=TIMM_RESNET, quantised=True),
         # The benchmark's own. Each of its transformers exports attention in another form.
         replace(convolutional("resnet50-any-size"), dynamic=ANY_SIZE, most_kernels=60),
@@ -102,7 +140,6 @@ MODELS = {
         replace(convolutional("resnet50-qdq"), quantised=True),
         replace(convolutional("mobilenet-v2-qdq"), quantised=True),
         replace(BERT, name="bert-unmasked", inputs=TOKENS[:1], weights=None),
-        Model("bottlenecks", (Input("input", ("batch", 256, 56, 56), inputs.noise),)),
-        Model("encoder-layers", (Input("input", ("batch", 256, 768), inputs.noise),)),
+        *(replace(model, legacy_only=True) for model in BENCHMARK_ONLY),
     )
 }
