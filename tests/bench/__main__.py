@@ -15,6 +15,7 @@ from tests.models.host import add_host_arguments, host_from
 from tests.models.process import ROOT
 
 from .contestants import CONTESTANTS
+from .profiles import Profiles
 from .race import Race
 from .report import report
 from .results import Results, add, load, save
@@ -51,6 +52,13 @@ def parse_arguments() -> Namespace:
         help="other runs' results.json",
     )
     parser.add_argument("--report-only", action="store_true", help="measure nothing")
+    parser.add_argument(
+        "--profile",
+        nargs="?",
+        const="",
+        metavar="GB/S,TFLOP/S",
+        help="keep clfuse's kernel times in DIR/profiles, against these ceilings or measured ones",
+    )
     add_cache_arguments(parser)
     add_host_arguments(parser)
     return parser.parse_args()
@@ -59,7 +67,9 @@ def parse_arguments() -> Namespace:
 def measure(arguments: Namespace, results: Results, file: Path) -> bool:
     """Saves after every result, so that a run cut short keeps them. False if clfuse failed."""
     run = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    race = Race(host_from(arguments), cache_from(arguments), arguments.peers, run)
+    ceilings = arguments.profile
+    profiles = None if ceilings is None else Profiles(arguments.output / "profiles", ceilings)
+    race = Race(host_from(arguments), cache_from(arguments), arguments.peers, run, profiles)
     rows = [ROWS[name] for name in arguments.rows]
     sound = True
     for first in range(0, len(rows), arguments.jobs):

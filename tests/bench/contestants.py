@@ -22,7 +22,8 @@ from tests.models.process import ROOT, StepError
 from tests.models.provider import build_of, options_of
 
 from .peers import AbsentError
-from .rows import KernelRow, ModelRow, Row
+from .profiles import Profiles
+from .rows import UNSEEN, KernelRow, ModelRow, Row
 
 # Returns fields of a Result, and the outputs to check.
 Measure = Callable[[], tuple[dict[str, Any], list[Array]]]
@@ -34,6 +35,7 @@ class Setting:
     threads: int  # for each worker, while several prepare
     cleanup: ExitStack
     tuning_file: Path  # one for all rows, so that their searches take turns on the device
+    profiles: Profiles | None
 
     def scratch_directory(self) -> Path:
         return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
@@ -74,9 +76,13 @@ class ClFuse:
             host = replace(host, environment=dict.fromkeys(variables, empty))
         else:
             host.execute("run", case, self.precision)  # fills the caches
+        profiles = None if row in UNSEEN else setting.profiles  # nothing may be learnt from those
+        flags = profiles.arguments if profiles else []
 
         def measure() -> tuple[dict[str, Any], list[Array]]:
-            report, outputs = host.execute("bench", case, self.precision)
+            report, outputs = host.execute("bench", case, self.precision, *flags)
+            if profiles:
+                profiles.save(row.name, name_of(self), report)
             live_bytes = max(each["peak_live_bytes"] for each in report["workloads"])
             figures = {
                 "milliseconds": report["median_ms"],
@@ -178,6 +184,7 @@ Contestant = ClFuse | Peer
 
 # The slowest to prepare comes first. MNN is no peer, as its Linux wheel has no OpenCL backend.
 CONTESTANTS: dict[str, Contestant] = {
+    "torch-fp16-autotuned": Peer("fp16", "pytorch", models_only, {"compile": "max-autotune"}),
     "torch-fp16-compiled": Peer("fp16", "pytorch", models_only, {"compile": "default"}),
     "torch-fp16": Peer("fp16", "pytorch"),
     "clfuse-fp16": ClFuse("fp16"),
@@ -196,6 +203,10 @@ CONTESTANTS: dict[str, Contestant] = {
     "clblast": Peer("fp32", "clblast", gemm_only),
     "onnxruntime": Peer("fp32", "onnx_runtime"),
 }
+
+
+def name_of(contestant: Contestant) -> str:
+    return next(name for name, each in CONTESTANTS.items() if each is contestant)
 
 
 def enters(contestant: Contestant, row: Row) -> bool:

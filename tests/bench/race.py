@@ -16,6 +16,7 @@ from tests.models.process import CORES
 
 from .contestants import CONTESTANTS, Measure, Setting, enters
 from .peers import AbsentError
+from .profiles import Profiles
 from .results import Result
 from .rows import ModelRow, Row
 
@@ -26,12 +27,13 @@ class Race:
     cache: Cache
     peers: Sequence[str]
     run: str
+    profiles: Profiles | None = None
 
     def results(self, rows: Sequence[Row]) -> Iterator[Result]:
         """A row's contestants follow one another, so that drift cannot come between them."""
         with ExitStack() as cleanup:
             tuning_file = Path(cleanup.enter_context(TemporaryDirectory())) / "tuning.txt"
-            setting = Setting(self.host, self.cache.threads, cleanup, tuning_file)
+            setting = Setting(self.host, self.cache.threads, cleanup, tuning_file, self.profiles)
             with ThreadPoolExecutor(CORES) as pool:
                 cases = {row.name: pool.submit(row.case, self.cache) for row in rows}
                 prepared = {

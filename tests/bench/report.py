@@ -1,27 +1,23 @@
 """Writes the results as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
 from .contestants import CONTESTANTS
 from .results import Result, Results, timed
 from .rows import KERNELS, MODEL_ROWS, ROWS, KernelRow
-from .targets import BANDWIDTH_TARGET, COMPARISONS, GEMM_TARGETS, H100, Comparison, grade
+from .tables import Cells, section
+from .targets import (
+    BANDWIDTH_TARGET,
+    COLD_START,
+    COMPARISONS,
+    GEMM_TARGETS,
+    H100,
+    Comparison,
+    grade,
+)
 
-Cells = Sequence[str]
-MARKS = "`*` is against a recorded figure and `~` against another run's."
-
-
-def section(title: str, headings: Cells, rows: Iterable[Cells], note: str = "") -> str:
-    """A table under a title, or nothing if it has no rows."""
-    body = [[cell.replace("|", "\\|") for cell in row] for row in rows]
-    if not body:
-        return ""
-    widths = [max(map(len, column)) for column in zip(headings, *body, strict=True)]
-    lines = [headings, ["-" * width for width in widths], *body]
-    table = "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
-    return "".join(f"{part}\n\n" for part in (f"## {title}", note, table) if part)
+MARKS = "`~` is against another run's time."
 
 
 def in_order(results: Results) -> list[Result]:
@@ -45,17 +41,19 @@ def comparison(each: Comparison, results: Results) -> str:
     ratios = each.ratios(results)
     if not ratios:
         return ""
-    rows = [[row, f"{ratio.value:.2f}{ratio.mark}"] for row, ratio in ratios.items()]
+    rows = [[row, f"{ratio.value:.2f}{ratio.mark}", ratio.peer] for row, ratio in ratios.items()]
     marks = "".join(sorted({ratio.mark for ratio in ratios.values()}))
     mean = geometric_mean(ratio.value for ratio in ratios.values())
-    rows.append(["geometric mean", f"{mean:.2f}{marks}"])
+    rows.append(["geometric mean", f"{mean:.2f}{marks}", ""])
     notes = [MARKS] if marks else []
     if each.target and (verdict := each.verdict(results)) != "no target":
         notes.append(f"Required {each.target.required}; goal {each.target.goal}: **{verdict}**.")
     title = f"{each.subject} over {' or '.join(each.peers)}"
     if each.peer_group:
         title += f" on the {each.peer_group} rows"
-    return section(title, ["row", "ratio of times"], rows, " ".join(notes))
+    groups = dict.fromkeys(row.name.partition("/")[0] for row in each.rows)
+    title += f": {' and '.join(groups)}"
+    return section(title, ["row", "ratio of times", "against"], rows, " ".join(notes))
 
 
 def rate(row: KernelRow, result: Result) -> float:
@@ -135,6 +133,17 @@ def costs(results: Results) -> str:
     return section("Start-up, memory and error", headings, rows, note)
 
 
+def cold_start(results: Results) -> str:
+    row, peer, bounds = COLD_START
+    result = timed(results, row, peer)
+    if not (result and result.startup_ms and re.search(H100, result.device or "")):
+        return ""
+    seconds = result.startup_ms / 1e3
+    verdict = grade(*(seconds <= bound for bound in bounds))
+    note = f"Required {bounds[0]}; goal {bounds[1]}: **{verdict}**."
+    return section("Ready to run, cold", ["row", "seconds"], [[row, f"{seconds:.2f}"]], note)
+
+
 def provenance(results: Results) -> str:
     found = (each for each in in_order(results) if not each.problem)
     rows = {(each.peer, each.version or "", each.device or "", each.run): None for each in found}
@@ -149,5 +158,5 @@ def problems(results: Results) -> str:
 
 def report(results: Results) -> str:
     comparisons = "".join(comparison(each, results) for each in COMPARISONS)
-    rest = "".join(part(results) for part in (kernels, costs, provenance, problems))
+    rest = "".join(part(results) for part in (cold_start, kernels, costs, provenance, problems))
     return times(results) + comparisons + rest

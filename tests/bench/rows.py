@@ -1,4 +1,4 @@
-"""What is timed: the main models, others that the cost model has not seen, int8, single kernels."""
+"""What is timed: the main models, other architectures, blocks, int8 and single kernels."""
 
 from dataclasses import dataclass
 
@@ -46,12 +46,36 @@ MAIN = [
     for title, model in MAIN_MODELS.items()
     for batch in (1, 32)
 ]
+SMALL = [
+    model_row(f"other/{model}", model, 1)
+    for model in ("convnext-tiny", "efficientnet-b0", "whisper-encoder", "minilm")
+]
 OTHER = [
-    *(
-        model_row(f"other/{model}", model, 1)
-        for model in ("convnext-tiny", "efficientnet-b0", "whisper-encoder", "minilm")
-    ),
+    *SMALL,
     model_row("other/resnet50-320x256", "resnet50-any-size", 7, height=320, width=256),
+    model_row("other/resnext50", "resnext50", 8),
+    model_row("other/shufflenet-v2", "shufflenet-v2", 64),
+    model_row("other/swin-tiny", "swin-tiny", 8),
+    model_row("other/detector", "detector", 1),
+    model_row("other/unet", "unet", 1, height=512, width=512),
+    model_row("other/r3d18", "r3d18", 4),
+    model_row("other/wav2vec2", "wav2vec2", 1, length=160000),
+    model_row("other/llama", "llama", 1, length=1024),
+    model_row("other/t5", "t5", 8, length=256),
+    model_row("other/diffusion-unet", "diffusion-unet", 2, height=64, width=64),
+    model_row("other/vae-decoder", "vae-decoder", 1, height=64, width=64),
+]
+# Chosen before any was timed. They stand for a user's model only while nothing is fitted to them,
+# and no kernel or heuristic is chosen by their times or their plans.
+UNSEEN = [
+    model_row("unseen/regnet-y", "regnet-y", 32),
+    model_row("unseen/segformer", "segformer", 1),
+    model_row("unseen/ssdlite", "ssdlite", 8),
+    model_row("unseen/edsr", "edsr", 1, height=180, width=320),
+    model_row("unseen/s3d", "s3d", 2),
+    model_row("unseen/conformer", "conformer", 8),
+    model_row("unseen/distilgpt2", "distilgpt2", 4, length=512),
+    model_row("unseen/dit", "dit", 16),
 ]
 PORTABLE = [
     model_row("portable/bottlenecks", "bottlenecks", 1),
@@ -68,5 +92,5 @@ KERNELS = [
     for precision in TYPES
     for name, kernel in kernels(precision).items()
 ]
-MODEL_ROWS = MAIN + OTHER + PORTABLE + INT8
+MODEL_ROWS = MAIN + OTHER + UNSEEN + PORTABLE + INT8
 ROWS: dict[str, Row] = {row.name: row for group in (MODEL_ROWS, KERNELS) for row in group}

@@ -7,24 +7,11 @@ from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 from .results import Result, Results, timed
-from .rows import INT8, MAIN, OTHER, PORTABLE, ModelRow
+from .rows import INT8, MAIN, OTHER, PORTABLE, ROWS, SMALL, UNSEEN, Row
 
 H100 = "H100"
 POCL = "^(pthread|cpu)-"
-
-# Milliseconds in fp32 on an H100, for the OpenCL peers that cannot run beside clfuse: MNN and
-# tinygrad of August 2026. MNN's outputs were wrong on ResNet-50 and ViT; its times count anyway.
-RECORDED = {
-    "main/resnet50@1": {"mnn": 3.96, "tinygrad": 14.6},
-    "main/resnet50@32": {"mnn": 26.9, "tinygrad": 53.5},
-    "main/mobilenet-v2@1": {"mnn": 1.33, "tinygrad": 4.93},
-    "main/mobilenet-v2@32": {"mnn": 2.79, "tinygrad": 7.73},
-    "main/vit@1": {"mnn": 14.5},
-    "main/vit@32": {"mnn": 69.1},
-    "main/bert@1": {"tinygrad": 15.5},
-    "main/bert@32": {"tinygrad": 135.5},
-}
-OPENCL_PEERS = ("mnn", "tinygrad")
+OPENCL_PEERS = ("tinygrad",)  # these count only on clfuse's own device
 
 
 @dataclass(frozen=True)
@@ -32,7 +19,8 @@ class Ratio:
     """clfuse's time divided by a peer's."""
 
     value: float
-    mark: str  # "*" against a recorded figure, "~" against another run's, else ""
+    peer: str
+    mark: str  # "~" against another run's time, else ""
 
 
 @dataclass(frozen=True)
@@ -58,7 +46,7 @@ class Target:
 class Comparison:
     subject: str
     peers: tuple[str, ...]  # the fastest counts
-    rows: Sequence[ModelRow]
+    rows: Sequence[Row]
     target: Target | None = None
     peer_group: str = ""  # if the peers ran the rows of that name in another group
 
@@ -92,30 +80,23 @@ def grade(required: bool, goal: bool) -> str:
 def ratio(results: Results, subject: Result, peer: str) -> Ratio | None:
     assert subject.milliseconds
     other = timed(results, subject.row, peer)
-    if (
-        other
-        and other.milliseconds
-        and (peer not in OPENCL_PEERS or other.device == subject.device)
-    ):
-        return Ratio(subject.milliseconds / other.milliseconds, "~" * (other.run != subject.run))
-    recorded = RECORDED.get(subject.row, {}).get(peer)
-    if recorded and re.search(H100, subject.device or ""):
-        return Ratio(subject.milliseconds / recorded, "*")
-    return None
+    if not (other and other.milliseconds):
+        return None
+    if peer in OPENCL_PEERS and other.device != subject.device:
+        return None
+    return Ratio(subject.milliseconds / other.milliseconds, peer, "~" * (other.run != subject.run))
 
 
-SINGLE = [row for row in MAIN + OTHER if row.sizes["batch"] == 1]
+COMPILED = ("torch-fp16-compiled", "torch-fp16-autotuned")
+SINGLE = [row for row in MAIN + SMALL if row.sizes["batch"] == 1]
+GEMM = [ROWS["kernel/gemm4096-fp16"]]
 COMPARISONS = [
+    Comparison("clfuse-fp16", COMPILED, MAIN, Target(H100, Bound(0.62), Bound(0.5))),
     Comparison(
-        "clfuse-fp16", ("torch-fp16-compiled",), MAIN, Target(H100, Bound(1.25, 1.6), Bound(0.8, 1))
+        "clfuse-fp16", COMPILED, OTHER + UNSEEN, Target(H100, Bound(0.65, 1), Bound(0.55, 0.8))
     ),
-    Comparison("clfuse-fp32", ("torch-fp32",), MAIN, Target(H100, Bound(1.0), Bound(0.6))),
-    Comparison(
-        "clfuse-fp32-portable", OPENCL_PEERS, MAIN, Target(H100, Bound(0.5, 1), Bound(0.25, 1))
-    ),
-    Comparison("clfuse-fp32", ("onnxruntime",), SINGLE, Target(POCL, Bound(1.5), Bound(0.9))),
-    Comparison("clfuse-fp16", ("clfuse-fp16-tuned",), MAIN, Target(H100, Bound(1.2), Bound(1.0))),
-    Comparison("clfuse-fp32", ("clfuse-fp32-tuned",), MAIN, Target(H100, Bound(1.2), Bound(1.0))),
+    Comparison("clfuse-fp16", COMPILED, OTHER),
+    Comparison("clfuse-fp16", COMPILED, UNSEEN),
     Comparison(
         "clfuse-fp32", ("clfuse-fp16",), INT8[1:2], Target(H100, Bound(0.85), Bound(0.6)), "main"
     ),
@@ -126,14 +107,28 @@ COMPARISONS = [
         PORTABLE,
         Target(H100, Bound(0.5, 0.7), Bound(0.3, 0.7)),
     ),
+    Comparison(
+        "clfuse-fp32", ("onnxruntime",), SINGLE, Target(POCL, Bound(0.81, 1.1), Bound(0.65, 1.1))
+    ),
+    Comparison("clfuse-fp16", ("torch-fp16",), GEMM, Target(H100, Bound(1.03), Bound(0.97))),
+    Comparison("clfuse-fp32", ("torch-fp32",), MAIN, Target(H100, Bound(1.0), Bound(0.6))),
+    Comparison("clfuse-fp16", ("clfuse-fp16-tuned",), MAIN, Target(H100, Bound(1.2), Bound(1.0))),
+    Comparison("clfuse-fp32", ("clfuse-fp32-tuned",), MAIN, Target(H100, Bound(1.2), Bound(1.0))),
     Comparison("clfuse-session-local", ("webgpu",), PORTABLE),
+    Comparison("clfuse-session-local", ("webgpu",), MAIN),
+    Comparison("clfuse-session-registers", ("webgpu",), MAIN),
+    Comparison("clfuse-fp32-portable", OPENCL_PEERS, MAIN),
     Comparison("clfuse-fp16", ("torch-fp16",), MAIN),
-    Comparison("clfuse-fp16", ("torch-fp16-compiled",), OTHER),
     Comparison("clfuse-fp32", ("torch-fp32",), OTHER),
+    Comparison("clfuse-fp32", ("torch-fp32",), UNSEEN),
+    Comparison("clfuse-fp32", ("onnxruntime",), OTHER),
+    Comparison("clfuse-fp32", ("onnxruntime",), UNSEEN),
     Comparison("clfuse-fp16", ("clfuse-fp16-unfused",), MAIN),
     Comparison("clfuse-fp32", ("clfuse-fp32-unfused",), MAIN),
 ]
 
-# Required and goal: TFLOP/s on an H100, and the share of a copy's bandwidth on any device.
-GEMM_TARGETS = {"kernel/gemm4096-fp16": (600, 755), "kernel/gemm4096-fp32": (42, 50)}
+# Required and goal: TFLOP/s on an H100, the share of a copy's bandwidth on any device, and
+# seconds until a row is ready to run on an H100.
+GEMM_TARGETS = {"kernel/gemm4096-fp32": (42, 50)}
 BANDWIDTH_TARGET = (0.80, 0.95)
+COLD_START = "main/resnet50@1", "clfuse-fp16-cold", (2.9, 1.5)

@@ -1,20 +1,27 @@
 """PyTorch with cuDNN and cuBLAS, eager or through torch.compile, replayed as a CUDA graph."""
 
+import fcntl
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
 from tests.bench.rows import KernelRow, ModelRow
-from tests.models.networks import build, output_list
+from tests.models.networks import build, convert, output_list
+from tests.models.weights import batch_norms
 
 from . import AbsentError, Job, Prepared
 
 DEVICE = "cuda"
 TYPES = {"fp32": torch.float32, "fp16": torch.float16}
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}  # by the number of axes
 OPERATORS: dict[str, Callable[..., Tensor]] = {
     "MatMul": torch.matmul,
     "Neg": torch.neg,
@@ -32,21 +39,35 @@ def kernel_call(row: KernelRow, job: Job) -> Call:
     return OPERATORS[row.kernel.operator], [torch.from_numpy(each).to(DEVICE) for each in values]
 
 
+def fold_batch_norms(network: nn.Module) -> nn.Module:
+    """Those that neither way reaches stay, for freezing to fold."""
+    norms = set(batch_norms(network))
+    for sequence in [each for each in network.modules() if isinstance(each, nn.Sequential)]:
+        for index, (first, second) in enumerate(pairwise(list(sequence))):
+            if isinstance(first, nn.Conv1d | nn.Conv2d | nn.Conv3d) and second in norms:
+                sequence[index] = fuse_conv_bn_eval(first, second)
+                sequence[index + 1] = nn.Identity()
+    if batch_norms(network):
+        with suppress(Exception):  # torch.fx cannot trace every network, and fails in many ways
+            network = fuse(network)
+    return network.eval()
+
+
+def laid_out(value: Tensor, precision: str) -> Tensor:
+    layout = CHANNELS_LAST.get(value.dim()) if precision == "fp16" else None
+    return value.to(memory_format=layout) if layout else value
+
+
 def model_call(row: ModelRow, job: Job) -> Call:
-    network = build(row.export.model, row.export.pretrained)
-    if any(isinstance(each, nn.BatchNorm2d) for each in network.modules()):
-        network = fuse(network).eval()
     element = TYPES[job.precision]
-    layout = torch.channels_last if job.precision == "fp16" else torch.contiguous_format
-    network = network.to(DEVICE, element, memory_format=layout)
+    network = fold_batch_norms(build(row.export.model, row.export.pretrained))
+    network = convert(network, DEVICE, element)
+    for parameter in network.parameters():
+        parameter.data = laid_out(parameter.data, job.precision)
     feed = job.case.feed()
-    arguments = []
-    for each in row.export.model.inputs:
-        value = torch.from_numpy(feed[each.name]).to(DEVICE)
-        if value.is_floating_point():
-            value = value.to(element)
-        arguments.append(value.contiguous(memory_format=layout) if value.dim() == 4 else value)
-    return network, arguments
+    values = (torch.from_numpy(feed[each.name]).to(DEVICE) for each in row.export.model.inputs)
+    typed = (each.to(element) if each.is_floating_point() else each for each in values)
+    return network, [laid_out(each, job.precision) for each in typed]
 
 
 def compile_then_wait(function: Callable[..., Any], job: Job) -> Any:
@@ -61,6 +82,33 @@ def compile_then_wait(function: Callable[..., Any], job: Job) -> Any:
 
     config.freezing = True
     return torch.compile(function, backend=backend)
+
+
+def take_turns_at_trials() -> None:
+    """Lets only one worker at a time have Inductor time a candidate kernel."""
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    time_kernel = benchmarker.benchmark_gpu
+
+    def time_alone(*arguments: Any, **keywords: Any) -> Any:
+        with Path(__file__).open() as lock:  # any file that all workers know
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return time_kernel(*arguments, **keywords)
+
+    benchmarker.benchmark_gpu = time_alone
+
+
+def autotune_then_wait(function: Callable[..., Any], arguments: list[Tensor], job: Job) -> Any:
+    """Nearly all of this search is compiling, so it runs beside the other workers."""
+    from torch._inductor import config
+
+    config.freezing = True
+    take_turns_at_trials()
+    compiled = torch.compile(function, mode="max-autotune-no-cudagraphs")  # `capture` makes one
+    compiled(*arguments)
+    torch.cuda.synchronize()
+    job.await_turn()
+    return compiled
 
 
 def capture(function: Callable[..., Any], arguments: list[Tensor]) -> Prepared:
@@ -99,7 +147,9 @@ def prepare(job: Job) -> Prepared:
     row = job.row
     call = kernel_call(row, job) if isinstance(row, KernelRow) else model_call(row, job)
     function, arguments = call
-    if "compile" in job.options:
+    if job.options.get("compile") == "max-autotune":
+        function = autotune_then_wait(function, arguments, job)
+    elif "compile" in job.options:
         function = compile_then_wait(function, job)
     else:
         job.await_turn()
