@@ -83,20 +83,6 @@ static RunInput guess_input(NodeTrial *trial, size_t index, Guess guess, bool *o
     return input;
 }
 
-static clf_status query_layers(NodeTrial *trial, clf_error *reason)
-{
-    const Backend *backend = trial->backend;
-    const clf_graph *graph = trial->lowered.graph;
-    for (uint32_t i = 0; i < graph->layer_count; i++) {
-        const clf_layer *layer = graph->layers[i];
-        if (!layer->input_count || !layer->output_count) continue;
-        clf_tensor_info *infos = ARENA_NEW(&trial->arena, clf_tensor_info, layer->input_count + 2);
-        TRY(backend_supports_layer(backend, layer, infos, clf_query_infos(graph, i, infos),
-                                   reason));
-    }
-    return CLF_OK;
-}
-
 static clf_status run_trial(void *context, clf_error *reason)
 {
     NodeTrial *trial = context;
@@ -112,7 +98,7 @@ static clf_status run_trial(void *context, clf_error *reason)
             inputs[i] = guess_input(trial, i, *guess, &guessed);
         clf_status status =
             onnx_lower(trial->model, inputs, (OnnxListener){0}, &trial->lowered, reason);
-        if (status == CLF_OK) return query_layers(trial, reason);
+        if (status == CLF_OK) return backend_supports_graph(trial->backend, trial->lowered.graph, reason);
         if (status == CLF_OUT_OF_MEMORY) return status;
         always_unsupported &= status == CLF_UNSUPPORTED;
     }

@@ -25,7 +25,9 @@ clf_status backend_is_layer_supported(clf_backend *backend, clf_layer_type type,
         return FAIL(reason, CLF_UNSUPPORTED, "%s is named in the option disable_layers",
                     clf_layer_type_name(type));
     TRY(lower_check(type, descriptor, infos, info_count, reason));
-    for (uint32_t i = 0; i < info_count; i++)
+    // Any other tensor may never be stored, as attention's scores are not. Only a plan can tell.
+    bool is_stored = type == CLF_LAYER_INPUT || type == CLF_LAYER_OUTPUT || type == CLF_LAYER_CONSTANT;
+    for (uint32_t i = 0; is_stored && i < info_count; i++)
         if (known_bytes(&infos[i]) > backend->target.max_allocation_bytes)
             return FAIL(reason, CLF_UNSUPPORTED,
                         "a tensor of %" PRId64 " bytes does not fit: %s allocates at most %" PRId64

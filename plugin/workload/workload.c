@@ -17,7 +17,7 @@ int64_t plan_weight_bytes(const Plan *plan)
     return total;
 }
 
-// The support query saw each layer's own tensors, but not their packed forms, nor their sum.
+// The support query saw only the graph's own inputs, outputs and constants, one by one.
 static clf_status check_fit(const clf_workload *workload, const Plan *plan, clf_error *error)
 {
     const Hardware *hardware = &workload->backend->device.hardware;

@@ -84,7 +84,7 @@ START_TEST(a_layer_whose_tensor_cannot_fit_is_refused)
     EXPECT_OK(clf_builder_graph(sample.network.builder, &sample.graph, &why));
     open_rig(&rig, NULL);
     EXPECT_FAILURE(job_optimize(&(Job){&rig, &sample}, &why), CLF_UNSUPPORTED,
-                   "33570816 bytes does not fit");
+                   "33570816 bytes, which does not fit");
     rig_close(&rig);
     sample_release(&sample);
 }

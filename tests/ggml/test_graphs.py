@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.ggml.library import COMPUTE, WEIGHTS
+from tests.ggml.library import COMPUTE, TYPES, WEIGHTS
 
 
 def whole_numbers(seed, *shape, dtype=np.float32):
@@ -111,6 +111,17 @@ def test_experts_are_read_where_they_lie(ggml, dtype):
     expected = np.einsum("tenk,tk->ten", experts[ids], x[:, 0]) * (ids >= 0)[..., None]
     assert (ggml.read(y, expected) == expected).all()
     assert f"{experts.nbytes / 2**20} MiB of weights and 0.0 MiB of scratch" in ggml.plans()[-1]
+
+
+@pytest.mark.parametrize(("experts", "fits"), [(128, True), (1 << 20, False)])
+def test_only_tensors_that_are_stored_must_fit(ggml, experts, fits):
+    """The experts that 8,192 tokens choose would take 192 GiB, if they were gathered."""
+    context = ggml.context()
+    weights = ggml.new_tensor_3d(context, TYPES[np.float16], 2048, 768, experts)
+    x = ggml.new_tensor_3d(context, TYPES[np.float32], 2048, 1, 8192)
+    chosen = ggml.new_tensor_2d(context, TYPES[np.int32], 8, 8192)
+    product = ggml.mul_mat_id(context, weights, x, chosen)
+    assert ggml.backend_supports_op(ggml.backend, product) == fits
 
 
 def test_one_plan_serves_every_length_and_offset(ggml):

@@ -58,4 +58,4 @@ def test_a_tensor_that_cannot_fit_is_refused_by_name(on):
     model = save_model([node("Mul", "x y", "outer")], {"x": [4096, 1], "y": [1, 2049]}, ["outer"])
     message = on("small-gpu", "plan", model, "--backend", "ClFuse", status=1).stderr
     assert "'outer'" in message
-    assert "33570816 bytes does not fit" in message
+    assert "33570816 bytes, which does not fit" in message
