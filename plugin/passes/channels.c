@@ -98,10 +98,11 @@ static Node *copy_lines(Graph *graph, const Node *picture, const Slide *slide, E
 }
 
 // A picture's few channels would leave most of a chunk empty. But at an even stride, a chunk can
-// hold two neighbouring taps. That pays for its copy where the window is large, and so is the work.
+// hold two neighbouring taps. That pays for its copy where the window is as large as a video's, and
+// the work is not small.
 static void pair_pixels(Graph *graph, Node *node, int channel_axis)
 {
-    enum { SHORTEST_SUM = 64, FEWEST_GATHERED = 1 << 23 };
+    enum { SHORTEST_SUM = 256, FEWEST_GATHERED = 1 << 23 };
     ExprPool *pool = graph->pool;
     const Node *picture = graph_node_read(graph, node->body);
     Axes rows = axis_roles(graph, node).rows;

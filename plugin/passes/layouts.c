@@ -5,7 +5,6 @@
 // own last inner axis innermost. So a convolution's channels go last and maps inherit them, and
 // NCHW at the graph's boundary costs index arithmetic, not a pass over the data.
 #include "plugin/passes/passes.h"
-#include <stdlib.h>
 
 typedef struct {
     Fusion *fusion;
@@ -165,8 +164,7 @@ static void align_columns(const Fusion *fusion, const Kernel *kernel, Node *node
     enum { FEWEST_COLUMNS = 16 };
     const Fate *fate = fate_of(fusion, node);
     if (!target_has_tensor_cores(fusion->target) || kernel->columns.count != 1 || node->parent ||
-        node->is_output || node->is_constant || fate->storage != CLF_TYPE_FLOAT16 ||
-        getenv("NO_PITCH"))
+        node->is_output || node->is_constant || fate->storage != CLF_TYPE_FLOAT16)
         return;
     int axis = fate->order[node->shape.rank - 1];
     Expr extent = node->shape.extents[axis];

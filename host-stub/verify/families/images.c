@@ -254,8 +254,8 @@ void draw_stem(Draw *draw)
     image.info.shape[image.channel] = weights.shape[image.channel] = ONE_OF(draw, 3, 3, 4);
     for (uint32_t i = 0; i < image.rank; i++) {
         image.info.shape[image.first_spatial + i] =
-            between(draw, 20, 40) + (draw->size->extent > 300 ? 500 : 0);
-        weights.shape[image.first_spatial + i] = ONE_OF(draw, 6, 7, 7);
+            between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
+        weights.shape[image.first_spatial + i] = ONE_OF(draw, 10, 11, 11);
         descriptor->stride[i] = 2;
         descriptor->pad_before[i] = between(draw, 0, 3);
         descriptor->pad_after[i] = between(draw, 0, 3);

@@ -28,22 +28,34 @@ static bool suits(const Head *head, const MatrixInstruction *instruction)
            (is_plenty || target->has.emulation);
 }
 
+// Heads that fill no whole lines of the cache, such as 40 or 72, are bound by fetching their keys.
+// Two warpgroups then share those, if the device stays full.
 static void share_queries(Warps *w)
 {
+    enum { LINE_HALVES = 32, PAIRED_REGISTERS = 128, WIDEST_PAIRED = 80 };
+    const Head *head = w->head;
+    int rows = w->instruction->rows;
     bool is_wide = w->pitch > BANK_CHUNKS;
-    w->warps = w->instruction->rows / BLOCK;
-    w->keys = is_wide ? STEP_KEYS / 2 : STEP_KEYS;
+    bool is_paired = head->depth % LINE_HALVES && head->depth > LINE_HALVES &&
+                     max_of(head->depth, head->channels) <= WIDEST_PAIRED && !head->emulates &&
+                     !head->kernel->results[0].body->has_data &&
+                     index_typical(head->queries) > rows &&
+                     head_groups(head, rows) > w->writer->target->compute_units;
+    w->warps = (1 + is_paired) * rows / BLOCK;
     w->blocks = 1;
-    w->writer->code->link.registers = is_wide ? WIDE_REGISTERS : REGISTERS;
+    w->keys = is_wide || is_paired ? STEP_KEYS / 2 : STEP_KEYS;
+    w->writer->code->link.registers = is_paired ? PAIRED_REGISTERS
+                                      : is_wide ? WIDE_REGISTERS
+                                                : REGISTERS;
     w->writer->code->libraries |= LIBRARY_MATRIX;
 }
 
-static const char *descriptor(const Warps *w, const Lines *lines, int line, int block)
+static const char *descriptor(const Warps *w, const Lines *lines, Expr line, int block)
 {
     int pitch = (int)min_of(w->pitch, BANK_CHUNKS);
-    line += block / PLANE_BLOCKS * lines->plane_lines;
-    Expr start =
-        index_offset(w->pool, lines->start, (int64_t)line * pitch + 2L * (block % PLANE_BLOCKS));
+    line = index_offset(w->pool, line, (int64_t)(block / PLANE_BLOCKS) * lines->plane_lines);
+    Expr start = index_join(w->pool, line, pitch,
+                            index_offset(w->pool, lines->start, 2L * (block % PLANE_BLOCKS)));
     return writer_format(w->writer, "matrix_descriptor(tiles_address, %s, %d)",
                          emit_scalar(w->writer, start), pitch);
 }
@@ -60,9 +72,11 @@ static void multiply_keys(const Warps *w, const KeyStep *step)
     Writer *writer = w->writer;
     Lines queries = query_lines(w, w->depth_blocks), keys = slice_lines(w, ATTENTION_KEY, step);
     const char *left[WIDEST_HEAD / BLOCK] = {0}, *right[WIDEST_HEAD / BLOCK] = {0};
+    int rows = w->instruction->rows;
+    Expr first_query = index_scale(w->pool, index_divide(w->pool, w->first_row, rows), rows);
     for (int d = 0; d < w->depth_blocks; d++) {
-        left[d] = descriptor(w, &queries, 0, d);
-        right[d] = descriptor(w, &keys, 0, d);
+        left[d] = descriptor(w, &queries, first_query, d);
+        right[d] = descriptor(w, &keys, expr_index(w->pool, 0), d);
     }
     int first = step->is_masked ? LAST_SCORES : SCORES, count = step->keys / 2;
     write_line(writer, "float scores[1][%d][4] = {0};", count / 4);
@@ -90,7 +104,8 @@ static void multiply_values(const Warps *w, const KeyStep *step)
     for (int j = 0; j < blocks; j++)
         write_line(writer, "uint4 weights%d = settled(AS_LEFT_OPERAND(scores, 0, %d));", j, j);
     for (int i = 0; i < blocks * planes; i++)
-        right[i] = descriptor(w, &values, i / planes * BLOCK, i % planes * PLANE_BLOCKS);
+        right[i] = descriptor(w, &values, expr_index(w->pool, (int64_t)(i / planes) * BLOCK),
+                              i % planes * PLANE_BLOCKS);
     if (!w->head->emulates) {
         write_hidden_sums(writer, "sums[0]", RESULTS, w->channel_blocks * BLOCK_SUMS);
         write_line(writer, "begin_wgmma();");

@@ -208,7 +208,9 @@ static void write_links(Chain *chain, const TicketRange *spans, int count, const
         const char *wait = awaited_counts(chain, spans, count, i);
         bool awaits = span->code->link.awaits, follows = i || span->links->rounds > 1;
         if (follows) prefetch_weights(chain, span, "group", size);
-        if (follows && !awaits) text_print(body, "        await_links(%s, %d);\n", wait, size);
+        if (follows && !awaits)
+            text_print(body, "        await_links(%s, %d, %d);\n", wait, size,
+                       chain->code.link.awaits);
         text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->code->name,
                    call_arguments(chain, span), span->first, awaits ? ", " : "",
                    awaits ? wait : "");

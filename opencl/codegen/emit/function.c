@@ -143,7 +143,7 @@ static const char *with_await(Writer *writer, const char *body)
     size_t before = strlen(body) - writer->body.length + writer->await_at;
     Text text = {.arena = writer->pool->arena};
     text_append(&text, body, before);
-    text_print(&text, "    await_links(done, seen, earlier, needed, %d);\n",
+    text_print(&text, "    await_links(done, seen, earlier, needed, %d, 1);\n",
                writer->code->group_size);
     text_add(&text, body + before);
     return text_string(&text);

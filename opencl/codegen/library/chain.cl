@@ -47,12 +47,15 @@ static inline void prefetch_share(global const char *start, uint bytes, uint gro
 
 // Waits for `needed` work-groups. While even `earlier` are not done, it looks less often. Here and
 // below the barrier is not number 0, at which some of a link's work-items may still be.
-static inline void await_links(global int *done, int seen, int earlier, int needed, int items)
+//
+// To acquire at every look saves the last trip to memory, but keeps emptying the cache under the
+// links that run beside this one. So only a chain that `streams` its operands past that cache does.
+static inline void await_links(global int *done, int seen, int earlier, int needed, int items, int streams)
 {
     if (get_local_id(0) == 0 && seen < needed) {
-        for (int count = seen; count < earlier;) {
+        for (int count = seen; count < (streams ? earlier : needed);) {
             asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(done) : "memory");
-            if (count < earlier) asm volatile("nanosleep.u32 300;");
+            if (count < earlier) asm volatile("nanosleep.u32 %0;" ::"r"(streams ? 300 : 600));
         }
         while (acquire(done) < needed) {}
     }
@@ -90,7 +93,7 @@ static inline int take_ticket(global int *tickets, int total, local int *shared,
     return *shared;
 }
 
-static inline void await_links(global int *done, int seen, int earlier, int needed, int items)
+static inline void await_links(global int *done, int seen, int earlier, int needed, int items, int streams)
 {
     while (get_local_id(0) == 0 && seen < needed) seen = atomic_add(done, 0);
     barrier(CLK_GLOBAL_MEM_FENCE);
