@@ -188,9 +188,10 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
     }
     double products = volume / atom->products * (is_fma ? 1 : size / 2);
     if (tiling->swapped) products *= decoding.swapped_products;
-    // With taps, fetching no longer hides that a narrow wgmma waits to read its left.
+    // A narrow wgmma waits to read its left. That shows only where taps take the load off fetching.
     const double narrow_columns = 64, narrow_products = 1.12;
-    if (tiling->taps && tiling->unit_columns <= narrow_columns) products *= narrow_products;
+    if (problem->taps && tiling->atom == ATOM_WGMMA && tiling->unit_columns <= narrow_columns)
+        products *= narrow_products;
     // The FMA atom's unit is twice as wide as it is high, so a column is read twice as often.
     double right_reads = tiling->swapped ? 0 : 1.0 / tiling->unit_rows;
     double local =
