@@ -120,8 +120,8 @@ START_TEST(an_image_of_three_planes_is_summed_along_its_rows)
 }
 END_TEST
 
-// No share fits its row evenly. The three reductions of the normalisation, the softmax's two and
-// the two that find a maximum's index each become two.
+// No share fits its row evenly. The normalisation takes two kernels for its statistics. The
+// softmax's two reductions, and the two that find a maximum's index, each become two.
 START_TEST(a_long_row_is_reduced_in_shares)
 {
     network = network_start();
@@ -134,7 +134,7 @@ START_TEST(a_long_row_is_reduced_in_shares)
                             network_cast(&network, index, CLF_TYPE_FLOAT32));
     network_output(&network, shares);
     if (_i < 2)
-        COMPARE_WALKS(x, "row,", 14, "schedule=registers guard=on");
+        COMPARE_WALKS(x, "row,", 10, "schedule=registers guard=on");
     else
         COMPARE(x, "schedule=cache guard=on");
 }
