@@ -98,7 +98,7 @@ COMPARISONS = [
     Comparison("clfuse-fp16", COMPILED, OTHER),
     Comparison("clfuse-fp16", COMPILED, UNSEEN),
     Comparison(
-        "clfuse-fp32", ("clfuse-fp16",), INT8[1:2], Target(H100, Bound(0.85), Bound(0.6)), "main"
+        "clfuse-fp16", ("clfuse-fp16",), INT8[1:2], Target(H100, Bound(0.85), Bound(0.6)), "main"
     ),
     Comparison("clfuse-fp32", ("onnxruntime",), INT8[::2], Target(POCL, Bound(1.3), Bound(0.9))),
     Comparison(

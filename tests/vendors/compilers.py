@@ -77,6 +77,7 @@ class Intel(Compiler):
             *("-options", " ".join(["-w", language(source, "CL3.0"), *claims])),
             cwd=directory,
             LD_LIBRARY_PATH=str(libraries),
+            MALLOC_PERTURB_="0",  # Meson sets it at random, and ocloc 22.43 aborts under some values
             IGC_ShaderDumpEnable="1",
             IGC_DumpToCustomDir=str(directory),
         )

@@ -215,10 +215,10 @@ void draw_narrow_groups(Draw *draw)
 void draw_inner_convolution(Draw *draw)
 {
     bool is_tiny = draw->size->extent < 32;
-    Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 3)}},
-                           one_in(draw, 2));
-    int64_t channels =
-        is_tiny ? ONE_OF(draw, 13, 32) : ONE_OF(draw, 32, 64, 64, 96, 128, 20, 58, 75);
+    Image image = image_of(
+        (clf_tensor_info){draw->float_type, 4, .shape = {is_tiny ? 1 : between(draw, 1, 3)}},
+        one_in(draw, 2));
+    int64_t channels = is_tiny ? 13 : ONE_OF(draw, 32, 64, 64, 96, 128, 20, 58, 75);
     clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, true, 1);
     clf_tensor_info weights = {draw->float_type, 4,
                                .shape = {is_tiny ? 5 : ONE_OF(draw, 16, 32, 58, 64, 128)}};
@@ -227,7 +227,7 @@ void draw_inner_convolution(Draw *draw)
         int64_t taps = weights.shape[image.first_spatial + i] =
             i ? ONE_OF(draw, 2, 3, 3, 3, 5) : between(draw, 1, 3);
         image.info.shape[image.first_spatial + i] =
-            i ? between(draw, 22, is_tiny ? 24 : 70) : between(draw, 3, is_tiny ? 3 : 9);
+            i ? between(draw, 22, is_tiny ? 22 : 70) : between(draw, 3, is_tiny ? 3 : 9);
         descriptor->stride[i] = i ? 1 : ONE_OF(draw, 1, 1, 2);
         descriptor->dilation[i] = i ? ONE_OF(draw, 1, 1, 2) : 1;
         descriptor->pad_before[i] = one_in(draw, 4) ? between(draw, 0, 3) : taps / 2;

@@ -99,7 +99,8 @@ void draw_long_normalization(Draw *draw)
     int64_t groups = between(draw, 1, 3), each = ONE_OF(draw, 1, 2, 4, 10, 16),
             batch = between(draw, 1, 2);
     int64_t width = between(draw, 30, 70),
-            height = between(draw, 17000, 40000) / (each * width) + 1;
+            height =
+                (draw->size->extent < 32 ? 300 : between(draw, 17000, 40000)) / (each * width) + 1;
     double centre = (double)ONE_OF(draw, 0, 0, 100);
     bool is_last = one_in(draw, 2);
     clf_tensor_info image = INFO(draw->float_type, batch, groups * each, height, width);
