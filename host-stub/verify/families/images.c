@@ -247,6 +247,7 @@ void draw_inner_convolution(Draw *draw)
 // A network's first convolution. At the size "large", tensor cores take its pixels in pairs.
 void draw_stem(Draw *draw)
 {
+    bool is_tiny = draw->size->extent < 32;
     Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
                            one_in(draw, 2));
     clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, 1);
@@ -254,8 +255,8 @@ void draw_stem(Draw *draw)
     image.info.shape[image.channel] = weights.shape[image.channel] = ONE_OF(draw, 3, 3, 4);
     for (uint32_t i = 0; i < image.rank; i++) {
         image.info.shape[image.first_spatial + i] =
-            between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
-        weights.shape[image.first_spatial + i] = ONE_OF(draw, 10, 11, 11);
+            is_tiny ? 5 : between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
+        weights.shape[image.first_spatial + i] = is_tiny ? 3 : ONE_OF(draw, 10, 11, 11);
         descriptor->stride[i] = 2;
         descriptor->pad_before[i] = between(draw, 0, 3);
         descriptor->pad_after[i] = between(draw, 0, 3);
