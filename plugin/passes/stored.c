@@ -130,9 +130,8 @@ static void pass_through(Fusion *fusion, Demand outside, const Node *node, Expr 
 {
     const Fate *fate = fate_of(fusion, node);
     Fate *operand = &fusion->fates[read->id];
-    // What is computed on the way need not be rounded as the operand may be.
-    bool is_computed = outside.has_time && !node_is_view(fusion->graph, node);
-    operand->is_operand |= fate->is_operand && !is_computed;
+    // An operand may be rounded, but not what it is computed from, such as a mean to subtract.
+    operand->is_operand |= fate->is_operand && node_is_view(fusion->graph, node);
     operand->is_in_score |= fate->is_in_score;
     outside.is_repeated &= node->kind != NODE_REDUCE; // a statistic takes each element once
     pass_on(fusion->graph, &outside, node, read, to);

@@ -232,13 +232,32 @@ END_TEST
 
 START_TEST(huge_equal_values_are_normalised_to_zero)
 {
+    static const int64_t lengths[] = {768, 20001};
     network = network_start();
-    Tensor rows = drawn(FLOATS(32, 768), 1e27, 1e30);
-    for (int64_t at = 0; at < INT64_C(32) * 768; at++)
-        tensor_set(&rows, at, tensor_get(&rows, at - at % 768));
-    OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
-                 network_input(&network, rows)));
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        // What is drawn lies within a half's range.
+        Tensor values = drawn(FLOATS(32), 1, 1000);
+        Tensor rows = tensor_new(&network.arena, FLOATS(32, lengths[i]));
+        for (int64_t at = 0; at < 32 * lengths[i]; at++)
+            tensor_set(&rows, at, 1e27 * tensor_get(&values, at / lengths[i]));
+        OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
+                     network_input(&network, rows)));
+    }
     COMPARE(exactly, EVERY_SCHEDULE);
+}
+END_TEST
+
+// A CPU's product subtracts the mean itself, while it copies its left.
+START_TEST(statistics_before_a_product_stay_floats_at_half_precision)
+{
+    enum { CHANNELS = 4, PIXELS = 5000 };
+    network = network_start();
+    uint32_t image = network_input(&network, drawn(FLOATS(1, CHANNELS, PIXELS), 2000, 2004));
+    uint32_t group = LAYER(RESHAPE, DESCRIPTOR(shape, 2, {1, CHANNELS * (int64_t)PIXELS}), image);
+    group = LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f), group);
+    OUTPUT(network_matmul(&network, network_constant(&network, drawn(FLOATS(8, CHANNELS), 0, 1)),
+                          LAYER(RESHAPE, DESCRIPTOR(shape, 2, {CHANNELS, PIXELS}), group)));
+    COMPARE(((Tolerance){2e-3, .of_whole = true}), "precision=fp16");
 }
 END_TEST
 
@@ -258,4 +277,5 @@ TEST_MAIN(ONCE(long_reductions_do_not_drift), ONCE(a_mostly_flat_picture_is_norm
           ONCE(an_infinity_stays_within_a_transposed_window),
           ONCE(peaks_equal_their_maxima_at_half_precision),
           ONCE(peaks_are_found_through_any_formula), ONCE(huge_equal_values_are_normalised_to_zero),
+          ONCE(statistics_before_a_product_stay_floats_at_half_precision),
           ONCE(the_exponential_keeps_its_last_bits_far_from_zero))
