@@ -164,7 +164,8 @@ static void align_columns(const Fusion *fusion, const Kernel *kernel, Node *node
     enum { FEWEST_COLUMNS = 16 };
     const Fate *fate = fate_of(fusion, node);
     if (!target_has_tensor_cores(fusion->target) || kernel->columns.count != 1 || node->parent ||
-        node->is_output || node->is_constant || fate->storage != CLF_TYPE_FLOAT16)
+        node->is_output || node->is_constant || fate->storage != CLF_TYPE_FLOAT16 ||
+        !node->shape.rank)
         return;
     int axis = fate->order[node->shape.rank - 1];
     Expr extent = node->shape.extents[axis];
