@@ -98,7 +98,8 @@ static clf_status run_trial(void *context, clf_error *reason)
             inputs[i] = guess_input(trial, i, *guess, &guessed);
         clf_status status =
             onnx_lower(trial->model, inputs, (OnnxListener){0}, &trial->lowered, reason);
-        if (status == CLF_OK) return backend_supports_graph(trial->backend, trial->lowered.graph, reason);
+        if (status == CLF_OK)
+            return backend_supports_graph(trial->backend, trial->lowered.graph, reason);
         if (status == CLF_OUT_OF_MEMORY) return status;
         always_unsupported &= status == CLF_UNSUPPORTED;
     }

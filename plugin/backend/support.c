@@ -26,7 +26,8 @@ clf_status backend_is_layer_supported(clf_backend *backend, clf_layer_type type,
                     clf_layer_type_name(type));
     TRY(lower_check(type, descriptor, infos, info_count, reason));
     // Any other tensor may never be stored, as attention's scores are not. Only a plan can tell.
-    bool is_stored = type == CLF_LAYER_INPUT || type == CLF_LAYER_OUTPUT || type == CLF_LAYER_CONSTANT;
+    bool is_stored =
+        type == CLF_LAYER_INPUT || type == CLF_LAYER_OUTPUT || type == CLF_LAYER_CONSTANT;
     for (uint32_t i = 0; is_stored && i < info_count; i++)
         if (known_bytes(&infos[i]) > backend->target.max_allocation_bytes)
             return FAIL(reason, CLF_UNSUPPORTED,

@@ -18,7 +18,9 @@ START_TEST(every_no_has_a_reason)
     EXPECT_FAILURE(ask_softmax(&shared, info, other, 2), CLF_UNSUPPORTED, "output");
     EXPECT_FAILURE(ask_softmax(&shared, info, info, 1), CLF_INVALID_ARGUMENT, "output");
     EXPECT_OK(ask_softmax(&shared, huge, huge, 2)); // It may be part of an attention.
-    EXPECT_FAILURE(api->is_layer_supported(shared.backend, CLF_LAYER_CONSTANT, NULL, &huge, 1, &why), CLF_UNSUPPORTED, "does not fit");
+    EXPECT_FAILURE(
+        api->is_layer_supported(shared.backend, CLF_LAYER_CONSTANT, NULL, &huge, 1, &why),
+        CLF_UNSUPPORTED, "does not fit");
     EXPECT_FAILURE(api->is_layer_supported(shared.backend, 9999, NULL, &info, 1, &why),
                    CLF_UNSUPPORTED, "9999");
 }
