@@ -131,6 +131,7 @@ static void choose_parts(Row *row, int64_t rows)
     int warp = target->family->subgroup_size;
     int64_t vectors = index_typical(row->vectors);
     int64_t enough = (int64_t)ITEMS_TO_FILL_COMPUTE_UNIT * target->compute_units;
+    // Several reductions read a row only once if it fits in the work-items' registers.
     bool fits = row->kernel->result_count > 1 && vectors <= MAX_UNROLLED_STEPS * most;
     for (row->parts = 1; row->parts < min_of(most, vectors); row->parts *= 2) {
         bool is_long = row->across ? fits && vectors > MAX_UNROLLED_STEPS * (int64_t)row->parts

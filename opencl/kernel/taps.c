@@ -1,5 +1,6 @@
 #include "opencl/kernel/taps.h"
 
+// What the first tap reads for an output pixel, which may lie past the end of its line.
 static Expr left_at(ExprPool *pool, const Kernel *kernel, Expr pixel)
 {
     Bindings bindings = {0};
@@ -8,7 +9,8 @@ static Expr left_at(ExprPool *pool, const Kernel *kernel, Expr pixel)
     return expr_substitute(pool, kernel->left, &bindings);
 }
 
-// The padding at the end of a line can be that at the start of the next.
+// How many pixels of padding at the end of a line can be those at the start of the next, so that
+// they need no spare rows. `reach` is how far the last tap lies from the first.
 static int shared_padding(ExprPool *pool, const Kernel *kernel, Expr line, int reach)
 {
     int count = 0;

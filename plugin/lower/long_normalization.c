@@ -35,7 +35,8 @@ static Group find_group(const Layer *layer, const Rows *rows)
                                                             : whole;
 }
 
-// Has the shares' axes: the share within its channel, the rows' own, and the channel.
+// For each share: its mean, and the sums of its deviations from that and of their squares. Their
+// axes are the share within its channel, then the rows' outer ones, then the channel.
 typedef struct {
     Node *means, *deviations, *squares;
 } Shares;
@@ -104,6 +105,8 @@ static Expr spread(const Layer *layer, const Group *group, const Node *statistic
     return graph_read(graph, statistic, at, NULL);
 }
 
+// As for a whole row, the mean of the deviations corrects the first mean's rounding.
+//
 // With n elements whose deviations from their own mean add up to s, and their squares to q, those
 // from a mean that is lower by d add up to s + n d, and to q + d (2 s + n d).
 static Node *normalize_by_shares(const Layer *layer, const Rows *rows, const Group *group)

@@ -24,8 +24,8 @@ static int axis_using(const Node *node, Expr variable)
     return found;
 }
 
-// The copy of the left, with a gap after each pixel's channels. It is free where the kernel that
-// computes the left can store it.
+// Has the product read a copy of its left, with a gap after each pixel's channels. The copy is free
+// where the kernel that computes the left can store it. Axis 0 cannot be padded (graph.h).
 static void pad_pixels(Graph *graph, Node *node, int axis, Table *copies)
 {
     ExprPool *pool = graph->pool;
@@ -50,7 +50,8 @@ static void pad_pixels(Graph *graph, Node *node, int axis, Table *copies)
     node->right = expr_guard(pool, exists, expr_replace(pool, node->right, old, channel));
 }
 
-// The window of a network's first convolution, along a line of its picture.
+// The window of a network's first convolution, along a line of its picture: an output's tap reads
+// the pixel output * stride + tap - padding.
 typedef struct {
     int axis, channel_axis; // of the picture
     Expr output, tap;
@@ -97,9 +98,10 @@ static Node *copy_lines(Graph *graph, const Node *picture, const Slide *slide, E
     return copy;
 }
 
-// A picture's few channels would leave most of a chunk empty. But at an even stride, a chunk can
-// hold two neighbouring taps. That pays for its copy where the window is as large as a video's, and
-// the work is not small.
+// A picture's few channels would leave most of a chunk empty. But with four halves a pixel, a chunk
+// holds two neighbouring taps, and at an even stride every window starts on a chunk. So the taps
+// along a line and the channels become one inner axis. The copy that this needs pays only for a
+// long sum, such as that of a 3-D convolution over a video, and for many outputs.
 static void pair_pixels(Graph *graph, Node *node, int channel_axis)
 {
     enum { SHORTEST_SUM = 256, FEWEST_GATHERED = 1 << 23 };
@@ -140,7 +142,7 @@ static void pair_pixels(Graph *graph, Node *node, int channel_axis)
 
 static void fill_chunks(Graph *graph, Node *node, Table *copies)
 {
-    enum { FEWEST_CHANNELS = 12 }; // that waste little
+    enum { FEWEST_CHANNELS = 12 }; // with fewer, too much of the sum would run over the gaps
     Expr channel = graph_inner_axis(graph, &node->inner, node->inner.rank - 1);
     int axis = axis_using(node, channel);
     Axes rows = axis_roles(graph, node).rows;

@@ -35,7 +35,7 @@ Expr leading_lanes(ExprPool *pool, Expr mask, Expr lane)
     return first && second ? expr_minimum(pool, first, second) : NULL;
 }
 
-// The lanes of one of a vector's pieces, in terms of a piece's own.
+// An expression of a vector's lanes, for the narrower vector of `width` lanes from `first` on.
 static Expr in_piece(Writer *writer, Expr a, Expr lane, int first, int width)
 {
     ExprPool *pool = writer->pool;
