@@ -4,6 +4,7 @@
 #include "opencl/kernel/expr_internal.h"
 #include "opencl/kernel/sum.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static Expr add(ExprPool *pool, Expr a, Expr b, int64_t sign)
@@ -324,13 +325,22 @@ Size index_size(ExprPool *pool, Expr a)
 
 int64_t index_pin(ExprPool *pool, Expr a) { return size_pin(&pool->symbols, index_size(pool, a)); }
 
+// No tensor has more than 2^48 elements, but the typical values of its extents may each exceed the
+// example's. So their product stops there, and its users can scale it without overflow.
+static int64_t typical_product(int64_t a, int64_t b)
+{
+    const double most = 0x1p48;
+    return (int64_t)fmax(fmin((double)a * (double)b, most), -most);
+}
+
 static int64_t evaluate(Expr a, bool typical)
 {
     if (a->op == OP_CONSTANT) return a->value;
     if (a->op == OP_PARAMETER) return typical ? a->typical : a->value;
+    int64_t first = evaluate(a->operands[0], typical), second = evaluate(a->operands[1], typical);
+    if (typical && a->op == OP_MULTIPLY) return typical_product(first, second);
     int64_t result;
-    host_operations[a->op](evaluate(a->operands[0], typical), evaluate(a->operands[1], typical),
-                           &result);
+    host_operations[a->op](first, second, &result);
     return result;
 }
 

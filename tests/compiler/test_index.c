@@ -254,5 +254,21 @@ START_TEST(a_position_survives_being_split_and_joined)
 }
 END_TEST
 
+// The example has 2^47 elements, but an extent of 2 is typically 8.
+START_TEST(a_typical_count_of_elements_does_not_overflow)
+{
+    Arena arena = {0};
+    ExprPool pool = expr_pool(&arena);
+    Expr extents[8];
+    for (int axis = 0; axis < 8; axis++) {
+        int64_t extent = axis ? 2 : (INT64_C(1) << 40) + 1;
+        extents[axis] = expr_index_parameter(&pool, size_fixed(extent), extent);
+    }
+    ck_assert_int_eq(index_typical(index_product(&pool, extents, 8)), INT64_C(1) << 48);
+    arena_release(&arena);
+}
+END_TEST
+
 TEST_MAIN(ONCE(random_expressions_keep_their_values),
+          ONCE(a_typical_count_of_elements_does_not_overflow),
           TIMES(a_position_survives_being_split_and_joined, 8))
