@@ -182,6 +182,19 @@ START_TEST(plenty_of_narrow_attention_takes_wgmma)
 }
 END_TEST
 
+START_TEST(a_wide_head_leaves_wgmma_where_a_warpgroups_queries_do_not_fit)
+{
+    Target small = hopper;
+    small.local_bytes = 32 << 10;
+    small.schedule = SCHEDULE_WGMMA_EMULATED;
+    network = network_start();
+    network_output(&network, attention(2, 70, 150, 128));
+    ck_assert_ptr_nonnull(
+        strstr(plan_for(&small)->kernels.items[0].code.description, "attention, mma"));
+    network_release(&network);
+}
+END_TEST
+
 START_TEST(only_short_attention_is_chained)
 {
     bool is_long = _i;
@@ -465,6 +478,7 @@ END_TEST
 TEST_MAIN(FOR_EACH(kernels_keep_within_the_devices_limits, greedy_networks),
           TIMES(a_load_that_the_product_decides_is_not_prefetched, 2),
           FOR_EACH(plenty_of_narrow_attention_takes_wgmma, attentions),
+          ONCE(a_wide_head_leaves_wgmma_where_a_warpgroups_queries_do_not_fit),
           TIMES(a_gpu_takes_light_blocks_several_at_a_time, 2),
           TIMES(only_short_attention_is_chained, 2),
           ONCE(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read),

@@ -10,6 +10,7 @@ enum {
     PLANE_BLOCKS = BANK_CHUNKS / 2, // The hardware swizzles lines of up to 128 bytes.
     REGISTERS = 168,                // so that three work-groups share a multiprocessor
     WIDE_REGISTERS = 255,           // and two, for a head of more than one plane
+    WIDE_LOCAL_BYTES = 40 * 1024,   // for such a head's smallest tiles
     // Where the hidden sums lie: apart, and past those of any product in the same chain. If they
     // shared some, ptxas would run the instructions one at a time (its warning C7511).
     RESULTS = 256,
@@ -24,8 +25,9 @@ static bool suits(const Head *head, const MatrixInstruction *instruction)
     bool is_plenty = index_typical(head->queries) > instruction->rows / 2 &&
                      (index_typical(head->keys) > STEP_KEYS ||
                       head_groups(head, instruction->rows) >= target->compute_units);
-    return max_of(head->depth, head->channels) <= WIDEST_HEAD &&
-           (is_plenty || target->has.emulation);
+    // A tile cannot shrink below a warpgroup's queries, and a twin's device may be small.
+    int widest = target->local_bytes >= WIDE_LOCAL_BYTES ? WIDEST_HEAD : PLANE_BLOCKS * BLOCK;
+    return max_of(head->depth, head->channels) <= widest && (is_plenty || target->has.emulation);
 }
 
 // Heads that fill no whole lines of the cache, such as 40 or 72, are bound by fetching their keys.
