@@ -85,9 +85,11 @@ static bool find_sides(Transpose *t, const Kernel *kernel)
     if (!load || !extend(pool, &t->stores, all, address, &t->loads.axes) ||
         !extend(pool, &t->loads, all, load->operands[1], &t->stores.axes))
         return false;
-    while (extend(pool, &t->loads, all, load->operands[1], &t->stores.axes) |
-           extend(pool, &t->stores, all, address, &t->loads.axes))
-        continue;
+    // By turns, since both sides may want the same axis.
+    for (bool grows = true; grows;) {
+        grows = extend(pool, &t->loads, all, load->operands[1], &t->stores.axes);
+        grows |= extend(pool, &t->stores, all, address, &t->loads.axes);
+    }
     if (min_of(index_typical(t->loads.extent), index_typical(t->stores.extent)) < SHORTEST_SIDE)
         return false;
     int widest = (int)min_of(widest_vector(t->writer, kernel), SHORTEST_SIDE);
