@@ -215,6 +215,8 @@ Size index_size(ExprPool *pool, Expr a);
 // Its value in the example, for reports; and the same with a guard that holds the plan to it.
 int64_t index_example(Expr a);
 int64_t index_pin(ExprPool *pool, Expr a);
+// The most that a tensor may have, stored or not.
+#define MAX_ELEMENTS (INT64_C(1) << 48)
 // A value that is typical of all that share one source. Choices that shape the source go by it.
 int64_t index_typical(Expr a);
 // A parameter's is half of its upper bound, until this makes it the example's.

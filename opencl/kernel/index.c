@@ -325,11 +325,11 @@ Size index_size(ExprPool *pool, Expr a)
 
 int64_t index_pin(ExprPool *pool, Expr a) { return size_pin(&pool->symbols, index_size(pool, a)); }
 
-// No tensor has more than 2^48 elements, but the typical values of its extents may each exceed the
-// example's. So their product stops there, and its users can scale it without overflow.
+// The typical values of a tensor's extents may each exceed the example's. Their product stops at
+// the most that a tensor has, so that its users can scale it without overflow.
 static int64_t typical_product(int64_t a, int64_t b)
 {
-    const double most = 0x1p48;
+    const double most = (double)MAX_ELEMENTS;
     return (int64_t)fmax(fmin((double)a * (double)b, most), -most);
 }
 

@@ -264,7 +264,7 @@ START_TEST(a_typical_count_of_elements_does_not_overflow)
         int64_t extent = axis ? 2 : (INT64_C(1) << 40) + 1;
         extents[axis] = expr_index_parameter(&pool, size_fixed(extent), extent);
     }
-    ck_assert_int_eq(index_typical(index_product(&pool, extents, 8)), INT64_C(1) << 48);
+    ck_assert_int_eq(index_typical(index_product(&pool, extents, 8)), MAX_ELEMENTS);
     arena_release(&arena);
 }
 END_TEST

@@ -18,6 +18,8 @@ START_TEST(every_no_has_a_reason)
     EXPECT_FAILURE(ask_softmax(&shared, info, other, 2), CLF_UNSUPPORTED, "output");
     EXPECT_FAILURE(ask_softmax(&shared, info, info, 1), CLF_INVALID_ARGUMENT, "output");
     EXPECT_OK(ask_softmax(&shared, huge, huge, 2)); // It may be part of an attention.
+    clf_tensor_info boundless = INFO(CLF_TYPE_FLOAT32, 1 << 25, 1 << 24);
+    EXPECT_FAILURE(ask_softmax(&shared, boundless, boundless, 2), CLF_UNSUPPORTED, "2^48");
     EXPECT_FAILURE(
         api->is_layer_supported(shared.backend, CLF_LAYER_CONSTANT, NULL, &huge, 1, &why),
         CLF_UNSUPPORTED, "does not fit");
