@@ -256,7 +256,7 @@ void draw_stem(Draw *draw)
     for (uint32_t i = 0; i < image.rank; i++) {
         image.info.shape[image.first_spatial + i] =
             is_tiny ? 5 : between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
-        weights.shape[image.first_spatial + i] = is_tiny ? 3 : ONE_OF(draw, 10, 11, 11);
+        weights.shape[image.first_spatial + i] = is_tiny ? 2 : ONE_OF(draw, 10, 11, 11);
         descriptor->stride[i] = 2;
         descriptor->pad_before[i] = between(draw, 0, 3);
         descriptor->pad_after[i] = between(draw, 0, 3);

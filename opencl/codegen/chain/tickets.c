@@ -199,6 +199,7 @@ static void write_links(Chain *chain, const TicketRange *spans, int count, const
 {
     Text *body = &chain->body;
     bool is_twin = chain->target->has.emulation;
+    bool streams = chain->code.link.awaits; // as do the links that load before they wait
     for (int i = 0; i < count; i++) {
         const TicketRange *span = &spans[i];
         int size = span->code->group_size;
@@ -209,8 +210,7 @@ static void write_links(Chain *chain, const TicketRange *spans, int count, const
         bool awaits = span->code->link.awaits, follows = i || span->links->rounds > 1;
         if (follows) prefetch_weights(chain, span, "group", size);
         if (follows && !awaits)
-            text_print(body, "        await_links(%s, %d, %d);\n", wait, size,
-                       chain->code.link.awaits);
+            text_print(body, "        await_links(%s, %d, %d);\n", wait, size, streams);
         text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->code->name,
                    call_arguments(chain, span), span->first, awaits ? ", " : "",
                    awaits ? wait : "");
