@@ -10,6 +10,8 @@ from . import Job, Prepared
 def prepare(job: Job) -> Prepared:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
+    # Or else, on x86 without VNNI, its products of bytes saturate and fail the check.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     for axis, extent in job.extents.items():
         options.add_free_dimension_override_by_name(axis, extent)
     session = onnxruntime.InferenceSession(
