@@ -77,7 +77,7 @@ class Intel(Compiler):
             *("-options", " ".join(["-w", language(source, "CL3.0"), *claims])),
             cwd=directory,
             LD_LIBRARY_PATH=str(libraries),
-            MALLOC_PERTURB_="0",  # Meson sets it at random, and ocloc 22.43 aborts under some values
+            MALLOC_PERTURB_="0",  # ocloc 22.43 aborts under some of the values that Meson draws
             IGC_ShaderDumpEnable="1",
             IGC_DumpToCustomDir=str(directory),
         )
