@@ -84,13 +84,18 @@ def test_a_right_result_from_a_plainer_plan_is_a_problem(host):
     assert "planning again" in warned["messages"]
 
 
-@pytest.mark.usefixtures("_on_pocl")
-def test_a_path_that_failed_an_earlier_calibration_is_a_problem(host, faulty, tmp_path):
+def start_calibration(host, faulty, tmp_path):
     variables = faulty("gpu") | {"CLFUSE_CACHE_DIR": tmp_path / "cache"}
     arguments = ("report", "--only", "device", *FP32)
     # A compiler that builds nothing ends the calibration at once, with a step in its journal.
     host(*arguments, env=variables | {"POCL_EXTRA_BUILD_FLAGS": "-Dkernel=absent"}, status=1)
     (journal,) = (tmp_path / "cache").glob("calibration-*.txt")
+    return arguments, variables, journal
+
+
+@pytest.mark.usefixtures("_on_pocl")
+def test_a_path_that_failed_an_earlier_calibration_is_a_problem(host, faulty, tmp_path):
+    arguments, variables, journal = start_calibration(host, faulty, tmp_path)
     steps = ["other-schedule", "dots", "images", "shuffles", "larger-tiles", "smaller-tiles"]
     journal.write_text("".join(f"{step} failed\n" for step in steps))
     assert "other-schedule failed" in host(*arguments, env=variables, status=1).stdout
@@ -98,10 +103,7 @@ def test_a_path_that_failed_an_earlier_calibration_is_a_problem(host, faulty, tm
 
 @pytest.mark.usefixtures("_on_pocl")
 def test_calibrating_is_no_problem(host, faulty, tmp_path):
-    variables = faulty("gpu") | {"CLFUSE_CACHE_DIR": tmp_path / "cache"}
-    arguments = ("report", "--only", "device", *FP32)
-    host(*arguments, env=variables | {"POCL_EXTRA_BUILD_FLAGS": "-Dkernel=absent"}, status=1)
-    (journal,) = (tmp_path / "cache").glob("calibration-*.txt")
+    arguments, variables, journal = start_calibration(host, faulty, tmp_path)
     journal.write_text("other-schedule won\nlarger-tiles lost\nsmaller-tiles lost\n")
     result = host(*arguments, env=variables | {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"})
     assert re.search("calibration: images (won|lost)", result.stdout)
