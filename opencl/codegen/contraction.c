@@ -19,15 +19,6 @@ static const char *describe(Writer *writer, const Tiling *tiling)
     return text_string(&text);
 }
 
-// Which of a mixture's experts the tile has is read and checked once, outside its loops.
-static void find_expert(const Contraction *c)
-{
-    ExprList checks = {0};
-    if (c->kernel->right_bits) expr_collect(c->pool, c->operands[RIGHT], OP_CHECK, &checks);
-    for (size_t i = 0; i < checks.count; i++)
-        emit_scalar(c->writer, expr_replace(c->pool, checks.items[i], c->batch, c->own_batch));
-}
-
 void write_contraction(Writer *writer, const Kernel *kernel, const Tiling *tiling)
 {
     static const Atom *const atoms[ATOM_COUNT] = {[ATOM_FMA] = &fma_atom,

@@ -240,6 +240,9 @@ Expr expr_replace(ExprPool *pool, Expr a, Expr variable, Expr value);
 // Replaces each read, after its operands, with what `replace` returns.
 Expr expr_rewrite_reads(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr read),
                         void *context);
+// The same for each checked index.
+Expr expr_rewrite_checks(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr check),
+                         void *context);
 
 typedef ARRAY(Expr) ExprList;
 // Appends the nodes with this operation, operands first.

@@ -14,7 +14,7 @@ typedef struct Rewrite {
     union {
         const Bindings *bindings;
         Expr mask;
-        Expr (*replace_read)(void *context, Expr read);
+        Expr (*callback)(void *context, Expr a);
     };
     void *context;
 } Rewrite;
@@ -91,15 +91,28 @@ Expr expr_replace(ExprPool *pool, Expr a, Expr variable, Expr value)
 
 static Expr replace_read(const Rewrite *rewrite, Expr a)
 {
-    return a->op == OP_READ ? rewrite->replace_read(rewrite->context, a) : a;
+    return a->op == OP_READ ? rewrite->callback(rewrite->context, a) : a;
 }
 
 Expr expr_rewrite_reads(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr read),
                         void *context)
 {
-    return rewrite_node(&(Rewrite){pool, ++pool->visits, 0, replace_read, .replace_read = replace,
-                                   .context = context},
-                        a);
+    return rewrite_node(
+        &(Rewrite){pool, ++pool->visits, 0, replace_read, .callback = replace, .context = context},
+        a);
+}
+
+static Expr replace_check(const Rewrite *rewrite, Expr a)
+{
+    return a->op == OP_CHECK ? rewrite->callback(rewrite->context, a) : a;
+}
+
+Expr expr_rewrite_checks(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr check),
+                         void *context)
+{
+    return rewrite_node(
+        &(Rewrite){pool, ++pool->visits, 0, replace_check, .callback = replace, .context = context},
+        a);
 }
 
 static Expr restrict_access(const Rewrite *rewrite, Expr a)

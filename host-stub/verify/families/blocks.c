@@ -134,13 +134,15 @@ static void expect_product(Draw *draw, const Product *product, uint32_t x, uint3
                          product->accuracy);
 }
 
-// Each token has a few of the matrices. They are picked before or after they are decoded.
+// Each token, or each tile of a prompt's rows, has a few of the matrices. They are picked before or
+// after they are decoded.
 static void draw_experts(Draw *draw, Product *product)
 {
-    int64_t tokens = min_of(product->rows, 3), used = between(draw, 1, 2);
-    clf_tensor_info indices = INFO(CLF_TYPE_INT32, tokens, used);
+    int64_t rows = one_in(draw, 2) ? 1 : product->rows;
+    int64_t tiles = min_of(product->rows, rows > 1 ? 2 : 3), used = between(draw, 1, 2);
+    clf_tensor_info indices = INFO(CLF_TYPE_INT32, tiles, used);
     uint32_t x = draw_activations(
-        draw, INFO(CLF_TYPE_FLOAT32, tokens, one_in(draw, 2) ? used : 1, 1, product->depth));
+        draw, INFO(CLF_TYPE_FLOAT32, tiles, one_in(draw, 2) ? used : 1, rows, product->depth));
     uint32_t weights = draw_matrices(
         draw, product,
         INFO(CLF_TYPE_FLOAT32, between(draw, 2, 4), product->columns, product->depth));

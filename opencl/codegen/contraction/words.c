@@ -2,6 +2,24 @@
 
 enum { PREFETCHED_STEPS = 4 };
 
+// A variable needs no mask, so a ragged tile does not check it again at each step. A stream keeps
+// the index, which shows it that its weights cannot be loaded before an earlier link has finished.
+static Expr read_expert(void *context, Expr check)
+{
+    const Contraction *c = context;
+    const char *value =
+        emit_scalar(c->writer, expr_replace(c->pool, check, c->batch, c->own_batch));
+    if (c->tiling->streamed) return check;
+    const char *name = writer_format(c->writer, "expert%u", c->writer->name_count++);
+    return write_variable(c->writer, name, check->operands[2], value);
+}
+
+void find_expert(Contraction *c)
+{
+    if (c->kernel->right_bits)
+        c->operands[RIGHT] = expr_rewrite_checks(c->pool, c->operands[RIGHT], read_expert, c);
+}
+
 // A word that is wholly past the matrix's end is the constant 0.
 static ExprList words_at(const Words *words, Expr step)
 {

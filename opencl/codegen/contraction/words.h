@@ -14,6 +14,9 @@ typedef struct {
     ExprList held;  // registers for them
 } Words;
 
+// Reads and checks which of a mixture's experts the tile has, once, outside its loops.
+void find_expert(Contraction *c);
+
 // Loads a step's words now, in vectors.
 void words_load(const Words *words, Expr step);
 // Before the loop over the steps: declares the registers, with the first step that they serve.
