@@ -222,6 +222,40 @@ START_TEST(experts_are_read_where_they_lie)
 }
 END_TEST
 
+// A prompt's rows come in tiles, each with its expert.
+START_TEST(tiles_of_experts_share_a_tokens_weights)
+{
+    uint64_t key = 0;
+    for (int64_t rows = 1; rows <= 64; rows *= 64) {
+        start();
+        uint32_t bytes = blocks(CLF_BLOCKS_Q5_0, FLOATS(4, COLUMNS, DEPTH));
+        multiply(input(FLOATS(6, rows, DEPTH)), pick(1, bytes, INFO(CLF_TYPE_INT32, 6)));
+        const Plan *plan = packed_plan(schedules[_i]);
+        if (rows == 1) key = weights_key(plan);
+        ck_assert(key && weights_key(plan) == key);
+        ck_assert_int_eq(last_kernel(plan)->problem.rows, rows);
+        ck_assert(last_kernel(plan)->problem.right_bits);
+        network_release(&network);
+    }
+}
+END_TEST
+
+// The last tile of columns is ragged, and must not check the index again under its mask.
+START_TEST(a_persistent_product_reads_its_expert_once_for_each_tile)
+{
+    enum { TILES = 200, RAGGED = 2048 + 32 };
+    start();
+    uint32_t bytes = blocks(CLF_BLOCKS_Q5_0, FLOATS(2, RAGGED, DEPTH));
+    multiply(input(FLOATS(TILES, 64, DEPTH)), pick(1, bytes, INFO(CLF_TYPE_INT32, TILES)));
+    Target target = typical_target(SCHEDULE_WGMMA, PRECISION_FP32);
+    const Launch *product = last_kernel(plan_network(&network, &target));
+    ck_assert(product->tiling.persistent);
+    const char *steps = strstr(product->code.text, "for (int step");
+    ck_assert(steps && !strstr(steps, "check_index"));
+    network_release(&network);
+}
+END_TEST
+
 // Weights on the left, under a view, as ggml writes a product.
 START_TEST(weights_may_be_either_operand)
 {
@@ -296,6 +330,8 @@ TEST_MAIN(FOR_EACH(one_copy_of_about_the_raw_size_serves_any_rows, schedules),
           FOR_EACH(siblings_merge_where_their_formats_agree, schedules),
           FOR_EACH(an_embedding_stays_packed_and_a_tied_one_is_kept_once, schedules),
           FOR_EACH(experts_are_read_where_they_lie, schedules),
+          FOR_EACH(tiles_of_experts_share_a_tokens_weights, schedules),
+          ONCE(a_persistent_product_reads_its_expert_once_for_each_tile),
           FOR_EACH(weights_may_be_either_operand, schedules),
           FOR_EACH(a_nan_reaches_its_own_row_of_a_rounded_product, dot_options),
           FOR_EACH(the_largest_products_do_not_overflow, largest_codes))

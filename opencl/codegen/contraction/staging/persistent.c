@@ -74,6 +74,7 @@ static void write_producer(TileWalk *walk, Expr producer)
     Writer *writer = walk->c.writer;
     int depth = writer->depth;
     Expr steps_before = open_tiles(walk);
+    find_expert(&walk->c);
     Copies copies = copies_start(&walk->tiles, producer);
     copies_add(&copies, LEFT);
     if (!walk->is_bulk) copies_add(&copies, RIGHT);
