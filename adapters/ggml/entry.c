@@ -4,6 +4,8 @@
 #include "adapters/ggml/stream.h"
 #include "adapters/ggml/support.h"
 
+#include <stdio.h>
+
 CLF_API ggml_backend_reg_t ggml_backend_init(void);
 
 static Devices devices;
@@ -106,12 +108,18 @@ static struct ggml_backend_reg registry = {
     {.get_name = get_registry_name, .get_device_count = count_devices, .get_device = get_device},
     &devices};
 
+// Says why there is no device. llama.cpp's logger writes from a thread of its own, and loses its
+// last lines when the program then exits for want of one.
+static void explain_absence(const clf_error *reason)
+{
+    fprintf(stderr, "clfuse: no device: %s\n", reason->message);
+}
+
 // Having no device is no failure: the program then runs on its other backends.
 static void offer_devices(void)
 {
     clf_error error;
-    if (devices_find(&devices, &error) != CLF_OK)
-        host_log(GGML_LOG_LEVEL_WARN, "no device: %s", error.message);
+    if (devices_find(&devices, &error) != CLF_OK) explain_absence(&error);
     for (size_t i = 0; i < devices.list.count; i++) {
         Device *device = devices.list.items[i];
         device->table = (struct ggml_backend_device){device_table, &registry, device};
@@ -127,7 +135,7 @@ ggml_backend_reg_t ggml_backend_init(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     clf_error error;
     if (host_connect(__builtin_return_address(0), &error) != CLF_OK) {
-        host_log(GGML_LOG_LEVEL_ERROR, "%s", error.message);
+        explain_absence(&error);
         return NULL;
     }
     pthread_once(&once, offer_devices);
