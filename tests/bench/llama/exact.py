@@ -28,6 +28,10 @@ def rotated(heads: Floats) -> Floats:
     return np.asarray(heads.view(np.complex64) * turns).view(np.float32)
 
 
+def gated(gate: Floats, up: Floats) -> Floats:
+    return np.asarray(gate / (1 + np.exp(-gate)) * up)
+
+
 def attend(queries: Floats, keys: Floats, values: Floats) -> Floats:
     """One head of causal attention."""
     mixed = np.empty_like(queries)
@@ -46,7 +50,7 @@ def exact_logits(path: Path, shape: Shape, positions: Sequence[int]) -> Floats:
     tensors = {each.name.removesuffix(".weight"): each for each in gguf.GGUFReader(path).tensors}
     head_size, group = shape.width // shape.heads, shape.heads // shape.key_heads
 
-    def decoded(name: str, rows: slice | NDArray[np.int64]) -> Floats:
+    def decoded(name: str, rows: int | slice | NDArray[np.int64]) -> Floats:
         return gguf.dequantize(tensors[name].data[rows], tensors[name].tensor_type)
 
     def project(x: Floats, name: str) -> Floats:
@@ -64,9 +68,22 @@ def exact_logits(path: Path, shape: Shape, positions: Sequence[int]) -> Floats:
         return project(mixed, f"{layer}.attn_output")
 
     def feed_forward(x: Floats, layer: str) -> Floats:
-        gate = project(x, f"{layer}.ffn_gate")
-        gate /= 1 + np.exp(-gate)
-        return project(gate * project(x, f"{layer}.ffn_up"), f"{layer}.ffn_down")
+        if shape.experts:
+            return mixture(x, layer)
+        hidden = gated(project(x, f"{layer}.ffn_gate"), project(x, f"{layer}.ffn_up"))
+        return project(hidden, f"{layer}.ffn_down")
+
+    def mixture(x: Floats, layer: str) -> Floats:
+        scores, mixed = project(x, f"{layer}.ffn_gate_inp"), np.zeros_like(x)
+        shares = np.exp(scores) * (scores >= np.sort(scores)[:, -shape.experts_used, None])
+        shares /= shares.sum(axis=1, keepdims=True)
+        for expert, share in enumerate(shares.T):
+            gate, up, down = (
+                decoded(f"{layer}.ffn_{name}_exps", expert).T for name in ("gate", "up", "down")
+            )
+            own = share > 0
+            mixed[own] += gated(x[own] @ gate, x[own] @ up) @ down * share[own, None]
+        return mixed
 
     x = decoded("token_embd", np.arange(max(positions) + 1) * 37 % 251)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

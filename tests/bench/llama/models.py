@@ -1,4 +1,4 @@
-"""GGUF files with Llama's shapes and drawn weights. Every matrix has the one type."""
+"""GGUF files with Llama's shapes and drawn weights. All matrices but routers have one type."""
 
 import math
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ class Shape:
     key_heads: int
     vocabulary: int
     is_tied: bool
+    experts: int = 0  # of a mixture, each of which is `hidden` wide
+    experts_used: int = 0
 
     def tensors(self) -> dict[str, tuple[int, ...]]:
         width, keys = self.width, self.width // self.heads * self.key_heads
@@ -36,6 +38,10 @@ class Shape:
             "ffn_up": (self.hidden, width),
             "ffn_down": (width, self.hidden),
         }
+        if self.experts:
+            for name in ("ffn_gate", "ffn_up", "ffn_down"):
+                layer[f"{name}_exps"] = (self.experts, *layer.pop(name))
+            layer["ffn_gate_inp"] = (self.experts, width)
         rest = {"token_embd": (self.vocabulary, width), "output_norm": (width,)}
         if not self.is_tied:
             rest["output"] = (self.vocabulary, width)
@@ -46,6 +52,8 @@ SHAPES = {
     "tiny": Shape(2, 256, 512, 4, 2, 256, is_tied=True),
     "1b": Shape(16, 2048, 8192, 32, 8, 128256, is_tied=True),
     "8b": Shape(32, 4096, 14336, 32, 8, 128256, is_tied=False),
+    # A sixth of the layers of Qwen3-30B-A3B, as far as their experts go.
+    "moe": Shape(8, 2048, 768, 16, 4, 32000, is_tied=True, experts=128, experts_used=8),
 }
 
 
@@ -88,6 +96,9 @@ def write_model(name: str, path: Path) -> None:
     writer.add_feed_forward_length(shape.hidden)
     writer.add_head_count(shape.heads)
     writer.add_head_count_kv(shape.key_heads)
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(shape.experts_used)
     writer.add_rope_freq_base(ROTARY_BASE)
     writer.add_layer_norm_rms_eps(EPSILON)
     writer.add_vocab_size(shape.vocabulary)
@@ -96,10 +107,14 @@ def write_model(name: str, path: Path) -> None:
         if len(extents) == 1:
             writer.add_tensor(f"{tensor}.weight", np.ones(extents, np.float32))
             continue
+        if tensor.endswith("ffn_gate_inp"):
+            router = random.normal(0, DEVIATION, extents).astype(np.float32)
+            writer.add_tensor(f"{tensor}.weight", router)
+            continue
         count, run = math.prod(extents) // gguf.GGML_QUANT_SIZES[kind][0], len(pool) // 2
         starts = random.integers(run, size=math.ceil(count / run))
         blocks = np.concatenate([pool[start : start + run] for start in starts])[:count]
-        writer.add_tensor(f"{tensor}.weight", blocks.reshape(extents[0], -1), raw_dtype=kind)
+        writer.add_tensor(f"{tensor}.weight", blocks.reshape(*extents[:-1], -1), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

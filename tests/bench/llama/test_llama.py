@@ -1,6 +1,7 @@
 """The benchmark's check and arithmetic. No test here depends on how fast anything is."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import gguf
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from tests.bench.llama.__main__ import check, tolerance_for
 from tests.bench.llama.contestants import Contestant
-from tests.bench.llama.models import DEVIATION, write_model
+from tests.bench.llama.models import DEVIATION, SHAPES, write_model
 from tests.bench.llama.report import lines
 from tests.ggml.conftest import built
 from tests.ggml.library import LLAMA, build_converse
@@ -30,8 +31,11 @@ def test_the_tolerance_follows_the_peers_worst_token_and_must_tell_tokens_apart(
         tolerance_for(exact, exact + np.diag([0, 2]))
 
 
-@pytest.mark.parametrize(("name", "limit"), [("tiny-f16", 1e-3), ("tiny-q4_0", 2e-2)])
-def test_the_exact_logits_are_the_cpu_backends_but_for_rounding(name, limit, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "limit"), [("tiny-f16", 1e-3), ("tiny-q4_0", 2e-2), ("moe-f16", 1e-3)]
+)
+def test_the_exact_logits_are_the_cpu_backends_but_for_rounding(name, limit, tmp_path, monkeypatch):
+    monkeypatch.setitem(SHAPES, "moe", replace(SHAPES["tiny"], experts=4, experts_used=2))
     programs, model = built(LLAMA / "bin/libllama.so").parent, tmp_path / f"{name}.gguf"
     write_model(name, model)
     build_converse(LLAMA, tmp_path)
