@@ -13,8 +13,9 @@ RunInput sizes_as_input(const Reading *reading)
 
 static Lowering *find_lowering(enum ggml_op op)
 {
-    static Lowering *const *const tables[] = {elementwise_operators, movement_operators,
-                                              product_operators, row_operators, rotary_operators};
+    static Lowering *const *const tables[] = {elementwise_operators, expert_operators,
+                                              movement_operators,    product_operators,
+                                              row_operators,         rotary_operators};
     for (size_t i = 0; op < GGML_OP_COUNT && i < COUNT_OF(tables); i++)
         if (tables[i][op]) return tables[i][op];
     return NULL;
@@ -53,14 +54,15 @@ static clf_status lower_all(void *context, clf_error *error)
     return build_graph(values, inputs, input_count, outputs, output_count, error);
 }
 
-clf_status lower_structure(Structure structure, const RunInput *sizes, LoweredGraph *out_lowered,
-                           clf_error *error)
+clf_status lower_structure(const Backend *backend, Structure structure, const RunInput *sizes,
+                           LoweredGraph *out_lowered, clf_error *error)
 {
     Arena scratch = {0};
     *out_lowered = (LoweredGraph){0};
     Symbols symbols = symbols_start(&scratch);
     Values values = {&scratch, &symbols, out_lowered, .repeats.arena = &scratch};
-    clf_status status = arena_run(&scratch, lower_all, &(Memory){&values, structure, sizes}, error);
+    Memory memory = {&values, structure, sizes, backend->device->kind == CLF_DEVICE_CPU};
+    clf_status status = arena_run(&scratch, lower_all, &memory, error);
     if (status != CLF_OK && values.name && *values.name) error_prefix(error, "%s", values.name);
     arena_release(&scratch);
     if (status != CLF_OK) lowered_graph_release(out_lowered);

@@ -38,6 +38,7 @@ ggml_backend = shared_module(
     'memory/weights.c',
     'models.c',
     'operators/elementwise.c',
+    'operators/experts.c',
     'operators/movement.c',
     'operators/products.c',
     'operators/rotary.c',

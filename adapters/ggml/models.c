@@ -31,7 +31,8 @@ static clf_status lower_model(void *context, const RunInput *sizes, LoweredGraph
     const Model *model = context;
     for (size_t i = 0; i < model->weights.count; i++)
         TRY(weights_check(model->weights.items[i], error));
-    return lower_structure(model->structure, sizes, out_lowered, error);
+    return lower_structure(model->plans.session->backends, model->structure, sizes, out_lowered,
+                           error);
 }
 
 static void log_kernels(const Step *step, const clf_workload_report *report)

@@ -17,7 +17,7 @@ static clf_status try_lowering(void *context, clf_error *reason)
     Reading reading = read_operator(&trial->arena, trial->node);
     RunInput sizes = sizes_as_input(&reading);
     LoweredGraph lowered;
-    TRY(lower_structure(structure_of(&reading), &sizes, &lowered, reason));
+    TRY(lower_structure(trial->backend, structure_of(&reading), &sizes, &lowered, reason));
     clf_status status = backend_supports_graph(trial->backend, lowered.graph, reason);
     lowered_graph_release(&lowered);
     return status;

@@ -203,6 +203,13 @@ Value *reduce(Values *values, uint32_t operation, Value *x, uint32_t axes, bool 
         values, (Value){CLF_LAYER_REDUCE, {x}, DESCRIPTOR(reduce, operation, axes, keeps_axes)});
 }
 
+Value *cumulative_sum(Values *values, Value *x, int32_t axis, bool is_exclusive, bool is_reversed)
+{
+    return add_layer(values, (Value){CLF_LAYER_CUMULATIVE_SUM,
+                                     {x},
+                                     DESCRIPTOR(cumulative_sum, axis, is_exclusive, is_reversed)});
+}
+
 Value *reduce_rows(Values *values, uint32_t operation, Value *x)
 {
     return reduce(values, operation, x, 1u << x->shape.rank >> 1, true);

@@ -53,6 +53,7 @@ Value *update(Values *values, Value *x, Value *updates, Value *indices, uint32_t
 
 // With no axes it gives x.
 Value *reduce(Values *values, uint32_t operation, Value *x, uint32_t axes, bool keeps_axes);
+Value *cumulative_sum(Values *values, Value *x, int32_t axis, bool is_exclusive, bool is_reversed);
 // These two work along the last axis, and keep it.
 Value *reduce_rows(Values *values, uint32_t operation, Value *x);
 Value *softmax(Values *values, Value *x);

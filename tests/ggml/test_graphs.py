@@ -98,8 +98,8 @@ def test_caches_that_are_rewritten_take_turns_with_one_plan(ggml):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_experts_are_read_where_they_lie(ggml, dtype):
-    experts, x = whole_numbers(4, 4, 256, 256, dtype=dtype), whole_numbers(5, 9, 1, 256)
-    ids = np.random.default_rng(6).integers(-1, 4, (9, 2), np.int32)
+    experts, x = whole_numbers(4, 4, 256, 256, dtype=dtype), whole_numbers(5, 5, 1, 256)
+    ids = np.random.default_rng(6).integers(-1, 4, (5, 2), np.int32)
     model, context = ggml.context(), ggml.context()
     tensors = [ggml.tensor_like(*each) for each in ((model, experts), (context, x), (context, ids))]
     y = ggml.mul_mat_id(context, *tensors)

@@ -10,8 +10,9 @@ typedef struct {
     Values *values;
     Structure structure;
     const RunInput *sizes; // with the plan cache's marks
-    Value **contents;      // of each root, as last written; NULL until it is used
-    Value **inputs;        // of each root that is one, and has been read
+    bool is_for_cpu;
+    Value **contents; // of each root, as last written; NULL until it is used
+    Value **inputs;   // of each root that is one, and has been read
 } Memory;
 
 // In elements. The rank is always 4.

@@ -17,8 +17,8 @@ typedef Value *Lowering(Values *values, const Operation *node);
 
 // Each lists its operators by their numbers, and has NULL for the rest.
 typedef Lowering *const OperatorTable[GGML_OP_COUNT];
-extern OperatorTable elementwise_operators, movement_operators, product_operators, row_operators,
-    rotary_operators;
+extern OperatorTable elementwise_operators, expert_operators, movement_operators, product_operators,
+    row_operators, rotary_operators;
 
 static inline bool has_source(const Operation *node, int index)
 {
@@ -40,6 +40,11 @@ static inline Value *source(const Operation *node, int index)
 {
     return decode(node->memory->values, source_cells(node, index), source_type(node, index), false);
 }
+
+// A graph may ask that a product's second source keeps its range.
+bool may_round(const Operation *node);
+// A product's second source, rounded as its first one's type calls for.
+Value *multiplier(Values *values, const Operation *node);
 
 // Rows [tokens, experts, width] that were chosen by ids. An id of -1 names no expert, and gives 0.
 static inline Value *unless_skipped(Values *values, const Operation *node, Value *rows, Value *ids)

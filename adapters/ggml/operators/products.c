@@ -12,15 +12,15 @@ static Value *rounded_for(Values *values, Value *x, enum ggml_type other)
     return cast(values, cast(values, x, CLF_TYPE_FLOAT16), CLF_TYPE_FLOAT32);
 }
 
-// A graph may ask that a product's second source keeps its range. Older versions leave this zero.
-static bool may_round(const Operation *node)
+// Older versions leave the parameter zero.
+bool may_round(const Operation *node)
 {
     enum { SOURCE_PRECISION = 3, HALF_PRECISION = 20 };
     int32_t precision = whole_parameter(node, SOURCE_PRECISION);
     return !precision || precision >= HALF_PRECISION;
 }
 
-static Value *multiplier(Values *values, const Operation *node)
+Value *multiplier(Values *values, const Operation *node)
 {
     Value *x = source(node, 1);
     return may_round(node) ? rounded_for(values, x, source_type(node, 0)) : x;
@@ -50,24 +50,6 @@ static Value *lower_product(Values *values, const Operation *node)
     Value *weights = decode(values, source_cells(node, 0), source_type(node, 0), may_round(node));
     Value *x = multiplier(values, node);
     return matmul(values, x, share_matrices(values, weights, x), true);
-}
-
-// Each token has a list of experts, and one row for all of them or a row for each.
-static Value *lower_product_by_id(Values *values, const Operation *node)
-{
-    // A product reads gathered blocks where they lie, but would have gathered floats copied first.
-    Value *experts = read_floats_as_blocks(node->memory, node->record->sources[0]);
-    if (!experts) experts = source_cells(node, 0);
-    Value *x = multiplier(values, node);
-    Size tokens = node->shape.extents[1], used = node->shape.extents[2];
-    const Size *all = experts->shape.extents;
-    Value *ids = reshape(values, source_cells(node, 2), SHAPE(tokens, used));
-    experts = gather(values, reshape(values, experts, SHAPE(all[1], all[2], all[3])), ids, 0);
-    x = reshape(values, x, SHAPE(tokens, extent_of(x, 2), ONE, extent_of(x, 3)));
-    x = tile_toward(values, x, SHAPE(tokens, used, ONE, extent_of(x, 3)));
-    enum ggml_type type = source_type(node, 0);
-    experts = decode(values, experts, type, may_round(node) && type != GGML_TYPE_F32);
-    return unless_skipped(values, node, matmul(values, x, experts, true), ids);
 }
 
 // ALiBi's factor on the mask, for each head.
@@ -138,7 +120,6 @@ static Value *lower_attention(Values *values, const Operation *node)
 
 OperatorTable product_operators = {
     [GGML_OP_MUL_MAT] = lower_product,
-    [GGML_OP_MUL_MAT_ID] = lower_product_by_id,
     [GGML_OP_SOFT_MAX] = lower_softmax,
     [GGML_OP_FLASH_ATTN_EXT] = lower_attention,
 };

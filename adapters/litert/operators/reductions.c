@@ -53,10 +53,7 @@ static Value *lower_cumulative_sum(Values *values, const Operation *node)
     const TfLiteCumsumParams *parameters = parameters_of(node);
     Value *x = operand(node, 0);
     int32_t axis = (int32_t)axis_operand(node, 1, x->shape.rank);
-    return add_layer(values, (Value){CLF_LAYER_CUMULATIVE_SUM,
-                                     {x},
-                                     DESCRIPTOR(cumulative_sum, axis, parameters->exclusive,
-                                                parameters->reverse)});
+    return cumulative_sum(values, x, axis, parameters->exclusive, parameters->reverse);
 }
 
 static Value *lower_softmax(Values *values, const Operation *node)
