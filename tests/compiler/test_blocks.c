@@ -132,15 +132,10 @@ END_TEST
 static const clf_block_format swapped_formats[] = {CLF_BLOCKS_Q4_0, CLF_BLOCKS_Q6_K,
                                                    CLF_BLOCKS_N4_ZERO};
 
-START_TEST(wgmma_decodes_weights_into_its_registers)
+static void check_swapped(void)
 {
     setenv("POCL_MAX_PTHREAD_COUNT", "1", 1); // One compute unit takes large tiles.
     setenv("POCL_CPU_MAX_CU_COUNT", "1", 1);
-    start();
-    Tensor x = tensor_random(&network.arena, FLOATS(250, 256), &network.stream, -1, 1);
-    clf_block_format format = swapped_formats[_i];
-    Tensor weights = random_blocks(&network.arena, format, FLOATS(250, 256), &network.stream, 1);
-    multiply(network_input(&network, x), decode(format, network_constant(&network, weights)));
     Outcome actual, expected;
     Runner runner;
     ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=wgmma-emulated guard=on", &error));
@@ -154,6 +149,30 @@ START_TEST(wgmma_decodes_weights_into_its_registers)
                                  (Tolerance){2e-3, .of_whole = true}, &error),
                   "%s", error.message);
     network_release(&network);
+}
+
+START_TEST(wgmma_decodes_weights_into_its_registers)
+{
+    start();
+    Tensor x = tensor_random(&network.arena, FLOATS(250, 256), &network.stream, -1, 1);
+    clf_block_format format = swapped_formats[_i];
+    Tensor weights = random_blocks(&network.arena, format, FLOATS(250, 256), &network.stream, 1);
+    multiply(network_input(&network, x), decode(format, network_constant(&network, weights)));
+    check_swapped();
+}
+END_TEST
+
+START_TEST(wgmma_decodes_each_tiles_expert)
+{
+    start();
+    Tensor x = tensor_random(&network.arena, FLOATS(2, 64, 512), &network.stream, -1, 1);
+    Tensor ids = tensor_new(&network.arena, INFO(CLF_TYPE_INT32, 2));
+    tensor_set_integer(&ids, 0, 2);
+    uint32_t bytes =
+        NETWORK_LAYER(&network, CLF_LAYER_GATHER, DESCRIPTOR(axis, 0),
+                      blocks(CLF_BLOCKS_Q4_K, FLOATS(3, 352, 512)), network_input(&network, ids));
+    multiply(network_input(&network, x), decode(CLF_BLOCKS_Q4_K, bytes));
+    check_swapped();
 }
 END_TEST
 
@@ -326,7 +345,7 @@ END_TEST
 TEST_MAIN(FOR_EACH(one_copy_of_about_the_raw_size_serves_any_rows, schedules),
           ONCE(a_token_takes_integer_dots_and_a_prompt_tensor_cores),
           FOR_EACH(wgmma_decodes_weights_into_its_registers, swapped_formats),
-          ONCE(nothing_comes_between_a_pragma_and_its_loop),
+          ONCE(wgmma_decodes_each_tiles_expert), ONCE(nothing_comes_between_a_pragma_and_its_loop),
           FOR_EACH(siblings_merge_where_their_formats_agree, schedules),
           FOR_EACH(an_embedding_stays_packed_and_a_tied_one_is_kept_once, schedules),
           FOR_EACH(experts_are_read_where_they_lie, schedules),
