@@ -71,6 +71,8 @@ static void choose_lanes(Row *row)
     row->width = contiguous_width(writer, axes, mask, address, paired_vector(writer, widest));
     if (axes->count > 1) return;
     int ragged = ragged_width(writer, axes_last(axes), mask, address, widest);
+    if (row->width == 1 && ragged == 1)
+        ragged = sliding_width(writer, axes_last(axes), access, paired_vector(writer, widest));
     if (ragged <= row->width) return;
     row->width = ragged;
     row->ragged = !row->across; // Across rows, the last vector overlaps the one before.
@@ -202,6 +204,25 @@ static Expr combine_unrolled(const Row *row, const Result *result)
     return total;
 }
 
+// Across rows, each step is a stream of its own. If a CPU cannot follow them all, the first pass
+// asks for what the next rows will read at this step.
+static void prefetch_next_rows(const Row *row, Expr step)
+{
+    enum { MOST_STEPS = 1024 }; // whose lines stay in the cache until then
+    ExprPool *pool = row->writer->pool;
+    int64_t steps = index_typical(row->steps);
+    if (!row->across || !target_is_cpu(row->writer->target) || steps <= CPU_STREAMS ||
+        steps > MOST_STEPS)
+        return;
+    Expr load = main_load(row);
+    if (load->operands[1]->has_data) return;
+    Point point = point_at(row, step);
+    Expr address = expr_substitute(pool, load->operands[1], &point.bindings);
+    address = expr_replace(pool, address, row->lane, expr_index(pool, 0));
+    emit_hint(row->writer, "fetch_ahead", load->id, load->storage,
+              index_offset(pool, address, CACHE_LINE / element_size(load->storage)));
+}
+
 static void combine_steps(const Row *row, const Result *results, int count, Expr *out_totals)
 {
     if (row->unrolled) {
@@ -211,6 +232,7 @@ static void combine_steps(const Row *row, const Result *results, int count, Expr
     Fold fold = fold_start(row->writer, row->lane);
     for (int i = 0; i < count; i++) out_totals[i] = fold_accumulator(&fold, &results[i]);
     Expr step = fold_open(&fold, "step", row->steps, 1);
+    if (results == row->kernel->results) prefetch_next_rows(row, step);
     for (int i = 0; i < count; i++) {
         Expr next = reduction_combine(row->writer->pool, results[i].reduction, out_totals[i],
                                       term_at(row, &results[i], step));

@@ -7,8 +7,10 @@
 #include "opencl/kernel/tiling.h"
 
 void write_map(Writer *writer, const Kernel *kernel);
-// For a map that gains by it. Otherwise it returns false, having written nothing.
-bool write_transpose(Writer *writer, const Kernel *kernel);
+// For a map that gains by it, on a CPU and on a GPU. Otherwise they return false, having written
+// nothing.
+bool write_cached_transpose(Writer *writer, const Kernel *kernel);
+bool write_local_transpose(Writer *writer, const Kernel *kernel);
 void write_window(Writer *writer, const Kernel *kernel);
 void write_row(Writer *writer, const Kernel *kernel);
 void write_attention(Writer *writer, const Kernel *kernel);

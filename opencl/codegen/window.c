@@ -62,10 +62,12 @@ static int widest_possible(Writer *writer, const Kernel *kernel, bool is_small)
     int widest = widest_vector(writer, kernel);
     int width = (int)max_of(contiguous_width(writer, &last, mask, address, widest),
                             ragged_width(writer, last.variables[0], mask, address, widest));
-    if (target_is_cpu(writer->target) && !mixes_channels(writer, kernel))
+    if (target_is_cpu(writer->target) && !mixes_channels(writer, kernel)) {
+        if (width == 1) return sliding_width(writer, last.variables[0], load, widest);
         return is_small ? (int)max_of(width, contiguous_width(writer, &last, mask, address,
                                                               paired_vector(writer, widest)))
                         : width;
+    }
     if (width > 1) return width;
     // Where the window slides along the last axis, a GPU still stores vectors, and coalesces its
     // loads. With a stride, half a vector's taps fill a whole one.
@@ -183,7 +185,7 @@ static void prefetch_further_on(const Window *window, const Kernel *kernel)
     const Store *store = &kernel->stores.items[0];
     int64_t stride = stride_of(writer, load, axis),
             tap_stride = stride_of(writer, load, axes_last(&kernel->inner));
-    if (element_size(load->storage) == 1 || tap_stride <= 0 || stride < tap_stride ||
+    if (element_size(load->storage) == 1 || tap_stride <= 0 || stride <= 0 ||
         stride > LONGEST_STEP * tap_stride || load->operands[1]->has_data ||
         store->address->has_data)
         return;
@@ -194,7 +196,7 @@ static void prefetch_further_on(const Window *window, const Kernel *kernel)
             index_offset(pool, expr_substitute(pool, axis, &at), round_up(NEAREST, window->count)));
         emit_hint(writer, "fetch_ahead", store->buffer, store->storage,
                   expr_substitute(pool, store->address, &at));
-        prefetch_new_taps(writer, &kernel->inner, load, at, stride / tap_stride);
+        prefetch_new_taps(writer, &kernel->inner, load, at, ceil_divide(stride, tap_stride));
     }
 }
 
@@ -255,6 +257,27 @@ static int most_unrolled_taps(const Window *window)
     return waits ? LATENCY_BOUND_TAPS : SMALL_WINDOW_TAPS;
 }
 
+// The last axes are unrolled, and neighbours share loads only among those. So where a CPU's lanes
+// slide through the padding of a large window, the taps along their line go first.
+static Axes ordered_taps(const Window *window, const Kernel *kernel)
+{
+    Writer *writer = window->writer;
+    const Axes *taps = &kernel->inner;
+    Expr load = first_load(writer, kernel);
+    if (!target_is_cpu(writer->target) || lane_width(window->lane) == 1 ||
+        axes_extent(writer->pool, taps)->high <= SMALL_WINDOW_TAPS ||
+        !expr_uses(load->operands[0], axes_last(&kernel->outer)))
+        return *taps;
+    Expr nearest = taps->variables[0];
+    for (int i = 1; i < taps->count; i++)
+        if (stride_of(writer, load, taps->variables[i]) < stride_of(writer, load, nearest))
+            nearest = taps->variables[i];
+    Axes ordered = {1, {nearest}};
+    for (int i = 0; i < taps->count; i++)
+        if (taps->variables[i] != nearest) axes_add(&ordered, taps->variables[i]);
+    return ordered;
+}
+
 void write_window(Writer *writer, const Kernel *kernel)
 {
     int width = vector_width(writer, kernel);
@@ -262,14 +285,13 @@ void write_window(Writer *writer, const Kernel *kernel)
                      neighbour_count(writer, kernel, width),
                      !target_is_cpu(writer->target) || mixes_channels(writer, kernel)};
     writer->code->link.registers = REGISTERS;
-    Axes looped = kernel->inner, unrolled = {0};
+    Axes all = ordered_taps(&window, kernel), looped = all, unrolled = {0};
     for (int64_t taps = 1; looped.count; looped.count--) {
         Expr extent = variable_extent(axes_last(&looped));
         if (!expr_is_constant(extent) || extent->value > most_unrolled_taps(&window) / taps) break;
         taps *= extent->value;
     }
-    for (int i = looped.count; i < kernel->inner.count; i++)
-        axes_add(&unrolled, kernel->inner.variables[i]);
+    for (int i = looped.count; i < all.count; i++) axes_add(&unrolled, all.variables[i]);
 
     place_points(&window, &kernel->outer);
     if (target_is_cpu(writer->target)) prefetch_further_on(&window, kernel);

@@ -212,6 +212,8 @@ const char *emit_load(Writer *writer, Expr load, Expr lane)
 {
     Expr mask = load->operands[0], address = load->operands[1];
     Access access = access_kind(writer->pool, mask, address, lane);
+    if (access == ACCESS_SCATTERED && is_sliding_load(writer, load, lane))
+        return sliding_load(writer, load, lane);
     int piece = access == ACCESS_ALIGNED ? 1 : piece_width(writer, mask, address, lane);
     // coalesce_loads may have brought its elements already.
     if (piece > 1 && !writer_recall(writer, at_lane(writer->pool, load, lane, 0)))

@@ -318,6 +318,8 @@ static const char *emit(Writer *writer, Expr a, Expr lane)
     const char *value = NULL;
     if (width == 1)
         value = operation(writer, a, type, expr_index(writer->pool, 0));
+    else if (is_sliding_mask(writer, a, lane))
+        value = sliding_mask(writer, a, lane);
     else if (has_vector_form(writer, a))
         value = operation(writer, a, type, lane);
     if (!value) value = lane_by_lane(writer, a, type, lane);

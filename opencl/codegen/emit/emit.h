@@ -30,6 +30,13 @@ bool is_host_computable(Expr a);
 // The value of an index that is a sum, product, quotient, remainder, minimum, maximum or xor.
 const char *index_operation(Writer *writer, Expr a);
 
+// From sliding.c: whether a CPU has a vector form of a mask on indices, or of a load that is
+// strided or under such a mask; and for emit.c and access.c, its value.
+bool is_sliding_mask(const Writer *writer, Expr mask, Expr lane);
+bool is_sliding_load(const Writer *writer, Expr load, Expr lane);
+const char *sliding_mask(Writer *writer, Expr mask, Expr lane);
+const char *sliding_load(Writer *writer, Expr load, Expr lane);
+
 // The rest is in access.c.
 
 typedef enum {
@@ -54,6 +61,8 @@ void emit_store(Writer *writer, Store store, Expr lane);
 const char *emit_halves(Writer *writer, Expr value, Expr lane);
 // Brings what a load would read into a GPU's cache, "L1" or "L2". The constant 0 stands for none.
 void emit_prefetch(Writer *writer, const char *level, Expr load);
+// A CPU's own prefetcher follows about so many places in memory at once.
+enum { CPU_STREAMS = 24 };
 // One of library/cpu.cl's prefetches, for the address of lane 0. It need not be inside the buffer.
 void emit_hint(Writer *writer, const char *hint, uint32_t buffer, clf_data_type storage,
                Expr address);

@@ -56,14 +56,30 @@ int contiguous_width(Writer *writer, const Axes *axes, Expr mask, Expr address, 
     return width;
 }
 
+int widest_within(Expr extent, int widest)
+{
+    int width = widest;
+    while (width > 1 && width > extent->low) width /= 2;
+    return width;
+}
+
 int ragged_width(Writer *writer, Expr variable, Expr mask, Expr address, int widest)
 {
     if (!target_is_cpu(writer->target) || expr_uses(mask, variable) ||
         index_stride(writer->pool, address, variable) != 1)
         return 1;
-    int width = widest;
-    while (width > 1 && width > variable_extent(variable)->low) width /= 2;
-    return width;
+    return widest_within(variable_extent(variable), widest);
+}
+
+int sliding_width(Writer *writer, Expr variable, Expr load, int widest)
+{
+    ExprPool *pool = writer->pool;
+    Expr extent = variable_extent(variable);
+    Expr lane = writer_lane(writer, widest_within(extent, widest));
+    Expr vector =
+        expr_variable(pool, LANE_VARIABLE - 1, index_ceil_divide(pool, extent, lane_width(lane)));
+    load = expr_replace(pool, load, variable, vector_position(pool, vector, lane, extent));
+    return load->op == OP_LOAD && is_sliding_load(writer, load, lane) ? lane_width(lane) : 1;
 }
 
 void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item)

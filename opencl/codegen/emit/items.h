@@ -10,6 +10,9 @@ int widest_vector(Writer *writer, const Kernel *kernel);
 // latency.
 int paired_vector(const Writer *writer, int width);
 
+// The widest vector, up to `widest`, that the extent always holds.
+int widest_within(Expr extent, int widest);
+
 // The largest power of two, up to `widest`, at which this access is contiguous along the axes'
 // row-major positions, with no vector left part full.
 int contiguous_width(Writer *writer, const Axes *axes, Expr mask, Expr address, int widest);
@@ -17,6 +20,8 @@ int contiguous_width(Writer *writer, const Axes *axes, Expr mask, Expr address, 
 // The same for a CPU along one axis, whose last vector may overlap the one before it.
 // A GPU would lose its vectors' alignment, and gets 1.
 int ragged_width(Writer *writer, Expr variable, Expr mask, Expr address, int widest);
+// The same for a load that may be padded along the axis, or take every other element (sliding.c).
+int sliding_width(Writer *writer, Expr variable, Expr load, int widest);
 
 // Sets the launch's size, and declares the group's and the work-item's number.
 void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);

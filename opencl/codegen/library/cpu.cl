@@ -41,6 +41,40 @@ LOOSE_VECTORS(4)
 LOOSE_VECTORS(8)
 LOOSE_VECTORS(16)
 
+// The floats at an address, with 0 where the mask is false. Those lanes need not be in a buffer.
+#ifdef __AVX__
+#define LOAD_WHERE(lanes, suffix)                                                      \
+    static inline float##lanes load_where##lanes(ulong address, int##lanes mask)       \
+    {                                                                                  \
+        typedef float Vector __attribute__((vector_size(4 * lanes)));                  \
+        return __builtin_ia32_maskloadps##suffix((const Vector *)(size_t)address, mask); \
+    }
+LOAD_WHERE(4, )
+LOAD_WHERE(8, 256)
+#else
+static inline float load_where1(ulong address, int mask) { return mask ? *(global const float *)(size_t)address : 0.0f; }
+static inline float4 load_where4(ulong address, int4 mask)
+{
+    return (float4)(load_where1(address, mask.s0), load_where1(address + 4, mask.s1), load_where1(address + 8, mask.s2), load_where1(address + 12, mask.s3));
+}
+static inline float8 load_where8(ulong address, int8 mask) { return (float8)(load_where4(address, mask.lo), load_where4(address + 16, mask.hi)); }
+#endif
+static inline float16 load_where16(ulong address, int16 mask) { return (float16)(load_where8(address, mask.lo), load_where8(address + 32, mask.hi)); }
+
+// The same for every other float.
+#define LOAD_EVEN_WHERE(lanes)                                                         \
+    static inline float##lanes load_even_where##lanes(ulong address, int##lanes mask)  \
+    {                                                                                  \
+        int##lanes first = 0, second = 0;                                              \
+        first.even = mask.lo;                                                          \
+        second.even = mask.hi;                                                         \
+        return (float##lanes)(load_where##lanes(address, first).even, load_where##lanes(address + 4 * lanes, second).even); \
+    }
+
+LOAD_EVEN_WHERE(4)
+LOAD_EVEN_WHERE(8)
+LOAD_EVEN_WHERE(16)
+
 // Hints, for compilers that know them. PoCL ignores prefetch(). The address is a number, and
 // need not be valid.
 #if defined(__x86_64__) || defined(__aarch64__)
