@@ -42,6 +42,7 @@ opencl_codegen = declare_dependency(
       'codegen/contraction/staging/cache_block.c',
       'codegen/contraction/staging/cache_copies.c',
       'codegen/contraction/staging/cache_dots.c',
+      'codegen/contraction/staging/cache_padding.c',
       'codegen/contraction/staging/cache_prefetch.c',
       'codegen/contraction/staging/cache_sums.c',
       'codegen/contraction/staging/copies.c',

@@ -91,9 +91,12 @@ static void slide_window(Convolution *convolution, int first_axis, int first_wei
         Slide slide = {descriptor->stride[i], descriptor->dilation[i], descriptor->pad_before[i],
                        .stays_inside = !descriptor->pad_before[i] && !descriptor->pad_after[i]};
         Expr output = graph_axis(layer->graph, &convolution->shape, first_axis + i);
-        Expr tap = add_inner_axis(convolution, weights_extent(convolution, first_weights_axis + i));
+        Expr taps = weights_extent(convolution, first_weights_axis + i);
+        int64_t first =
+            slide_drop_taps(layer->pool, &slide, &taps, input_extent(convolution, axis), output);
+        Expr tap = add_inner_axis(convolution, taps);
         Expr position = slide_position(layer->pool, &slide, output, tap);
-        convolution->at_weights[first_weights_axis + i] = tap;
+        convolution->at_weights[first_weights_axis + i] = index_offset(layer->pool, tap, first);
         convolution->at_input[axis] = position;
         convolution->input_mask = slide_mask(layer->pool, &slide, convolution->input_mask, position,
                                              input_extent(convolution, axis));

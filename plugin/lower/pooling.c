@@ -98,8 +98,10 @@ static Node *pool_windows(const Layer *layer, Image image)
         Slide slide = {descriptor->stride[i], descriptor->dilation[i], descriptor->pad_before[i],
                        .stays_inside = !descriptor->pad_before[i] && !descriptor->pad_after[i] &&
                                        descriptor->rounding == CLF_ROUNDING_FLOOR};
-        shape_append(&inner, expr_index(pool, descriptor->window[i]));
         count = expr_multiply(pool, count, count_taps(layer, i, &slide, at[axis], extent));
+        Expr taps = expr_index(pool, descriptor->window[i]);
+        slide_drop_taps(pool, &slide, &taps, extent, at[axis]);
+        shape_append(&inner, taps);
         at[axis] = slide_position(pool, &slide, at[axis], graph_inner_axis(graph, &inner, i));
         mask = slide_mask(pool, &slide, mask, at[axis], extent);
         may_be_empty |= may_miss_input(pool, descriptor, i, extent);

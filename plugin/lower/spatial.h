@@ -28,6 +28,23 @@ typedef struct {
     bool stays_inside;
 } Slide;
 
+// Narrows a window to the taps that may touch the input, whatever values the extents take: a large
+// dilation leaves the outer ones in the padding at every output. Returns the first that is left,
+// from which the slide then starts.
+static inline int64_t slide_drop_taps(ExprPool *pool, Slide *slide, Expr *taps, Expr extent,
+                                      Expr output)
+{
+    int64_t pad = slide->pad_before;
+    int64_t travel = min_of(output->high, ceil_divide(pad, slide->stride)) * slide->stride;
+    int64_t first = ceil_divide(max_of(pad - travel, 0), slide->dilation);
+    int64_t end = ceil_divide(min_of(extent->high, MAX_ELEMENTS) + pad, slide->dilation);
+    end = min_of(end, (*taps)->high);
+    if (!expr_is_constant(*taps) || first >= end) return 0;
+    *taps = expr_index(pool, end - first);
+    slide->pad_before -= first * slide->dilation;
+    return first;
+}
+
 // The input's coordinate under one tap of an output's window.
 static inline Expr slide_position(ExprPool *pool, const Slide *slide, Expr output, Expr tap)
 {

@@ -17,7 +17,7 @@ static int places_in_turn(const CacheBlock *block)
     if (block->c->kernel->right_bits && !block->copies[RIGHT])
         return block_even_run(block, DECODED_PLACES);
     int count = block->panels > 1 ? 1 : MOST_PLACES_IN_TURN;
-    while (index_divisor(block->own_depth) % count || block->c->tiling->depth % count) count--;
+    while (index_divisor(block->end_place) % count || block->c->tiling->depth % count) count--;
     return count;
 }
 
@@ -38,21 +38,15 @@ static void multiply_place(const CacheBlock *block, const VectorAtom *atom, Expr
     vector_atom_multiply(atom, left, right);
 }
 
-// Unless it knows that this loop is the hot one, a compiler may give the sums' registers to the
-// constants of the epilogue.
 static void write_products(const CacheBlock *block, const VectorAtom *atoms, Expr panel)
 {
     Writer *writer = block->c->writer;
     ExprPool *pool = writer->pool;
     int count = places_in_turn(block);
-    const char *turns = emit_scalar(writer, index_divide(pool, block->own_depth, count));
-    write_line(writer, "#pragma unroll 1");
-    write_open(writer, "for (int turn = 0; nearly_always(turn < %s); turn++)", turns);
-    Expr first = index_scale(
-        pool, writer_variable(writer, "turn", expr_index(pool, block->c->tiling->depth / count)),
-        count);
+    Expr first = block_places(block, "turn", count);
     // The CPU's own prefetcher follows panels abreast, and hints only slowed it down.
     if (block->panels == 1) prefetch_weights(block, panel, first, count);
+    prefetch_left_planes(block, first, count);
     for (int place = 0; place < count; place++)
         for (int i = 0; i < block->panels; i++)
             multiply_place(block, &atoms[i], panel_beside(block, panel, i),
@@ -103,6 +97,9 @@ void stage_in_cache(const Contraction *c)
     Expr own_units = tile_extent(pool, index_ceil_divide(pool, c->rows, tiling->unit_rows),
                                  index_scale(pool, c->row_tile, block.units), block.units);
     block.unit = block_loop(&block, "unit", block.units, own_units, 1);
+    block.first_place = expr_index(pool, 0);
+    block.end_place = block.own_depth;
+    if (skips_padding(&block)) narrow_to_image(&block);
     if (block.copies[LEFT]) copy_left(&block);
     if (tiling->atom == ATOM_DOT) round_left(&block);
     multiply_unit(&block);

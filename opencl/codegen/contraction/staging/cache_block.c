@@ -12,6 +12,21 @@ Expr block_loop(const CacheBlock *block, const char *name, int most, Expr count,
         piece);
 }
 
+// Unless it knows that such a loop is the hot one, a compiler may give the sums' registers to the
+// constants of the epilogue.
+Expr block_places(const CacheBlock *block, const char *name, int piece)
+{
+    Writer *writer = block->c->writer;
+    ExprPool *pool = writer->pool;
+    const char *first = emit_scalar(writer, index_divide(pool, block->first_place, piece));
+    const char *end = emit_scalar(writer, index_divide(pool, block->end_place, piece));
+    write_line(writer, "#pragma unroll 1");
+    write_open(writer, "for (int %s = %s; nearly_always(%s < %s); %s++)", name, first, name, end,
+               name);
+    Expr pieces = expr_index(pool, block->c->tiling->depth / piece);
+    return index_scale(pool, writer_variable(writer, name, pieces), piece);
+}
+
 Expr block_rows(const CacheBlock *block)
 {
     Expr rows = expr_index(block->c->pool, block->atom.rows);
@@ -46,6 +61,13 @@ Bindings block_point(const CacheBlock *block, Expr row, Expr column)
     bind_variable(&bindings, c->row, block_row(block, row));
     bind_variable(&bindings, c->column, expr_add(c->pool, block->first_column, column));
     return bindings;
+}
+
+int block_run(const CacheBlock *block)
+{
+    Expr last = axes_last(&block->c->kernel->inner);
+    return (int)greatest_common_divisor(block->c->tiling->depth,
+                                        index_divisor(variable_extent(last)));
 }
 
 int block_even_run(const CacheBlock *block, int most)

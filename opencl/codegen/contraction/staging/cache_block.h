@@ -1,6 +1,6 @@
 // A CPU's tile, as the parts of its staging see it: the loops (cache.c), the copies of
-// operands (cache_copies.c), integer products (cache_dots.c), the sums (cache_sums.c) and the
-// prefetches (cache_prefetch.c).
+// operands (cache_copies.c), the taps in the padding (cache_padding.c), integer products
+// (cache_dots.c), the sums (cache_sums.c) and the prefetches (cache_prefetch.c).
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_CACHE_BLOCK_H
 
@@ -25,10 +25,13 @@ typedef struct {
     Expr first_column, own_columns;
     Expr step, is_last_step, start, own_depth;
     Expr unit;
+    Expr first_place, end_place; // the part of the step that the unit multiplies
 } CacheBlock;
 
 // A loop over `count` in pieces; the result is each piece's start.
 Expr block_loop(const CacheBlock *block, const char *name, int most, Expr count, int piece);
+// The same over the unit's part of the step.
+Expr block_places(const CacheBlock *block, const char *name, int piece);
 // A loop over the unit's rows.
 Expr block_rows(const CacheBlock *block);
 // A row of the unit, among all rows. The last unit overlaps the one before it.
@@ -38,10 +41,17 @@ Bindings block_point(const CacheBlock *block, Expr row, Expr column);
 // An operand at a row of the unit or a column of the tile. The loops keep within the matrices, or a
 // packed one's padding, so it needs no mask.
 Expr block_operand(const CacheBlock *block, Side side, Expr index, Expr inner);
+// Steps are made of runs of this length, which lie within the last inner axis, such as the channels
+// of one tap.
+int block_run(const CacheBlock *block);
 // The greatest divisor of `most` that divides every step's depth.
 int block_even_run(const CacheBlock *block, int most);
 // So many places of a decoded right are taken at a time, and share their words and scales.
 enum { DECODED_PLACES = 8 };
+
+// If so, narrow_to_image sets the unit's part of the step, to whole runs.
+bool skips_padding(const CacheBlock *block);
+void narrow_to_image(CacheBlock *block);
 
 void declare_copies(CacheBlock *block);
 // The unit's part of the step, and the tile's.
@@ -65,6 +75,9 @@ void store_unit(const CacheBlock *block);
 
 // For `count` places of the step, from `inner` on.
 void prefetch_weights(const CacheBlock *block, Expr panel, Expr inner, int count);
+void prefetch_left_planes(const CacheBlock *block, Expr inner, int count);
+// For a panel of the tile; and where channels lie first, for one column of it.
 void prefetch_results(const CacheBlock *block, Expr panel);
+void prefetch_result_plane(const CacheBlock *block, Expr column);
 
 #endif

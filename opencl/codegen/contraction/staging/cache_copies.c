@@ -3,6 +3,7 @@
 #include "opencl/codegen/contraction/staging/cache_block.h"
 
 #include "base/numbers.h"
+#include "opencl/codegen/emit/items.h"
 
 // Rows that lie a multiple of 4 KiB apart share a set of the first-level cache, and a unit may have
 // more of them than the set has ways.
@@ -57,6 +58,7 @@ static Expr open_runs(const CacheBlock *block, int run)
     const Contraction *c = block->c;
     const Axes *axes = &c->kernel->inner;
     int span = c->tiling->depth;
+    if (skips_padding(block)) return block_places(block, "run", run);
     if (axes->count == 1 || !expr_is(c->depth, span))
         return block_loop(block, "run", span, block->own_depth, run);
     Expr start = expr_index(c->pool, 0);
@@ -72,7 +74,8 @@ static Expr open_runs(const CacheBlock *block, int run)
     return start;
 }
 
-// Only plain loads are worth the longer code, which for a formula takes far longer to compile.
+// Only plain loads are worth the longer code, which for a formula takes far longer to compile. A
+// long run's last vector may overlap the one before it.
 static void copy_run(const CacheBlock *block, Expr row, Expr start, int run)
 {
     const Contraction *c = block->c;
@@ -80,10 +83,11 @@ static void copy_run(const CacheBlock *block, Expr row, Expr start, int run)
     bool is_plain = expr_unfilled(c->operands[LEFT])->op == OP_LOAD;
     int width =
         (int)greatest_common_divisor(run, is_plain ? MAX_LANES : lane_width(block->atom.lane));
-    Expr lane = writer_lane(c->writer, width);
+    if (is_plain && run > MAX_LANES) width = (int)max_of(width, lane_width(block->atom.lane));
+    Expr lane = writer_lane(c->writer, width), vectors = expr_index(pool, ceil_divide(run, width));
     if (is_plain && width > 1) write_line(c->writer, "#pragma unroll 4");
-    Expr inner = block_loop(block, "inner", run, expr_index(pool, run), width);
-    inner = expr_add(pool, start, expr_add(pool, inner, lane));
+    Expr vector = emit_loop(c->writer, "inner", vectors, vectors);
+    Expr inner = expr_add(pool, start, vector_position(pool, vector, lane, expr_index(pool, run)));
     array_store(c->writer, block->copies[LEFT], copy_address(block, LEFT, row, inner),
                 block_operand(block, LEFT, row, expr_add(pool, block->start, inner)), lane);
     write_close(c->writer);
@@ -117,14 +121,11 @@ static bool copy_odd_run(const CacheBlock *block, Expr row, Expr start, int run)
     return true;
 }
 
-// It goes in runs that lie within the last inner axis, such as the channels of one tap, so that
-// coordinates and masks are worked out once a run.
+// It goes in runs, so that coordinates and masks are worked out once a run.
 void copy_left(const CacheBlock *block)
 {
     const Contraction *c = block->c;
-    Expr last = axes_last(&c->kernel->inner);
-    int depth = c->writer->depth;
-    int run = (int)greatest_common_divisor(c->tiling->depth, index_divisor(variable_extent(last)));
+    int depth = c->writer->depth, run = block_run(block);
     Expr row = block_rows(block), start = open_runs(block, run);
     bool is_odd = run % 2 && run > 1 && run < MAX_LANES;
     if (is_odd && copy_odd_run(block, row, start, run)) write_open(c->writer, "else");

@@ -77,3 +77,46 @@ void prefetch_results(const CacheBlock *block, Expr panel)
                            store->address);
     write_close(c->writer);
 }
+
+// Where channels lie first, each is a stream of its own. If the CPU cannot follow them all, a
+// unit asks for what lies a little further on in each.
+static void prefetch_plane(const CacheBlock *block, uint32_t buffer, clf_data_type storage,
+                           Expr address)
+{
+    enum { LINES_AHEAD = 4 };
+    if (address->has_data) return;
+    emit_hint(block->c->writer, "fetch_ahead", buffer, storage,
+              index_offset(block->c->pool, address, LINES_AHEAD * line_elements(storage)));
+}
+
+// With several taps or many columns, waiting for the left is a small part of the time, and each
+// would ask for the same lines again.
+void prefetch_left_planes(const CacheBlock *block, Expr inner, int count)
+{
+    enum { LONGEST_STRIDE = 2, FEW_COLUMNS = 64 };
+    const Contraction *c = block->c;
+    ExprPool *pool = c->pool;
+    const Kernel *kernel = c->kernel;
+    if (kernel->left->op != OP_LOAD || !kernel->rows.count || kernel->inner.count > 1 ||
+        runs_along_inner(c, LEFT) || index_typical(c->depth) <= CPU_STREAMS ||
+        c->tiling->columns > FEW_COLUMNS)
+        return;
+    int64_t stride = index_stride(pool, kernel->left->operands[1], axes_last(&kernel->rows));
+    if (stride < 1 || stride > LONGEST_STRIDE) return;
+    for (int i = 0; i < count; i++) {
+        Expr place = expr_add(pool, block->start, index_offset(pool, inner, i));
+        Expr load = block_operand(block, LEFT, expr_index(pool, 0), place);
+        if (load->op == OP_LOAD) prefetch_plane(block, load->id, load->storage, load->operands[1]);
+    }
+}
+
+void prefetch_result_plane(const CacheBlock *block, Expr column)
+{
+    const Contraction *c = block->c;
+    if (index_typical(c->columns) <= CPU_STREAMS) return;
+    Bindings point = block_point(block, expr_index(c->pool, 0), column);
+    for (const Store *store = c->stores; store < c->stores + c->kernel->stores.count; store++)
+        if (expr_is(store->mask, true))
+            prefetch_plane(block, store->buffer, store->storage,
+                           expr_substitute(c->pool, store->address, &point));
+}

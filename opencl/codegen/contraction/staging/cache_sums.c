@@ -117,6 +117,7 @@ static void store_columns(const CacheBlock *block)
     while (2 * width <= rows) width *= 2;
     Expr lane = writer_lane(c->writer, width);
     Expr column = block_loop(block, "column", c->tiling->columns, block->own_columns, 1);
+    prefetch_result_plane(block, column);
     Point points[] = {sum_at(block, lane, column),
                       sum_at(block, index_offset(c->pool, lane, rows - width), column)};
     emit_stores(c->writer, c->stores, c->kernel->stores.count, points, width < rows ? 2 : 1, lane);
