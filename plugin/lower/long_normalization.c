@@ -1,4 +1,5 @@
-// Normalises rows that are too long for a work-group's registers, such as a group normalisation's.
+// Normalises rows that are too long for a work-group's registers, such as a group normalisation's,
+// and on a CPU shorter groups too.
 //
 // The variance needs the mean first, so the whole tensor would be read twice for them. Instead each
 // short *share* of a row gives its own mean, and the sums of its deviations from that and of their
@@ -8,12 +9,14 @@
 // along one of the two are then contiguous.
 #include "plugin/lower/normalization.h"
 
-enum { LONGEST_WHOLE_ROW = 16384, SHARE_LENGTH = 256 };
+enum { LONGEST_WHOLE_ROW = 16384, SHARE_LENGTH = 256, FEWEST_PIXELS_ON_CPU = 32 };
 
 // A row, as so many channels of so many pixels.
 typedef struct {
     Node *source; // of which the layer's input is a reshape
     Expr channels, pixels;
+    int64_t share; // its length
+    bool is_image; // the source is [batch, channels, pixels...]
 } Group;
 
 // Exporters reshape an image to [batch, group, rest] for a group normalisation.
@@ -23,7 +26,9 @@ static Group find_group(const Layer *layer, const Rows *rows)
     ExprPool *pool = layer->pool;
     Node *input = layer->inputs[0];
     Expr length = index_product(pool, rows->inner.extents, rows->inner.rank);
-    Group whole = {input, expr_index(pool, 1), length};
+    bool is_plane = rows->inner.rank > 1 && rows->inner.rank + 2 == input->shape.rank &&
+                    !(layer->descriptor.normalization.axes & 3);
+    Group whole = {input, expr_index(pool, 1), length, SHARE_LENGTH, is_plane};
     if (!input->inverse) return whole;
     Node *source = graph_node_read(graph, input->body);
     if (source->shape.rank < 3 || graph_reshape(graph, source, &input->shape) != input)
@@ -31,8 +36,10 @@ static Group find_group(const Layer *layer, const Rows *rows)
     Expr pixels = index_product(pool, source->shape.extents + 2, source->shape.rank - 2);
     Expr channels = expr_divide(pool, length, pixels);
     bool divides = expr_is_constant(channels) && expr_multiply(pool, channels, pixels) == length;
-    return divides && index_typical(pixels) >= SHARE_LENGTH ? (Group){source, channels, pixels}
-                                                            : whole;
+    int64_t fewest = target_is_cpu(layer->target) ? FEWEST_PIXELS_ON_CPU : SHARE_LENGTH;
+    if (!divides || index_typical(pixels) < fewest) return whole;
+    return (Group){source, channels, pixels, min_of(pixels->high, SHARE_LENGTH),
+                   input->shape.rank > 2};
 }
 
 // For each share: its mean, and the sums of its deviations from that and of their squares. Their
@@ -43,8 +50,8 @@ typedef struct {
 
 static Expr share_length(ExprPool *pool, const Group *group, Expr share)
 {
-    Expr rest = expr_subtract(pool, group->pixels, index_scale(pool, share, SHARE_LENGTH));
-    return expr_convert(pool, TYPE_FLOAT, expr_minimum(pool, rest, expr_index(pool, SHARE_LENGTH)));
+    Expr rest = expr_subtract(pool, group->pixels, index_scale(pool, share, group->share));
+    return expr_convert(pool, TYPE_FLOAT, expr_minimum(pool, rest, expr_index(pool, group->share)));
 }
 
 static Shares sum_shares(const Layer *layer, const Rows *rows, const Group *group)
@@ -53,15 +60,15 @@ static Shares sum_shares(const Layer *layer, const Rows *rows, const Group *grou
     ExprPool *pool = layer->pool;
     const Node *input = layer->inputs[0];
     Shape shape = {
-        1, {graph_derived_extent(graph, index_ceil_divide(pool, group->pixels, SHARE_LENGTH))}};
+        1, {graph_derived_extent(graph, index_ceil_divide(pool, group->pixels, group->share))}};
     Bindings bindings = {0};
     for (int axis = 0; axis < rows->outer.rank; axis++)
         bind_variable(&bindings, graph_axis(graph, &rows->outer, axis),
                       graph_axis(graph, &shape, shape_append(&shape, rows->outer.extents[axis])));
     Expr channel = graph_axis(graph, &shape, shape_append(&shape, group->channels));
-    Shape inner = {1, {expr_index(pool, SHARE_LENGTH)}};
+    Shape inner = {1, {expr_index(pool, group->share)}};
     Expr share = graph_axis(graph, &shape, 0), places[MAX_AXES];
-    Expr pixel = index_join(pool, share, SHARE_LENGTH, graph_inner_axis(graph, &inner, 0));
+    Expr pixel = index_join(pool, share, group->share, graph_inner_axis(graph, &inner, 0));
     index_unflatten(pool, expr_add(pool, expr_multiply(pool, channel, group->pixels), pixel),
                     rows->inner.extents, rows->inner.rank, places);
     for (int axis = 0; axis < rows->inner.rank; axis++)
@@ -139,12 +146,36 @@ static Node *normalize_by_shares(const Layer *layer, const Rows *rows, const Gro
     return graph_reshape(graph, result, &layer->inputs[0]->shape);
 }
 
+// Maps inherit the layout of what they read, and the host's tensors lie as their shapes say.
+static bool lies_as_input(Graph *graph, const Node *node)
+{
+    while (node->kind == NODE_MAP && !node->inverse) {
+        ExprList reads = {0};
+        expr_collect(graph->pool, node->body, OP_READ, &reads);
+        if (!reads.count) break;
+        node = graph_node_read(graph, reads.items[0]);
+    }
+    return node->kind == NODE_INPUT;
+}
+
+// With channels last, a row has only a few elements of each pixel. A CPU's vectors and caches are
+// then better off with shares, unless those are hardly shorter than rows of one channel.
+static bool may_be_interleaved(const Layer *layer, const Group *group)
+{
+    return group->is_image && !lies_as_input(layer->graph, group->source) &&
+           (!expr_is(group->channels, 1) ||
+            index_typical(group->pixels) > 2 * (int64_t)SHARE_LENGTH);
+}
+
 Node *normalize_long_rows(const Layer *layer, const Rows *rows)
 {
-    if (shape_typical_elements(layer->pool, &rows->inner) <= LONGEST_WHOLE_ROW ||
-        !shape_elements(&layer->inputs[0]->shape))
+    bool is_long = shape_typical_elements(layer->pool, &rows->inner) > LONGEST_WHOLE_ROW;
+    if ((!is_long && !target_is_cpu(layer->target)) || !shape_elements(&layer->inputs[0]->shape))
         return NULL;
     Group group = find_group(layer, rows);
+    if (target_is_cpu(layer->target) && may_be_interleaved(layer, &group))
+        return normalize_by_shares(layer, rows, &group);
+    if (!is_long) return NULL;
     // A core's cache holds a contiguous row between the passes.
     bool stays_cached =
         target_is_cpu(layer->target) && expr_is(group.channels, 1) &&
