@@ -84,6 +84,19 @@ foreach schedule : ['mma-emulated', 'wgmma']
   )
 endforeach
 
+# A CPU has several paths of its own for each of these.
+cpu_runs = [['dilated', '4'], ['planes', '16'], ['large-transpose', '4'], ['long-normalization', '3']]
+foreach run : cpu_runs
+  test(
+    'sweep-cpu-' + run[0],
+    sweep,
+    args: ['--family', run[0], '--cases', run[1], '--schedule', 'cache', '--resize'],
+    depends: [opencl_plugin, reference_plugin],
+    suite: 'sweeps',
+    timeout: 0,
+  )
+endforeach
+
 # The rounds above reach only the first formats of blocks.
 foreach run : [['blocks', 'cache', '19'], ['block-product', 'local', '5']]
   test(

@@ -41,6 +41,8 @@ const NamedFamily named_families[] = {
     {"narrow-groups", draw_narrow_groups, 1, 6, true},
     {"long-normalization", draw_long_normalization, 1, 4},
     {"large-transpose", draw_large_transpose, 1, 4},
+    {"dilated", draw_dilated, 1, 6, true},
+    {"planes", draw_planes, 1, 16},
     {0},
 };
 

@@ -11,7 +11,7 @@ Family draw_activation, draw_unary, draw_binary, draw_conversion;
 Family draw_matmul, draw_few_rows, draw_partners, draw_odd_partners;
 Family draw_attention, draw_decoding;
 Family draw_convolution, draw_wide_convolution, draw_depthwise, draw_transposed;
-Family draw_inner_convolution, draw_narrow_groups, draw_stem;
+Family draw_inner_convolution, draw_narrow_groups, draw_dilated, draw_planes, draw_stem;
 Family draw_pooling, draw_resize;
 Family draw_normalization, draw_long_normalization, draw_reduction;
 Family draw_movement, draw_large_transpose;

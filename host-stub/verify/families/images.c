@@ -244,6 +244,37 @@ void draw_inner_convolution(Draw *draw)
         ACCURACY_SUM);
 }
 
+// A window whose outer taps lie in the padding for many of its outputs, or for all.
+void draw_dilated(Draw *draw)
+{
+    bool is_tiny = draw->size->extent < 32, is_depthwise = one_in(draw, 4);
+    Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
+                           one_in(draw, 2));
+    int64_t channels = is_tiny ? 32 : ONE_OF(draw, 32, 33, 64, 75, 200, 400);
+    int64_t longest = is_tiny ? 3 : channels > 100 ? 6 : 13;
+    clf_convolution_descriptor *descriptor =
+        DESCRIPTOR(convolution, image.layout, false, is_depthwise ? channels : 1);
+    clf_tensor_info weights = {draw->float_type, 4,
+                               .shape = {is_depthwise ? channels : between(draw, 17, 40)}};
+    image.info.shape[image.channel] = channels;
+    weights.shape[image.channel] = is_depthwise ? 1 : channels;
+    for (uint32_t i = 0; i < image.rank; i++) {
+        int64_t extent = image.info.shape[image.first_spatial + i] = between(draw, 2, longest);
+        int64_t taps = weights.shape[image.first_spatial + i] = between(draw, 2, is_tiny ? 2 : 4);
+        descriptor->stride[i] = ONE_OF(draw, 1, 1, 2);
+        descriptor->dilation[i] = ONE_OF(draw, 2, extent / 2, extent - 1, extent, 17);
+        int64_t reach = (taps - 1) * descriptor->dilation[i];
+        descriptor->pad_before[i] = one_in(draw, 3) ? between(draw, 0, reach) : reach / 2;
+        descriptor->pad_after[i] = reach - descriptor->pad_before[i];
+    }
+    uint32_t operands[] = {
+        draw_source(draw, image.info),
+        draw_weights(draw, weights, clf_tensor_elements(&weights) / weights.shape[0])};
+    expect_with_epilogue(
+        draw, network_layer(draw->network, CLF_LAYER_CONVOLUTION_2D, descriptor, operands, 2),
+        ACCURACY_SUM);
+}
+
 // A network's first convolution. At the size "large", tensor cores take its pixels in pairs.
 void draw_stem(Draw *draw)
 {
@@ -335,6 +366,20 @@ void draw_pooling(Draw *draw)
     clf_data_type type = one_in(draw, 4) ? draw_integer_type(draw) : draw->float_type;
     Image image = draw_image(draw, type, ONE_OF(draw, 4, 4, 5), draw_channels(draw));
     expect_with_epilogue(draw, pool(draw, &image), ACCURACY_SUM);
+}
+
+// Windows on a few planes, with lines long enough for a CPU's vectors to slide along them.
+void draw_planes(Draw *draw)
+{
+    int64_t channels = between(draw, 1, 4), longest = min_of(draw->size->extent, 40);
+    Image image = image_of(INFO(draw->float_type, 1, channels, between(draw, 1, longest / 3),
+                                between(draw, longest / 4, longest)),
+                           false);
+    image.tensor = draw_source(draw, image.info);
+    int64_t groups = channels == 4 ? ONE_OF(draw, 2, 4) : channels;
+    uint32_t y = one_in(draw, 2) ? pool(draw, &image)
+                                 : convolve(draw, &image, CLF_LAYER_CONVOLUTION_2D, groups);
+    expect_with_epilogue(draw, y, ACCURACY_SUM);
 }
 
 static int64_t draw_target(Draw *draw, int64_t extent)

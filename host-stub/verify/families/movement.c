@@ -226,10 +226,11 @@ void draw_movement(Draw *draw)
     expect(draw, x, ACCURACY_EXACT);
 }
 
-// Large enough to go by tiles.
+// Large enough to go by tiles. Every fourth keeps its last axis.
 void draw_large_transpose(Draw *draw)
 {
-    clf_tensor_info info = {draw->float_type, between(draw, 2, 4)};
+    bool keeps_last = draw->number % 4 == 3;
+    clf_tensor_info info = {draw->float_type, keeps_last ? 3 : between(draw, 2, 4)};
     int64_t room = draw->size->extent < 32 ? 0 : between(draw, 70000, 140000);
     for (uint32_t axis = 1; axis < info.rank; axis++) {
         info.shape[axis] = info.rank == 4 || draw->size->extent < 32
@@ -238,5 +239,9 @@ void draw_large_transpose(Draw *draw)
         room /= info.shape[axis];
     }
     info.shape[0] = room + 1;
-    expect(draw, step_transpose(draw, draw_input(draw, info)), ACCURACY_EXACT);
+    uint32_t x = draw_input(draw, info);
+    x = keeps_last
+            ? NETWORK_LAYER(draw->network, CLF_LAYER_TRANSPOSE, DESCRIPTOR(transpose, {1, 0, 2}), x)
+            : step_transpose(draw, x);
+    expect(draw, x, ACCURACY_EXACT);
 }

@@ -92,15 +92,17 @@ void draw_normalization(Draw *draw)
     }
 }
 
-// A group normalisation as exporters write it, of rows too long to be held whole. Its image lies
-// with channels first, or is a view of one with channels last.
+// A group normalisation as exporters write it, of rows too long to be held whole, or of short
+// ones that only a CPU shares out. Its image lies with channels first, or is a view of one with
+// channels last.
 void draw_long_normalization(Draw *draw)
 {
     int64_t groups = between(draw, 1, 3), each = ONE_OF(draw, 1, 2, 4, 10, 16),
             batch = between(draw, 1, 2);
-    int64_t width = between(draw, 30, 70),
-            height =
-                (draw->size->extent < 32 ? 300 : between(draw, 17000, 40000)) / (each * width) + 1;
+    int64_t length = draw->size->extent < 32 ? 300
+                     : draw->number % 3 == 2 ? each * between(draw, 40, 900)
+                                             : between(draw, 17000, 40000);
+    int64_t width = between(draw, 30, 70), height = length / (each * width) + 1;
     double centre = (double)ONE_OF(draw, 0, 0, 100);
     bool is_last = one_in(draw, 2);
     clf_tensor_info image = INFO(draw->float_type, batch, groups * each, height, width);
