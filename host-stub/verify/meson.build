@@ -23,6 +23,7 @@ sweep_families = static_library(
     'families/matrices.c',
     'families/movement.c',
     'families/partners.c',
+    'families/product_rows.c',
     'families/recurrences.c',
     'families/rows.c',
     'families/sorting.c',

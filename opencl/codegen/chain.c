@@ -9,10 +9,7 @@
 bool chain_pays(Symbols *symbols, const Target *target, const Code *const *codes, int count)
 {
     if (target_is_cpu(target)) return team_chain_fits(symbols, target, codes, count);
-    // The twin needs a CPU's threads, which see each other's stores.
-    bool can_wait =
-        target->has.group_ordering && (!target->has.emulation || target->threads_can_yield);
-    return can_wait && ticket_chain_pays(target, codes, count);
+    return target_can_wait(target) && ticket_chain_pays(target, codes, count);
 }
 
 static const char *whole_text(Chain *chain, const Links *links, const char *rest)

@@ -349,12 +349,7 @@ static void combine_parts(const Row *row, Pass *pass)
 // Computes as many of the results as have one type and need none of each other. Returns how many.
 static int write_pass(Row *row, const Result *results, int available, Expr result_lane)
 {
-    Pass pass = {results, .lane = result_lane};
-    for (uint64_t unknown = 0; pass.count < available; pass.count++) {
-        const Result *next = &results[pass.count];
-        if (next->body->variables & unknown || next->body->type != results->body->type) break;
-        unknown |= next->variable->variables;
-    }
+    Pass pass = {results, independent_results(results, available), .lane = result_lane};
     combine_steps(row, results, pass.count, pass.values);
     for (int i = 0; i < pass.count; i++) {
         if (!row->across) pass.values[i] = combine_lanes(row, &results[i], pass.values[i]);

@@ -38,7 +38,9 @@ typedef struct {
     int hidden_sums; // PTX registers for wgmma, which the kernel declares
     int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
-    bool awaits; // the earlier links itself, so that it can first start to fetch its weights
+    bool awaits;  // the earlier links itself, so that it can first start to fetch its weights
+    bool streams; // It awaits, and reads each weight once, past the caches, as for a decoder's
+                  // token.
 } LinkCode;
 
 // The files of library/, as bits of Code.libraries.
@@ -56,6 +58,7 @@ enum {
     LIBRARY_GPU_DOTS = 1024,
     LIBRARY_SHUFFLES = 2048,
     LIBRARY_LANES = 4096, // It also makes the schedule's own library that of a twin.
+    LIBRARY_BOARD = 8192,
 };
 
 enum { EXCHANGE_WORDS = 6 }; // of local memory that LIBRARY_WARP needs for each work-item

@@ -133,6 +133,7 @@ Expr expr_call(ExprPool *pool, const char *name, Expr a, Expr b);
 // OpenCL's division may be 2.5 ulp off, which matters where the quotient is rounded to a whole
 // number. Conversions, and the functions that round, do this to their own operand.
 Expr expr_exact_if_quotient(ExprPool *pool, Expr a);
+bool expr_is_quotient(Expr a); // exact or not
 bool function_rounds(const char *name);
 // A value of the storage's computed type, as it would be after a store and a load: a half rounds
 // and a byte wraps.

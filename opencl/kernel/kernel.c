@@ -21,6 +21,17 @@ Expr reduction_combine(ExprPool *pool, Reduction reduction, Expr a, Expr b)
     return expr_binary(pool, operations[reduction], a, b);
 }
 
+int independent_results(const Result *results, int count)
+{
+    int taken = 0;
+    for (uint64_t unknown = 0; taken < count; taken++) {
+        const Result *next = &results[taken];
+        if (next->body->variables & unknown || next->body->type != results->body->type) break;
+        unknown |= next->variable->variables;
+    }
+    return taken;
+}
+
 void axes_add(Axes *axes, Expr variable)
 {
     if (variable->op == OP_VARIABLE) axes->variables[axes->count++] = variable;

@@ -15,6 +15,9 @@ enum {
     PRODUCT_VARIABLE = FIRST_RESULT_VARIABLE + MAX_RESULTS,
     FIRST_LOOP_VARIABLE
 };
+// Their bits in an expression's `variables`, from the first result's to the product's.
+#define RESULT_VARIABLES \
+    ((UINT64_C(1) << FIRST_LOOP_VARIABLE) - (UINT64_C(1) << FIRST_RESULT_VARIABLE))
 
 typedef enum { REDUCTION_SUM, REDUCTION_MAX, REDUCTION_MIN, REDUCTION_PRODUCT } Reduction;
 
@@ -46,11 +49,14 @@ typedef struct {
     Expr body;
 } Result;
 
+// How many of them, from the first on, have one type and need none of each other.
+int independent_results(const Result *results, int count);
+
 typedef struct {
     uint32_t buffer;
     clf_data_type storage;
     Expr mask, address, value;
-    bool per_element; // of a row kernel: it runs over the inner axes too
+    bool per_element; // it runs over the axes that the kernel reduces too
 } Store;
 
 typedef enum {
@@ -77,7 +83,6 @@ typedef struct {
     // Its last outer axis then counts shares of the keys, and the result is that of one share
     // alone.
     bool is_split;
-    bool is_short; // enough to be a link of a GPU's chain
 } Attention;
 
 static inline bool attention_has_ranges(const Attention *attention)
@@ -165,13 +170,15 @@ typedef struct {
     Result results[MAX_RESULTS];
     // A contraction's first result is the sum of left * right. Left does not use the columns, nor
     // right the rows. Any further results are statistics that the left needs, such as a norm's.
-    // They use no axis but the inner ones.
+    // They use no axis but the inner ones. But if it `reduces_rows`, they are instead reductions
+    // over the columns of what follows from the first result, as in a norm after the product.
     //
     // Operands that are ints are *words* of four bytes, unsigned on the left and signed on the
     // right. Their product is the dot product of those, and the inner axes count words.
     Axes rows, columns;
     Expr left, right;
     ProductTypes types;
+    bool reduces_rows;
     bool right_is_packed; // as packing_for() says, and padded with zeros
     // Not 0 if the right is decoded from planes (packing.h), of about so many bits an element. The
     // planes' columns and inner axis are then the product's own.
@@ -183,6 +190,7 @@ typedef struct {
     Attention attention;
     Recurrence recurrence;
     Expr line;      // of a sort or a scatter: one of the outer axes, or 0
+    bool is_short;  // enough to be a link of a GPU's chain: a contraction or attention may not be
     bool runs_once; // so that building it takes longer than running it
     // NULL, or a parameter: 1 if the work-groups are to take their places from last to first.
     Expr is_reversed;

@@ -110,3 +110,14 @@ int tiling_stream_registers(const Tiling *tiling, ProductTypes types, int right_
         places * (int)round_up(tiling->rows, WARP_LINES) * element_size(types.left) / WORD_BYTES;
     return OTHERS + (right + left) / WARP + tiling->unit_columns / 2;
 }
+
+int64_t tiling_row_parts(const Tiling *tiling, int64_t columns)
+{
+    return round_up(columns, tiling->columns) / tiling->unit_columns;
+}
+
+int tiling_persistent_groups(const Target *target, const Tiling *tiling, int64_t waiting_columns)
+{
+    int together = (int)max_of(ceil_divide(waiting_columns, tiling->columns), 1);
+    return target->compute_units / together * together;
+}

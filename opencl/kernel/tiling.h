@@ -41,6 +41,11 @@ static inline int64_t tiling_stride(const Tiling *tiling)
 // The lines of each operand in a stage.
 int tiling_left_lines(const Tiling *tiling);
 int tiling_right_lines(const Tiling *tiling);
+// How many units share a row of so many columns, with those that lie past its end.
+int64_t tiling_row_parts(const Tiling *tiling, int64_t columns);
+// A persistent tiling's work-groups, at most. If they wait for the other tiles of their rows, a
+// round must have whole rows of tiles.
+int tiling_persistent_groups(const Target *target, const Tiling *tiling, int64_t waiting_columns);
 // Elements of local memory for each place on the inner axis.
 int tiling_pitch(const Tiling *tiling);
 int64_t tiling_local_bytes(const Tiling *tiling, ProductTypes types);

@@ -98,6 +98,11 @@ Expr expr_exact_if_quotient(ExprPool *pool, Expr a)
     return expr_call(pool, "divide_exactly", a->operands[0], a->operands[1]);
 }
 
+bool expr_is_quotient(Expr a)
+{
+    return a->op == OP_DIVIDE || (a->op == OP_CALL && !strcmp(a->name, "divide_exactly"));
+}
+
 Expr expr_convert(ExprPool *pool, ExprType type, Expr a)
 {
     if (a->type == type) return a;

@@ -33,12 +33,25 @@ static const char *lift_directives(Text *edited, const char *ptx)
     return ptx;
 }
 
+static void blank_out(char *ptx, const char *marker)
+{
+    for (char *at = ptx; (at = strstr(at, marker));) memset(at, ' ', strlen(marker));
+}
+
+// Whether the directive names this version or a later one.
+static bool is_at_least(const char *ptx, const char *directive, const char *version)
+{
+    const char *at = strstr(ptx, directive);
+    return at && strverscmp(at + strlen(directive), version) >= 0;
+}
+
 const char *ptx_edit(Arena *arena, const char *ptx)
 {
-    static const char marker[] = "//@";
     Text edited = {.arena = arena};
     text_add(&edited, lift_directives(&edited, retarget(&edited, ptx)));
     if (!text_string(&edited)) return NULL;
-    for (char *at = edited.data; (at = strstr(at, marker));) memset(at, ' ', strlen(marker));
+    blank_out(edited.data, "//@");
+    if (is_at_least(ptx, ".version ", "8.6") && is_at_least(ptx, ".target sm_", "90"))
+        blank_out(edited.data, "/*8.6");
     return edited.data;
 }

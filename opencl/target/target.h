@@ -94,6 +94,12 @@ static inline bool target_has_tensor_cores(const Target *target)
     return target->has.instructions[0];
 }
 
+// Whether a work-group can wait for another. A twin needs a CPU's threads for that.
+static inline bool target_can_wait(const Target *target)
+{
+    return target->has.group_ordering && (!target->has.emulation || target->threads_can_yield);
+}
+
 // The target's best matrix instruction for these types that is worse than `after`, which may be
 // NULL. NULL if there is no more.
 const MatrixInstruction *target_instruction(const Target *target, ProductTypes types,

@@ -3,6 +3,7 @@
 #include "opencl/tune/streams.h"
 
 #include "base/numbers.h"
+#include "opencl/kernel/code.h"
 
 // What a driver adds to a kernel's local memory: alignment, and the flag of a split sum.
 enum { LOCAL_OVERHEAD = 1280 };
@@ -22,10 +23,26 @@ static int64_t local_budget(const Target *target, const Problem *problem)
     return target->local_bytes / (is_link ? 3 : 1) - LOCAL_OVERHEAD;
 }
 
+// Tiles that wait for each other take a small share of the device, so that they can all start even
+// beside such tiles of other queues. A twin has only a CPU's few threads.
+static bool can_wait_for_row(const Target *target, const Problem *problem, const Tiling *tiling)
+{
+    enum { SHARE_OF_DEVICE = 4 };
+    int most = target->compute_units / (target->has.emulation ? 1 : SHARE_OF_DEVICE);
+    return (tiling->atom == ATOM_MMA || tiling->atom == ATOM_WGMMA) &&
+           ceil_divide(problem->columns, tiling->columns) <= max_of(most, 1);
+}
+
 static void consider(Offers *offers, Tiling tiling)
 {
     const Target *target = offers->target;
     int64_t local_bytes = tiling_local_bytes(&tiling, problem_types(offers->problem));
+    if (offers->problem->row_results) {
+        if (!can_wait_for_row(target, offers->problem, &tiling)) return;
+        if (target->has.emulation) // for its shuffles
+            local_bytes +=
+                EXCHANGE_WORDS * (int64_t)sizeof(uint32_t) * tiling_group_size(target, &tiling);
+    }
     if (tiling_group_size(target, &tiling) > target->max_group_size) return;
     if (local_bytes && local_bytes > local_budget(target, offers->problem)) return;
     offers->visit(offers->context, &tiling);
@@ -275,4 +292,28 @@ void visit_tilings(const Target *target, const Problem *problem, TilingVisitor v
     bool streams = problem_can_stream(target, problem);
     if (!problem->has_statistics) offer_tilings(&offers);
     if (streams) visit_stream_tilings(target, problem, consider_stream, &offers);
+}
+
+static void ignore_tiling(void *context, const Tiling *tiling)
+{
+    (void)context;
+    (void)tiling;
+}
+
+// Few rows are better streamed, and weights that outgrow the cache are better walked in bands, if
+// the tiles take several waves.
+bool can_reduce_rows(const Target *target, const Problem *problem)
+{
+    enum { FEW_ROWS = 16, LARGE_TILE = 128 * 256 };
+    double weight_bytes =
+        (double)problem->columns * (double)problem->depth * element_size(problem->operand_type);
+    double results = (double)problem->batch * (double)problem->rows * (double)problem->columns;
+    if (!target->splitting || !target_can_wait(target) || problem->right_bits ||
+        problem->rows <= FEW_ROWS ||
+        (weight_bytes > target->family->cached_bytes &&
+         results > (double)LARGE_TILE * target->compute_units))
+        return false;
+    Offers offers = {target, problem, ignore_tiling};
+    offer_tilings(&offers);
+    return offers.has_offered;
 }

@@ -114,6 +114,27 @@ static const CostWeights portable_weights = {
     .crowding = 0.15,
 };
 
+// A short product is a link of a chain. There each work-group costs a ticket and a count, and has
+// its first weights before it starts. These were fitted to links' times inside their chains.
+static CostWeights as_link(CostWeights weights)
+{
+    weights.atoms[ATOM_MMA].step = 152;
+    weights.group = 720;
+    weights.fetched_byte = 0.009;
+    weights.partial_sum = 0.92;
+    weights.arrival = 130;
+    weights.joined_share = 295;
+    return weights;
+}
+
+static CostWeights weights_for(const Target *target, const Problem *problem, const Tiling *tiling)
+{
+    if (tiling->atom == ATOM_FMA) return target->has.async_copies ? fma_weights : portable_weights;
+    bool is_link = target->has.group_ordering && problem_is_short(problem) &&
+                   !problem->right_bits && !problem_can_stream(target, problem);
+    return is_link ? as_link(tensor_core_weights) : tensor_core_weights;
+}
+
 // What changes for a right that is decoded, in cycles.
 static const struct {
     double fetched_element, stored_element; // the first overlaps the products; the second does not
@@ -133,9 +154,15 @@ static const struct {
     .swapped_registers = 40,
 };
 
+// Where a row's parts exchange their results: the cycles that they wait, and those for each word
+// that a work-item reads.
+static const struct {
+    double wait, word;
+} row_exchange = {.wait = 900, .word = 12};
+
 // One work-group's costs.
 typedef struct {
-    const CostWeights *weights;
+    CostWeights weights;
     double items;            // of the group
     double sums, registers;  // of a work-item
     double steps, step_busy; // the cycles for which a step keeps the compute unit busy
@@ -149,15 +176,13 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
     enum { OTHER_REGISTERS = 40, ROOMY_REGISTERS = 128 };
     enum { SHORTEST_READ = 16 }; // floats of a row that memory delivers at once
     bool is_fma = tiling->atom == ATOM_FMA;
-    const CostWeights *weights = !is_fma                    ? &tensor_core_weights
-                                 : target->has.async_copies ? &fma_weights
-                                                            : &portable_weights;
+    Costs costs = {weights_for(target, problem, tiling),
+                   tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
+    const CostWeights *weights = &costs.weights;
     const AtomWeights *atom = &weights->atoms[tiling->atom];
     double size = element_size(tiling_element(tiling, problem_types(problem)));
     double area = (double)tiling->rows * tiling->columns,
            volume = area * tiling->depth * tiling_taps(tiling);
-    Costs costs = {weights,
-                   tiling_group_size(target, tiling) - tiling->persistent * PRODUCER_COUNT};
     costs.sums = area * tiling->slices / costs.items;
     // The FMA atom holds the next step in registers too; with cp.async, about half of it.
     double staged = is_fma * (tiling->rows + tiling->columns) * tiling->depth / costs.items /
@@ -216,6 +241,11 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
                           (double)problem->epilogue_work * weights->result_operation);
     costs.epilogue_latency = costs.sums * (weights->result + loads * weights->loaded_result) +
                              (tiling->slices - 1) * weights->slice;
+    int64_t parts = tiling_row_parts(tiling, problem->columns);
+    if (problem->row_results && parts > 1)
+        costs.epilogue_latency += row_exchange.wait + row_exchange.word * (double)parts *
+                                                          problem->row_results * costs.sums /
+                                                          tiling->unit_columns;
     if (tiling->split == 1) return costs;
     costs.epilogue_busy = costs.epilogue_busy / tiling->split + area * weights->partial_sum;
     costs.epilogue_latency += weights->arrival + tiling->split * (weights->joined_share +
@@ -237,7 +267,7 @@ static double resident_groups(const Target *target, const Problem *problem, cons
 
 static double persistent_cycles(const Costs *costs, double tiles)
 {
-    const CostWeights *weights = costs->weights;
+    const CostWeights *weights = &costs->weights;
     double fetching = weights->persistent_step + costs->copy_latency / PRODUCER_COUNT *
                                                      weights->persistent_copy / weights->copy;
     fetching = fmax(fetching, costs->shortest_step);
@@ -251,7 +281,7 @@ static double persistent_cycles(const Costs *costs, double tiles)
 static double wave_cycles(const Tiling *tiling, const Costs *costs, double resident)
 {
     enum { ITEMS_TO_FILL_COMPUTE_UNIT = 128 };
-    const CostWeights *weights = costs->weights;
+    const CostWeights *weights = &costs->weights;
     // With stages to spare, the asynchronous wgmma runs while the next copies are issued.
     bool overlaps = tiling->atom == ATOM_WGMMA && tiling->stages > 3,
          drains = tiling->atom == ATOM_WGMMA && !overlaps;
@@ -273,8 +303,11 @@ static double local_cycles(const Target *target, const Problem *problem, const T
                            double tiles)
 {
     Costs costs = costs_of(target, problem, tiling);
+    int64_t waiting = problem->row_results ? problem->columns : 0;
+    if (tiling->persistent)
+        return persistent_cycles(&costs,
+                                 ceil(tiles / tiling_persistent_groups(target, tiling, waiting)));
     double groups = ceil(tiles * tiling->split / target->compute_units);
-    if (tiling->persistent) return persistent_cycles(&costs, groups);
     double resident = resident_groups(target, problem, tiling, &costs),
            rest = fmod(groups, resident);
     return floor(groups / resident) * wave_cycles(tiling, &costs, resident) +

@@ -49,6 +49,7 @@ static const RecordField fields[] = {
     {"right_type", MEMBER(problem.right_type), .is_optional = true},
     {"sum_type", MEMBER(problem.sum_type), .is_optional = true},
     {"statistics", MEMBER(problem.has_statistics), .is_optional = true},
+    {"row_results", MEMBER(problem.row_results), .is_optional = true},
     {"right_bits", MEMBER(problem.right_bits), .is_optional = true},
     {"round_left", MEMBER(problem.may_round_left), .is_optional = true},
     {"streamed", MEMBER(tiling.streamed), .is_optional = true},

@@ -21,6 +21,7 @@ typedef struct {
     // 0 if the right has the left's type, and for sums in fp32, as in older tuning files.
     clf_data_type right_type, sum_type;
     bool has_statistics; // see Kernel; only a streamed tiling computes them
+    int row_results;     // how many, if the kernel reduces its rows
     int right_bits;      // see Kernel, for both
     bool may_round_left;
     // Of the size class. A tiling serves any number, so tuning files do not tell problems apart by
@@ -40,6 +41,10 @@ double problem_products(const Problem *problem);
 // Whether a large GPU takes about as little time for it as the host does to launch it.
 bool problem_is_short(const Problem *problem);
 bool attention_is_short(ExprPool *pool, const Kernel *kernel);
+
+// A product that reduces its rows needs all the tiles of a row to run at once. Whether the target
+// has a tiling for it, and would gain by that (candidates.c).
+bool can_reduce_rows(const Target *target, const Problem *problem);
 
 // Visits every tiling that the target can run and that is worth trying (candidates.c). There is at
 // least one.

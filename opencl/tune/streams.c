@@ -26,7 +26,7 @@ bool target_can_stream(const Target *target)
 bool problem_can_stream(const Target *target, const Problem *problem)
 {
     enum { SHORTEST_SUM = 128 };
-    return target_can_stream(target) && problem->rows <= MOST_ROWS &&
+    return target_can_stream(target) && problem->rows <= MOST_ROWS && !problem->row_results &&
            (problem->depth >= SHORTEST_SUM || problem->has_statistics);
 }
 

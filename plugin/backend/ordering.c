@@ -30,10 +30,11 @@ typedef struct {
     Square given, expected, result;
 } OrderingProbe;
 
+// Along the inner axis, or along the rows of a product that reduces those.
 static bool has_split_sums(const Plan *plan)
 {
     for (size_t i = 0; i < plan->kernels.count; i++)
-        if (plan->kernels.items[i].tiling.split > 1) return true;
+        if (plan->kernels.items[i].code.counter_count.value) return true;
     return false;
 }
 

@@ -27,6 +27,22 @@ clf_status scratch_reserve(Scratch *scratch, const clf_backend *backend, Scratch
     return CLF_OK;
 }
 
+clf_status scratch_reserve_counters(Scratch *scratch, const clf_backend *backend, Stream *stream,
+                                    int64_t count, clf_error *error)
+{
+    int64_t bytes = count * (int64_t)sizeof(cl_int);
+    if (bytes <= scratch->counters.capacity) return CLF_OK;
+    Block fresh = {.capacity = max_of(bytes, 2 * scratch->counters.capacity),
+                   .serial = memory_serial(backend)};
+    TRY(memory_create(&backend->device, MEMORY_DEVICE, fresh.capacity, &fresh.place.memory, error));
+    clf_status status = stream_fill(stream, fresh.place, 0, fresh.capacity, error);
+    block_release(status ? &fresh : &scratch->counters);
+    if (status) return status;
+    scratch->counters = fresh;
+    scratch->moves++;
+    return CLF_OK;
+}
+
 // The greatest need for a block, or -1 if nothing uses it; but any need of at least `enough`.
 static int64_t greatest_need(const Scratch *scratch, size_t block, int64_t enough)
 {
@@ -52,6 +68,7 @@ void scratch_leave(Scratch *scratch, const clf_backend *backend, ScratchUser *us
         scratch->moves++;
     }
     if (scratch->users) return;
+    block_release(&scratch->counters);
     while (scratch->count) block_release(&scratch->blocks[--scratch->count]);
     free(scratch->blocks);
     scratch->blocks = NULL;

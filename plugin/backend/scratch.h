@@ -16,6 +16,7 @@ typedef struct ScratchUser {
 typedef struct {
     Block *blocks;
     size_t count;
+    Block counters; // for ARGUMENT_COUNTERS
     ScratchUser *users;
     uint64_t moves; // counts the times that a block has been replaced
 } Scratch;
@@ -24,6 +25,9 @@ typedef struct {
 // change.
 clf_status scratch_reserve(Scratch *scratch, const clf_backend *backend, ScratchUser *user,
                            clf_error *error);
+// The same for a user's counters. New ones are zeroed on the stream.
+clf_status scratch_reserve_counters(Scratch *scratch, const clf_backend *backend, Stream *stream,
+                                    int64_t count, clf_error *error);
 // Gives back what the other users do not need. Accepts a user that never reserved.
 void scratch_leave(Scratch *scratch, const clf_backend *backend, ScratchUser *user);
 

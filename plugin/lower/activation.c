@@ -11,7 +11,8 @@ static Expr relu(ExprPool *pool, Expr x) { return expr_maximum(pool, x, expr_flo
 
 static Expr linear(ExprPool *pool, Expr x, float a, float b)
 {
-    return float_offset(pool, float_scale(pool, x, a), b);
+    Expr scaled = float_scale(pool, x, a); // A plain scale is one that attention can take in.
+    return b == 0 ? scaled : float_offset(pool, scaled, b);
 }
 
 static Expr clamp(ExprPool *pool, Expr x, float low, float high)

@@ -211,6 +211,28 @@ static Expr substitute_in_score(void *context, Expr read)
                                expr_rewrite_reads(pool, formula, substitute_in_score, match));
 }
 
+// A GPU reads a bias along its keys. A computed one that has another axis last, as relative
+// positions have their heads, is stored transposed.
+static Expr along_keys(void *context, Expr read)
+{
+    const Match *match = context;
+    Node *bias = graph_node_read(match->graph, read);
+    int rank = bias->shape.rank, keys = rank - 1, permutation[MAX_AXES];
+    while (keys >= 0 && !expr_uses(read->operands[1 + keys], match->key)) keys--;
+    if (keys < 0 || bias->kind != NODE_MAP || !(read->variables & match->queries) ||
+        expr_is(index_product(match->graph->pool, bias->shape.extents + keys + 1, rank - keys - 1),
+                1))
+        return read;
+    Expr at[MAX_AXES];
+    for (int axis = 0; axis < rank; axis++) {
+        permutation[axis] = axis == rank - 1 ? keys : axis + (axis >= keys);
+        at[axis] = read->operands[1 + permutation[axis]];
+    }
+    Node *transposed = graph_transpose(match->graph, bias, permutation);
+    transposed->must_be_stored = true;
+    return graph_read(match->graph, transposed, at, read->operands[0]);
+}
+
 AxisRoles attention_roles(Graph *graph, const Node *node)
 {
     const Expr *operands = node->attention.operands;
@@ -296,7 +318,7 @@ static bool take_attention(Match *match, const Target *target, Node *node)
 }
 
 // Puts `node` in the mixture's place, if the target has a kernel for it.
-static void replace_mixture(const Match *match, const Target *target, Table *ranges, Node *node)
+static void replace_mixture(Match *match, const Target *target, Table *ranges, Node *node)
 {
     Graph *graph = match->graph;
     ExprPool *pool = graph->pool;
@@ -311,6 +333,8 @@ static void replace_mixture(const Match *match, const Target *target, Table *ran
     if (!attention_suits(target, &sizes)) return;
     int shares = attention_shares(target, &sizes);
     graph->layer = node->layer;
+    if (!target_is_cpu(target))
+        node->body = expr_rewrite_reads(pool, node->body, along_keys, match);
     find_key_ranges(graph, ranges, node, &roles.rows);
     node->absorbed = match->absorbed;
     *match->mixture = *node;

@@ -106,7 +106,7 @@ static bool is_repetition(const Launch *kernels, const Launch *later, int count)
 static int round_count(const Launch *kernels, size_t available, int count, int before)
 {
     bool loads_early = false;
-    for (int i = 0; i < count; i++) loads_early |= kernels[i].code.link.awaits;
+    for (int i = 0; i < count; i++) loads_early |= kernels[i].code.link.streams;
     if (count == 1 || !loads_early || !before) return 1;
     int repeats = 1;
     while (repeats < MAX_ROUNDS + 2 && (size_t)(repeats + 1) * (size_t)count <= available &&

@@ -24,6 +24,17 @@ static int axis_using(const Node *node, Expr variable)
     return found;
 }
 
+// A kernel that copies the left pays only if the product would gather each element several times:
+// for its taps, or for several tiles of columns.
+static bool pays_to_copy(Graph *graph, const Node *node, const Node *left)
+{
+    enum { FEW_COLUMNS = 64 };
+    Axes columns = axis_roles(graph, node).columns;
+    return shape_typical_elements(graph->pool, &left->shape) >= FEWEST_TO_COPY &&
+           (inner_axes(graph, node).count > 1 ||
+            index_typical(axes_extent(graph->pool, &columns)) > FEW_COLUMNS);
+}
+
 // Has the product read a copy of its left, with a gap after each pixel's channels. The copy is free
 // where the kernel that computes the left can store it. Axis 0 cannot be padded (graph.h).
 static void pad_pixels(Graph *graph, Node *node, int axis, Table *copies)
@@ -31,7 +42,7 @@ static void pad_pixels(Graph *graph, Node *node, int axis, Table *copies)
     ExprPool *pool = graph->pool;
     Node *left = graph_node_read(graph, node->body);
     bool is_free = left->body && !node_is_view(graph, left);
-    if (!axis || (!is_free && shape_typical_elements(pool, &left->shape) < FEWEST_TO_COPY)) return;
+    if (!axis || (!is_free && !pays_to_copy(graph, node, left))) return;
     uint32_t key[] = {left->id, (uint32_t)axis};
     Node *copy = table_get(copies, key, sizeof key);
     if (!copy) {

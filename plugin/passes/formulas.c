@@ -35,7 +35,10 @@ static Expr evaluate(Formulas *formulas, const Node *node, Expr formula, const E
     Graph *graph = formulas->fusion->graph;
     Bindings bindings = {0};
     for (int axis = 0; axis < node->shape.rank; axis++) bindings.of[axis] = coordinates[axis];
-    Axes own = inner_axes(graph, node), anchors = inner_axes(graph, group_anchor(formulas->group));
+    const Group *group = formulas->group;
+    bool is_joined = node->kind == NODE_REDUCE && fate_of(formulas->fusion, node)->group == group;
+    Axes own = inner_axes(graph, node),
+         anchors = is_joined ? reduced_axes(graph, group) : inner_axes(graph, group_anchor(group));
     for (int i = 0; i < own.count; i++)
         bind_variable(&bindings, own.variables[i], anchors.variables[i]);
     note_layer(formulas, node);
@@ -71,7 +74,7 @@ static Expr read_member(const Formulas *formulas, Expr read)
     const Fusion *fusion = formulas->fusion;
     ExprPool *pool = fusion->graph->pool;
     Expr value = formulas->values[read->id], column = partner_axis(fusion, formulas->group);
-    if (!column || formulas->member->inverse ||
+    if (!column || formulas->member->inverse || !fusion->fates[read->id].per_element ||
         is_at_own_point(&fusion->fates[read->id], read, fate_of(fusion, formulas->member)))
         return value;
     Expr own_sum = formulas->group->kernel.results[0].variable;
@@ -112,6 +115,7 @@ static Expr member_value(Formulas *formulas, const Node *node)
     if (node->kind == NODE_MAP) return evaluate(formulas, node, node->body, coordinates);
     int index = kernel->result_count++; // before those of any statistics
     Expr body = evaluate(formulas, node, node->body, coordinates);
+    kernel->reduces_rows |= node->kind == NODE_REDUCE && kernel->skeleton == SKELETON_CONTRACT;
     if (node->kind == NODE_CONTRACT) {
         kernel->left = body;
         kernel->right = evaluate(formulas, node, node->right, coordinates);

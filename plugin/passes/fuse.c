@@ -75,7 +75,9 @@ static Group *start_group(Fusion *fusion, Node *node, const Group *latest)
                 (latest ? latest->level : 0) + (node->kind == NODE_MAP ? 1 : ANCHOR_LEVEL),
                 goes_in_order(node) ? SKELETON_SCATTER : skeletons[node->kind], .boundary = ""};
     ARRAY_PUSH(arena, &fusion->groups, group);
-    add_member(fusion, group, node, at_own_axes(fusion->graph, node));
+    Fate fate = at_own_axes(fusion->graph, node);
+    fate.per_element = node->kind == NODE_CONTRACT;
+    add_member(fusion, group, node, fate);
     return group;
 }
 
@@ -128,18 +130,26 @@ static bool bind_from_read(const Fusion *fusion, Expr read, Bindings *bindings)
     return true;
 }
 
-// Axes along which the member is broadcast can only be those that a row kernel has reduced.
+Axes reduced_axes(Graph *graph, const Group *group)
+{
+    const Node *anchor = group_anchor(group);
+    return anchor->kind == NODE_CONTRACT ? axis_roles(graph, anchor).columns
+                                         : inner_axes(graph, anchor);
+}
+
+// Axes along which the member is broadcast can only be those that the group has reduced.
 static bool bind_the_rest(Graph *graph, const Group *group, const Node *node, Bindings *bindings,
                           Fate *fate)
 {
-    Axes reduced = inner_axes(graph, group_anchor(group));
+    Axes reduced = reduced_axes(graph, group);
+    bool reduces = group->skeleton == SKELETON_ROW || group->skeleton == SKELETON_CONTRACT;
     int count = 0;
     for (int axis = 0; axis < node->shape.rank + node->inner.rank; axis++) {
         Expr variable = axis < node->shape.rank
                             ? graph_axis(graph, &node->shape, axis)
                             : graph_inner_axis(graph, &node->inner, axis - node->shape.rank);
         if (expr_is_constant(variable) || bindings->of[variable->id]) continue;
-        if (group->skeleton != SKELETON_ROW || fate->per_element || count == reduced.count ||
+        if (!reduces || fate->per_element || count == reduced.count ||
             variable_extent(variable) != variable_extent(reduced.variables[count]))
             return false;
         bindings->of[variable->id] = reduced.variables[count++];
@@ -203,11 +213,11 @@ static bool reads_members_in_place(const Fusion *fusion, const Group *group, con
     return true;
 }
 
-// A further reduction must run over just the anchor's inner axes, in their order.
+// A further reduction must run over just the group's reduced axes, in their order.
 static bool reduces_the_same(Graph *graph, const Group *group, const Node *node,
                              const Bindings *bindings, Fate *fate)
 {
-    Axes own = inner_axes(graph, node), reduced = inner_axes(graph, group_anchor(group));
+    Axes own = inner_axes(graph, node), reduced = reduced_axes(graph, group);
     if (own.count != reduced.count || !expr_is(fate->mask, true)) return false;
     for (int i = 0; i < own.count; i++) {
         if (bindings->of[own.variables[i]->id] != reduced.variables[i]) return false;
@@ -241,11 +251,35 @@ static bool solve(const Fusion *fusion, const Group *group, const Node *node, Fa
     return false;
 }
 
+// A row kernel takes further reductions, and so may a product on tensor cores, over its columns.
+static bool takes_reduction(const Fusion *fusion, const Group *group, const Node *node)
+{
+    Graph *graph = fusion->graph;
+    ExprPool *pool = graph->pool;
+    const Node *anchor = group_anchor(group);
+    if (group->skeleton != SKELETON_CONTRACT) return group->skeleton == SKELETON_ROW;
+    AxisRoles roles = axis_roles(graph, anchor);
+    Axes inner = inner_axes(graph, anchor);
+    Expr columns = axes_extent(pool, &roles.columns), depth = axes_extent(pool, &inner);
+    Problem problem = {.batch = index_typical(axes_extent(pool, &roles.batch)),
+                       .rows = index_typical(axes_extent(pool, &roles.rows)),
+                       .columns = columns->value,
+                       .depth = index_typical(depth),
+                       .longest_depth = depth->high,
+                       .operand_type = product_types(fusion->target, anchor).left,
+                       .row_results = 1,
+                       .right_bits = anchor->right_bits};
+    return computed_type(node->type) == TYPE_FLOAT && expr_is_constant(columns) &&
+           !anchor->is_constant && !anchor->is_interleaved &&
+           can_reduce_rows(fusion->target, &problem);
+}
+
 // Joins the node to the group and returns NULL, or says why not.
 static const char *join(Fusion *fusion, Group *group, Node *node)
 {
     static const char *const elsewhere = "a reader needs elements from other places";
-    if (node->kind != NODE_MAP && (node->kind != NODE_REDUCE || group->skeleton != SKELETON_ROW))
+    if (node->kind != NODE_MAP &&
+        (node->kind != NODE_REDUCE || !takes_reduction(fusion, group, node)))
         return "a reader combines many elements";
     if (goes_in_order(node)) return "a scatter takes its updates in order";
     if (group->skeleton == SKELETON_SORT) return "a sort works in its result's memory";

@@ -194,7 +194,7 @@ static void finish_kernel(Launches *launches, Group *group)
             combine_with_place(fusion->graph->pool, store, node->reduction);
     }
     if (kernel->skeleton == SKELETON_ATTENTION)
-        kernel->attention.is_short = attention_is_short(fusion->graph->pool, kernel);
+        kernel->is_short = attention_is_short(fusion->graph->pool, kernel);
 }
 
 static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
@@ -237,22 +237,23 @@ static int64_t piece_groups(const Target *target, const Launch *launch)
     return target->compute_units * max_of((int64_t)(unit_operations / each), 1);
 }
 
-static Launch generate(ExprPool *pool, const Target *target, const Kernel *kernel)
+static Launch generate(ExprPool *pool, const Target *target, Kernel *kernel)
 {
     bool is_gpu = !target_is_cpu(target);
     bool is_long = kernel->skeleton == SKELETON_RECURRENCE ||
-                   (kernel->skeleton == SKELETON_ATTENTION && !kernel->attention.is_short);
+                   (kernel->skeleton == SKELETON_ATTENTION && !kernel->is_short);
     if (kernel->skeleton != SKELETON_CONTRACT)
         return (Launch){generate_code(pool, target, kernel, NULL), .is_long = is_gpu && is_long};
     Launch launch = {.is_contraction = true, .problem = problem_of(pool, kernel)};
     fit_tiling(pool, target, kernel, &launch);
-    launch.is_long = is_gpu && !problem_is_short(&launch.problem);
+    kernel->is_short = problem_is_short(&launch.problem);
+    launch.is_long = is_gpu && !kernel->is_short;
     if (kernel->runs_once) launch.tiling.split = 1; // There is no workspace yet.
     launch.code = generate_code(pool, target, kernel, &launch.tiling);
     return launch;
 }
 
-static Launch generate_once(Launches *launches, const Kernel *kernel)
+static Launch generate_once(Launches *launches, Kernel *kernel)
 {
     ExprPool *pool = launches->fusion->graph->pool;
     Text key = kernel_key(pool->arena, kernel);

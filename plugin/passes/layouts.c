@@ -45,6 +45,9 @@ static void wish_heads_innermost(Layouts *layouts, const Group *group)
     wish_innermost(layouts, operands[ATTENTION_KEY], depth);
     wish_innermost(layouts, operands[ATTENTION_VALUE],
                    graph_axis(graph, &anchor->shape, anchor->axis));
+    if (!target_is_cpu(layouts->fusion->target))
+        wish_innermost(layouts, group->kernel.results[0].body,
+                       graph_inner_axis(graph, &anchor->inner, 0));
 }
 
 // The axes, ordered by where in a tensor's memory they move; one that the tensor lacks follows its

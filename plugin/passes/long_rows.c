@@ -12,14 +12,29 @@ enum {
     SHARE_MULTIPLE = 16, // along the last axis, which keeps vectors aligned
 };
 
+// Rows that lie side by side, such as a matrix's columns, take a GPU's work-group together, since
+// it must read whole lines of the cache. That matters only in a large tensor.
+static int64_t rows_abreast(Graph *graph, const Target *target, const Node *node)
+{
+    enum { LINE_ELEMENTS = 32, FEW_ELEMENTS = 1 << 21 };
+    Expr read = node->body;
+    if (target_is_cpu(target) || read->op != OP_READ ||
+        shape_typical_elements(graph->pool, &graph_node_read(graph, read)->shape) < FEW_ELEMENTS)
+        return 1;
+    Expr last = read->operands[read->operand_count - 1];
+    bool is_kept = last->op == OP_VARIABLE && last->id < FIRST_INNER_VARIABLE;
+    return is_kept ? min_of(index_typical(variable_extent(last)), LINE_ELEMENTS) : 1;
+}
+
 static int64_t wanted_shares(Graph *graph, const Target *target, const Node *node)
 {
-    int64_t rows = shape_typical_elements(graph->pool, &node->shape);
-    int64_t length = shape_typical_elements(graph->pool, &node->inner);
+    int64_t abreast = rows_abreast(graph, target, node);
+    int64_t rows = shape_typical_elements(graph->pool, &node->shape) / abreast;
+    int64_t length = shape_typical_elements(graph->pool, &node->inner) * abreast;
     int64_t units = target->compute_units;
     int64_t enough = target_is_cpu(target) ? units : 2 * units; // a GPU overlaps work-groups
     if (length < SHORTEST_ROW || rows >= enough) return 1;
-    // A GPU's work-group takes several rows if they are neighbours in memory, so it gets many more.
+    // A GPU's work-group may take several rows in any case, so it gets many more.
     return min_of(target_is_cpu(target) ? 4 * enough / rows : MOST_SHARES, length / SHORTEST_SHARE);
 }
 

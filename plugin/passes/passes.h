@@ -62,7 +62,7 @@ typedef struct {
     Group *latest; // of those that it depends on, its own included
     // The element that its group computes at each point of the anchor's axes where the mask holds.
     Expr coordinates[MAX_AXES], mask;
-    bool per_element; // the coordinates use the anchor's inner axes
+    bool per_element; // the coordinates use the axes that the group reduces
     int inline_depth;
 
     // From choose_stored. Readers in other groups evaluate a node that is not stored themselves.
@@ -97,6 +97,9 @@ static inline Node *storage_root(Node *node) { return node->parent ? node->paren
 bool group_has_room(const Fusion *fusion, const Group *group, const Node *node);
 void group_take_room(const Fusion *fusion, Group *group, const Node *node);
 
+// The axes over which a group's reductions run: a contraction's columns, or the anchor's inner
+// ones.
+Axes reduced_axes(Graph *graph, const Group *group);
 // The axis along which a group's points have partners (kernel.h), or NULL.
 Expr partner_axis(const Fusion *fusion, const Group *group);
 // Whether a read, in the anchor's axes, is of the element that a member has at the reader's point.

@@ -7,7 +7,6 @@
 #include "base/half.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { LARGEST_MASK = 1 << 22 }; // in elements; larger constants are weights, and are not searched
 
@@ -17,17 +16,15 @@ typedef struct {
 
 static bool is_huge(float value) { return fabsf(value) > HALF_MAX && isfinite(value); }
 
-// Such as the count of a large image's pixels in their mean, which makes nothing large.
-static bool is_divisor(Graph *graph, const Node *node, Expr constant)
+// A divisor, such as the count of a large image's pixels in their mean, makes nothing large.
+static bool has_huge_literal(Table *seen, Expr a)
 {
-    ExprList quotients = {0};
-    expr_collect(graph->pool, node->body, OP_DIVIDE, &quotients);
-    expr_collect(graph->pool, node->body, OP_CALL, &quotients);
-    for (size_t i = 0; i < quotients.count; i++) {
-        Expr each = quotients.items[i];
-        bool divides = each->op == OP_DIVIDE || !strcmp(each->name, "divide_exactly");
-        if (divides && each->operands[1] == constant) return true;
-    }
+    if (expr_is_constant(a)) return a->type == TYPE_FLOAT && is_huge(expr_float_value(a));
+    if (a->type == TYPE_INDEX || table_get(seen, &a, sizeof(Expr))) return false;
+    table_put(seen, &a, sizeof(Expr), a);
+    int count = expr_is_quotient(a) && expr_is_constant(a->operands[1]) ? 1 : a->operand_count;
+    for (int i = 0; i < count; i++)
+        if (has_huge_literal(seen, a->operands[i])) return true;
     return false;
 }
 
@@ -47,14 +44,7 @@ static bool holds_huge_value(Graph *graph, const Node *node)
     // The bound of a clamp is no value.
     if (node->kind != NODE_MAP || node->body->op == OP_MINIMUM || node->body->op == OP_MAXIMUM)
         return false;
-    ExprList constants = {0};
-    expr_collect(graph->pool, node->body, OP_CONSTANT, &constants);
-    for (size_t i = 0; i < constants.count; i++)
-        if (constants.items[i]->type == TYPE_FLOAT &&
-            is_huge(expr_float_value(constants.items[i])) &&
-            !is_divisor(graph, node, constants.items[i]))
-            return true;
-    return false;
+    return has_huge_literal(&(Table){.arena = graph->pool->arena}, node->body);
 }
 
 static Traits traits_of(Graph *graph, const Node *node, const Traits *known)

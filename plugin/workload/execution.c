@@ -74,17 +74,8 @@ static clf_status reserve_memory(clf_execution *execution, clf_error *error)
     for (size_t i = 0; i < plan->scratch_blocks.count; i++)
         execution->scratch.bytes[i] = size_at(plan->scratch_blocks.items[i], sizes);
     TRY(scratch_reserve(&queue->scratch, queue->backend, &execution->scratch, error));
-
-    Block *counters = &execution->counters;
-    int64_t bytes = size_at(plan->counter_count, sizes) * (int64_t)sizeof(cl_int);
-    if (bytes <= counters->capacity) return CLF_OK;
-    bytes += execution->is_resized ? bytes : 0;
-    block_release(counters);
-    TRY(memory_create(&queue->backend->device, MEMORY_DEVICE, bytes, &counters->place.memory,
-                      error));
-    TRY(stream_fill(&queue->stream, counters->place, 0, bytes, error));
-    *counters = (Block){counters->place, bytes, memory_serial(queue->backend)};
-    return CLF_OK;
+    return scratch_reserve_counters(&queue->scratch, queue->backend, &queue->stream,
+                                    size_at(plan->counter_count, sizes), error);
 }
 
 static void place_buffers(clf_execution *execution)
@@ -112,10 +103,10 @@ static Operands operands_of(const clf_execution *execution, const Launch *launch
 {
     return (Operands){.buffers = execution->places,
                       .workspace = launch->workspace,
-                      .counters = execution->counters.place.memory,
+                      .counters = execution->queue->scratch.counters.place.memory,
                       .fault = execution->fault_flag,
                       .serials = execution->serials,
-                      .counters_serial = execution->counters.serial,
+                      .counters_serial = execution->queue->scratch.counters.serial,
                       .sizes = present_sizes(execution)};
 }
 
@@ -202,7 +193,6 @@ void execution_destroy(clf_execution *execution)
         dispatch_release(&execution->dispatches[i]);
     for (size_t i = 0; i < execution->port_count; i++) block_release(&execution->ports[i].staging);
     scratch_leave(&execution->queue->scratch, execution->queue->backend, &execution->scratch);
-    block_release(&execution->counters);
     arena_release(&execution->arena);
     free(execution);
 }

@@ -23,8 +23,7 @@ struct clf_execution {
     uint64_t *serials;
     ScratchUser scratch;
     uint64_t scratch_moves; // as they were when the places were found
-    Block counters;
-    cl_mem fault_flag; // NULL unless a kernel takes it
+    cl_mem fault_flag;      // NULL unless a kernel takes it
     bool bound, has_run;
 };
 

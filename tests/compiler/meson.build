@@ -68,3 +68,14 @@ test(
   'bytes',
   executable('test_bytes', 'test_bytes.c', dependencies: [check, test_support, plugin_compiler]),
 )
+test(
+  'row-results',
+  executable(
+    'test_row_results',
+    'test_row_results.c',
+    dependencies: [check, test_support, plugin_compiler],
+  ),
+  env: unoptimised,
+  depends: opencl_plugin,
+  timeout: 300,
+)

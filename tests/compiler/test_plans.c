@@ -238,7 +238,6 @@ START_TEST(a_gpus_links_go_by_tickets_and_do_not_restrict_what_they_read)
     ck_assert_uint_eq(plan->launches.count, 1);
     const char *source = plan->launches.items[0].code.text;
     ck_assert_ptr_nonnull(strstr(source, "int group = take_ticket("));
-    ck_assert_ptr_nonnull(strstr(source, "global float *workspace,"));
     for (const char *at = source; (at = strstr(at, "global const ")); at++)
         ck_assert(!memmem(at, strcspn(at, ",\n"), "restrict", strlen("restrict")));
     network_release(&network);

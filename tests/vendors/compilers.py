@@ -132,7 +132,7 @@ class Nvidia(Compiler):
     def assemble(self, source: Path, directory: Path) -> str:
         ptx = run(
             *(*CLANG, "-cl-std=CL1.2", "-target", "nvptx64--nvidiacl", "-march=sm_75"),
-            *("-Dasm=__asm__", "-Dnative_exp=exp", "--cuda-path=none", source, "-o", "-"),
+            *("-Dasm=__asm__", "--cuda-path=none", source, "-o", "-"),
             *linking(Path("/usr/lib/clc/nvptx64--nvidiacl.bc")),
             cwd=directory,
         )

@@ -41,6 +41,7 @@ const NamedFamily named_families[] = {
     {"narrow-groups", draw_narrow_groups, 1, 6, true},
     {"long-normalization", draw_long_normalization, 1, 4},
     {"large-transpose", draw_large_transpose, 1, 4},
+    {"product-rows", draw_product_rows, 1, 5, true},
     {"dilated", draw_dilated, 1, 6, true},
     {"planes", draw_planes, 1, 16},
     {0},

@@ -8,7 +8,7 @@
 typedef void Family(Draw *draw);
 
 Family draw_activation, draw_unary, draw_binary, draw_conversion;
-Family draw_matmul, draw_few_rows, draw_partners, draw_odd_partners;
+Family draw_matmul, draw_few_rows, draw_partners, draw_odd_partners, draw_product_rows;
 Family draw_attention, draw_decoding;
 Family draw_convolution, draw_wide_convolution, draw_depthwise, draw_transposed;
 Family draw_inner_convolution, draw_narrow_groups, draw_dilated, draw_planes, draw_stem;

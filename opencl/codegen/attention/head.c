@@ -155,13 +155,12 @@ static void prefetch_lines(const Head *head, AttentionOperand operand, int lengt
 
 void head_prefetch(const Head *head)
 {
-    if (!head->writer->target->has.prefetch || !head->kernel->attention.is_short ||
-        head->plain_keys ||
+    if (!head->writer->target->has.prefetch || !head->kernel->is_short || head->plain_keys ||
         index_typical(head->all_keys) < KEYS_FOR_EACH_QUERY * index_typical(head->queries))
         return;
     prefetch_lines(head, ATTENTION_KEY, head->depth);
     prefetch_lines(head, ATTENTION_VALUE, head->channels);
-    writer_await_links(head->writer);
+    writer_await_links(head->writer, true);
 }
 
 Expr head_element(const Head *head, AttentionOperand operand, Expr line, Expr element)

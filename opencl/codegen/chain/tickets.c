@@ -23,8 +23,8 @@ enum {
 };
 _Static_assert(MAX_ROUNDS == 4, "library/chain.cl's IN_ROUND and IN_ROUNDS_OF are for four");
 
-// What the chain's work-groups must have: the most that any link needs. Registers are left to
-// the assembler, since asking for more made no chain faster.
+// What the chain's work-groups must have: the most that any link needs. Registers are mostly left
+// to the assembler, since asking for more made no chain faster.
 static Code greatest_needs(const Code *const *codes, int count)
 {
     Code chain = {0};
@@ -35,7 +35,7 @@ static Code greatest_needs(const Code *const *codes, int count)
         chain.link.local_alignment =
             (int)max_of(chain.link.local_alignment, code->link.local_alignment);
         chain.link.hidden_sums = (int)max_of(chain.link.hidden_sums, code->link.hidden_sums);
-        chain.link.awaits |= code->link.awaits;
+        chain.link.streams |= code->link.streams;
         chain.link.typical_groups = max_of(chain.link.typical_groups, code->link.typical_groups);
     }
     return chain;
@@ -113,11 +113,11 @@ static const char *take_part(Chain *chain, const TicketRange *span, size_t index
 }
 
 // The link's work-groups, of which this one is `group`, share out the fetching of its constants.
-// One that awaits starts on its weights itself, which leaves the likes of a norm's scales.
+// One that streams starts on its weights itself, which leaves the likes of a norm's scales.
 static void prefetch_weights(Chain *chain, const TicketRange *span, const char *group, int items)
 {
     const LinkBuffer *places = span->links->at[0][span->index].buffers;
-    int64_t most = span->code->link.awaits ? MAX_SCALES_BYTES : MAX_PREFETCH_BYTES;
+    int64_t most = span->code->link.streams ? MAX_SCALES_BYTES : MAX_PREFETCH_BYTES;
     for (size_t i = 0; i < span->code->arguments.count; i++) {
         if (!places[i].constant_bytes || places[i].constant_bytes > most) continue;
         const char *start = take_part(chain, span, i, PART_ARGUMENT);
@@ -199,7 +199,7 @@ static void write_links(Chain *chain, const TicketRange *spans, int count, const
 {
     Text *body = &chain->body;
     bool is_twin = chain->target->has.emulation;
-    bool streams = chain->code.link.awaits; // as do the links that load before they wait
+    bool streams = chain->code.link.streams;
     for (int i = 0; i < count; i++) {
         const TicketRange *span = &spans[i];
         int size = span->code->group_size;
@@ -235,6 +235,18 @@ static void make_room_for_two(Chain *chain)
     link->typical_groups = 2 * (int64_t)chain->target->compute_units;
 }
 
+// A link that needs many registers, as attention by wgmma does, says how many. Unless the assembler
+// is held to that, it may take one more, which costs the chain a third of its work-groups.
+static void keep_to_registers(Chain *chain, const Code *const *codes, int count)
+{
+    LinkCode *link = &chain->code.link;
+    for (int i = 0; i < count; i++) {
+        if (codes[i]->link.registers <= max_of(USUAL_REGISTERS, link->registers)) continue;
+        link->registers = codes[i]->link.registers;
+        link->typical_groups = INT32_MAX;
+    }
+}
+
 void write_ticket_chain(Chain *chain, const Links *links)
 {
     int count = links->count;
@@ -244,7 +256,10 @@ void write_ticket_chain(Chain *chain, const Links *links)
     Code *code = &chain->code;
     *code = greatest_needs(codes, count);
     code->libraries = LIBRARY_CHAIN;
-    if (code->link.awaits) make_room_for_two(chain);
+    if (code->link.streams)
+        make_room_for_two(chain);
+    else
+        keep_to_registers(chain, codes, count);
     code->link.local_bytes = max_of(code->link.local_bytes, 1); // Each link takes the pool.
     code->link.local_alignment = (int)max_of(code->link.local_alignment, 1);
     text_add(&chain->body, kernel_opening(chain->arena, chain->target, code));

@@ -1,5 +1,5 @@
-// A contraction as a batched matrix product, in tiles: the walk over them, the masks and the
-// epilogue, which every staging and atom shares.
+// A contraction as a batched matrix product, in tiles: the walk over them and the masks,
+// which every staging and atom shares.
 #ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
 
@@ -21,6 +21,8 @@ typedef struct {
     Expr tile_counts[3]; // along the batch, the rows and the columns
     Expr operands[2];
     Store *stores;
+    Result row_results[MAX_RESULTS]; // see Kernel's reduces_rows
+    int row_result_count;
     Taps taps; // if the tiling shares the left among them. The rows then include the spare ones.
 
     Expr item;
@@ -34,11 +36,16 @@ Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tili
 // Sets the tile and the share, from a position among all of them.
 void enter_tile(Contraction *contraction, Expr position);
 
+// From a place in the tile to that in the whole matrix.
+Expr row_at(const Contraction *contraction, Expr row);
+Expr column_at(const Contraction *contraction, Expr column);
 // An operand at a row (or for the right, a column) of the tile, and at a position on the whole
 // inner axis. It is 0 past the matrix's end.
 Expr operand_at(const Contraction *contraction, Side side, Expr index, Expr inner);
 // Whether an operand is a load that goes one element a place on the inner axis.
 bool runs_along_inner(const Contraction *contraction, Side side);
+// Whether an address goes one element a column, and depends on no data.
+bool runs_along_columns(const Contraction *contraction, Expr address);
 // Where on the inner axis this work-group's step begins.
 Expr step_start(const Contraction *contraction, Expr step);
 // From a place on the inner axis in a step's first tap to that in another.
@@ -72,24 +79,5 @@ typedef struct {
     ARRAY(Fragment) list;
     int holders; // how many of the work-items, from the first on, have such a list; 0 for all
 } Fragments;
-
-Expr holds_fragments(const Contraction *contraction, const Fragments *fragments);
-// If the tiling has slices, the first adds the others' sums in order, through an array in local
-// memory, and alone goes on to the epilogue.
-void add_slices(const Contraction *contraction, uint32_t array, Expr slice,
-                const Fragments *fragments);
-
-// Whether an address of the epilogue goes one element a column, and depends on no data.
-bool runs_along_columns(const Contraction *contraction, Expr address);
-// Its loads at such addresses, which the sums do not decide either.
-ExprList epilogue_loads(const Contraction *contraction);
-// Starts bringing the tile's biases and residuals into the caches, so that the epilogue waits less.
-void prefetch_for_epilogue(const Contraction *contraction);
-// Loads what it can now, for fragments that are placed but have no values yet.
-void load_for_epilogue(const Contraction *contraction, const Fragments *fragments);
-// Whether a fragment must hold both of a pair of partners (kernel.h).
-bool needs_pairs(const Contraction *contraction);
-// Adds up a split inner axis, then runs the kernel's stores.
-void write_epilogue(const Contraction *contraction, Fragments *fragments);
 
 #endif

@@ -139,20 +139,25 @@ static bool is_circular(Expr a)
            (!strcmp(a->name, "sin") || !strcmp(a->name, "cos") || !strcmp(a->name, "tan"));
 }
 
+// Only halves can ignore the errors of library/ptx.cl's fast functions.
+static bool is_coarse(const Writer *writer)
+{
+    return writer->target->has.coarse_math && writer->target->precision == PRECISION_FP16;
+}
+
 static const char *function_call(Writer *writer, Expr a, Expr lane)
 {
-    bool is_coarse = writer->target->has.coarse_math && writer->target->precision == PRECISION_FP16;
-    if (is_coarse && !strcmp(a->name, "erf")) return library_call(writer, "coarse_erf", a, lane);
+    static const char *const coarse[] = {"erf", "exp", "reciprocal", "tanh"};
+    for (size_t i = 0; i < COUNT_OF(coarse) && is_coarse(writer); i++)
+        if (!strcmp(a->name, coarse[i]))
+            return library_call(writer, writer_format(writer, "coarse_%s", a->name), a, lane);
     static const char *const ours[] = {"erf", "divide_exactly", "round_to_half", "round_to_bfloat"};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (!strcmp(a->name, ours[i])) return library_call(writer, a->name, a, lane);
     if (target_is_cpu(writer->target) &&
         (!strcmp(a->name, "exp") || (is_circular(a) && width_of(a, lane) > 1)))
         return library_call(writer, a->name, a, lane);
-    // NVIDIA's native_exp(x) is off by up to 2 + 1.2 |x| ulp, which only halves can ignore. Other
-    // vendors promise nothing of theirs.
-    bool is_native = is_coarse && !strcmp(a->name, "exp");
-    return call(writer, is_native ? "native_exp" : a->name, a, lane);
+    return call(writer, a->name, a, lane);
 }
 
 static const char *infix(Writer *writer, Expr a, Expr lane)
@@ -185,7 +190,10 @@ static const char *float_operation(Writer *writer, Expr a, Expr lane)
         const char *factors = infix(writer, product, lane);
         return writer_format(writer, "%s + %s", factors, emit(writer, other, lane));
     }
-    case OP_DIVIDE: { // The product is within the 2.5 ulp that OpenCL allows a quotient.
+    case OP_DIVIDE: {
+        if (is_coarse(writer) && left == expr_float(writer->pool, 1))
+            return emit(writer, expr_call(writer->pool, "reciprocal", right, NULL), lane);
+        // The product is within the 2.5 ulp that OpenCL allows a quotient.
         float inverse = expr_is_constant(right) ? 1 / expr_float_value(right) : 0;
         if (!isnormal(inverse)) break;
         return emit(writer, expr_multiply(writer->pool, left, expr_float(writer->pool, inverse)),

@@ -143,23 +143,33 @@ static const char *with_await(Writer *writer, const char *body)
     size_t before = strlen(body) - writer->body.length + writer->await_at;
     Text text = {.arena = writer->pool->arena};
     text_append(&text, body, before);
-    text_print(&text, "    await_links(done, seen, earlier, needed, %d, 1);\n",
-               writer->code->group_size);
+    text_print(&text, "    await_links(done, seen, earlier, needed, %d, %d);\n",
+               writer->code->group_size, writer->code->link.streams);
     text_add(&text, body + before);
     return text_string(&text);
+}
+
+// A ticket passes through the pool, since four more bytes could cost a place on the compute unit.
+static const char *group_id(Writer *writer)
+{
+    if (writer->tickets)
+        return writer_format(writer,
+                             "size_t group_id = take_ticket(counters + %s, get_num_groups(0), "
+                             "(local int *)pool, false, 0, 0);\n    barrier(CLK_LOCAL_MEM_FENCE)",
+                             writer->tickets);
+    // A launch's later pieces start at an offset, which get_group_id leaves out.
+    if (!writer->target->family->has_watchdog) return "size_t group_id = get_group_id(0)";
+    return writer_format(writer, "size_t group_id = get_global_id(0) / %d",
+                         writer->code->group_size);
 }
 
 static void write_for_gpu(Writer *writer, const char *head, const char *parameters,
                           const char *opening, const char *body)
 {
     Code *code = writer->code;
-    // A launch's later pieces start at an offset, which get_group_id leaves out.
-    const char *group = writer->target->family->has_watchdog
-                            ? writer_format(writer, "get_global_id(0) / %d", code->group_size)
-                            : "get_group_id(0)";
     code->text = joined(writer,
-                        writer_format(writer, "%s(%s)\n{\n%s    size_t group_id = %s;\n", head,
-                                      parameters, opening, group),
+                        writer_format(writer, "%s(%s)\n{\n%s    %s;\n", head, parameters, opening,
+                                      group_id(writer)),
                         body);
     if (!writer->target->has.group_ordering) return;
     write_link(writer,

@@ -92,6 +92,12 @@ void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, 
         write_variable(writer, "item", expr_index(writer->pool, group_size), "get_local_id(0)");
 }
 
+void number_by_tickets(Writer *writer)
+{
+    writer->code->libraries |= LIBRARY_CHAIN;
+    writer->tickets = emit_scalar(writer, writer_counters(writer, expr_index(writer->pool, 1)));
+}
+
 Expr write_place(Writer *writer, const char *name, Expr count, const char *turn)
 {
     if (!writer->is_reversed) return write_variable(writer, name, count, turn);

@@ -25,6 +25,8 @@ int sliding_width(Writer *writer, Expr variable, Expr load, int widest);
 
 // Sets the launch's size, and declares the group's and the work-item's number.
 void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, Expr *out_item);
+// Has the work-groups take their numbers in the order in which they start, as those of a chain do.
+void number_by_tickets(Writer *writer);
 // Declares which of `count` places is taken in this turn: they go backwards in a reversed kernel.
 Expr write_place(Writer *writer, const char *name, Expr count, const char *turn);
 

@@ -23,7 +23,8 @@ Writer writer_start(ExprPool *pool, const Target *target, Code *code)
                     .declarations.arena = pool->arena,
                     .body.arena = pool->arena,
                     .names.arena = pool->arena,
-                    .next_variable = FIRST_LOOP_VARIABLE};
+                    .next_variable = FIRST_LOOP_VARIABLE,
+                    .counter_count = expr_index(pool, 0)};
 }
 
 static void write_indented(Writer *writer, const char *format, va_list arguments, const char *end)
@@ -76,10 +77,11 @@ void write_close_to(Writer *writer, int depth)
 
 void write_barrier(Writer *writer) { write_line(writer, "barrier(CLK_LOCAL_MEM_FENCE);"); }
 
-void writer_await_links(Writer *writer)
+void writer_await_links(Writer *writer, bool streams)
 {
     INVARIANT(writer->pool->arena, writer->depth == 0);
     writer->code->link.awaits = true;
+    writer->code->link.streams = streams;
     writer->await_at = writer->body.length;
 }
 
@@ -263,10 +265,14 @@ void writer_argument(Writer *writer, const char *type, const char *name, Argumen
     add_argument(writer, (Parameter){type, name}, argument);
 }
 
-void writer_use_counters(Writer *writer, Expr count)
+Expr writer_counters(Writer *writer, Expr count)
 {
-    writer->code->counter_count = index_size(writer->pool, count);
+    Expr first = writer->counter_count;
+    writer->counter_count =
+        expr_add(writer->pool, first, index_round_up(writer->pool, count, COUNTER_ALIGNMENT));
+    writer->code->counter_count = index_size(writer->pool, writer->counter_count);
     writer_argument(writer, "global int *", "counters", (Argument){ARGUMENT_COUNTERS});
+    return first;
 }
 
 void writer_use_fault(Writer *writer)

@@ -38,6 +38,8 @@ typedef struct {
     bool walks_in_bands;    // see contraction/product.c
     int spare_arguments;    // that may take the place of constant indices
     size_t await_at;        // in the body, if the link awaits
+    Expr counter_count;     // so far
+    const char *tickets;    // their counter, if the work-groups draw them
     int depth;
     struct {
         uint32_t serial, first_variable;
@@ -59,8 +61,8 @@ void write_else(Writer *writer);
 void write_close_to(Writer *writer, int depth);
 void write_barrier(Writer *writer);
 // In a chain, the kernel waits for the earlier links here and not at its start. Before this it may
-// touch only constants. The whole work-group must get here.
-void writer_await_links(Writer *writer);
+// touch only constants. The whole work-group must get here. For `streams`, see LinkCode.
+void writer_await_links(Writer *writer, bool streams);
 // Ends the work-items for which the condition holds. Any return after a loop must be written so.
 void write_return_if(Writer *writer, const char *condition);
 // "type name = value;" with a fresh name that starts with the prefix.
@@ -99,8 +101,10 @@ void writer_use_lanes(Writer *writer, const MatrixInstruction *instruction);
 // The argument that has this buffer as an image, or NULL if it is not to be read so.
 const char *writer_image(Writer *writer, const WriterBuffer *buffer);
 uint32_t writer_workspace(Writer *writer, clf_data_type storage, Expr elements);
-// The argument `counters`: so many ints, which start as zeros and must be left so.
-void writer_use_counters(Writer *writer, Expr count);
+// So many more ints in the argument `counters`, which start as zeros and must be left so. Returns
+// the place of the first, where a warp's widest vectors may start.
+enum { COUNTER_ALIGNMENT = 32 * MAX_LANES };
+Expr writer_counters(Writer *writer, Expr count);
 // The argument `fault`, and the functions that take it.
 void writer_use_fault(Writer *writer);
 // Adds an argument that is no buffer, unless one of this name is there.

@@ -53,11 +53,15 @@ static inline void prefetch_share(global const char *start, uint bytes, uint gro
 static inline void await_links(global int *done, int seen, int earlier, int needed, int items, int streams)
 {
     if (get_local_id(0) == 0 && seen < needed) {
-        for (int count = seen; count < (streams ? earlier : needed);) {
+        int count = seen;
+        while (count < (streams ? earlier : needed)) {
             asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(done) : "memory");
             if (count < earlier) asm volatile("nanosleep.u32 %0;" ::"r"(streams ? 300 : 600));
         }
-        while (acquire(done) < needed) {}
+        if (streams)
+            while (acquire(done) < needed) {}
+        else // From PTX 8.6 on, sm_90 can acquire without another trip.
+            asm volatile("/*8.6 fence.acquire.gpu; //*/ ld.acquire.gpu.global.s32 %0, [%1];\n" : "=r"(count) : "l"(done) : "memory");
     }
     asm volatile("barrier.sync 1, %0;" ::"r"(items) : "memory");
 }

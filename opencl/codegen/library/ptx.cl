@@ -3,6 +3,7 @@
 
 #define HAS_PTX
 
+
 // Until its PTX is edited a kernel ends at once, which spares the driver assembling it twice.
 #define BEGIN_KERNEL() asm volatile("//@/*\nexit;\n//@*/\n")
 
@@ -14,17 +15,6 @@ static inline uint shared_address(local const void *pointer)
     uint address; // A local pointer's value is already an address in the shared window.
     asm("cvt.u32.u64 %0, %1;" : "=r"(address) : "l"((ulong)pointer));
     return address;
-}
-
-// True for the last of `count` arrivals, which sees the others' stores and leaves the counter 0.
-static inline int count_arrival(global int *counter, int count)
-{
-    int earlier;
-    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                 : "=r"(earlier)
-                 : "l"(counter), "r"(count - 1)
-                 : "memory");
-    return earlier == count - 1;
 }
 
 #define PREFETCH(level, pointer) asm volatile("prefetch.global." #level " [%0];" ::"l"(pointer))
@@ -84,17 +74,37 @@ static inline float minimum_float(float a, float b)
 }
 #endif
 
-// A third of erf's instructions, as 1 - 2^polynomial. The error is below 1e-6, but absolute: near 0
-// it is only good enough for halves.
+// Functions for results that are to be halves. They take denormal floats for 0.
+
+static inline float power_of_two(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+static inline float coarse_reciprocal_float(float x)
+{
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// It is off by up to 2 + 1.2 |x| ulp.
+static inline float coarse_exp_float(float x) { return power_of_two(x * M_LOG2E_F); }
+
+// These two take a third of the usual instructions. Their errors are below 1e-6, but absolute.
+static inline float coarse_tanh_float(float x)
+{
+    return 1 - 2 * coarse_reciprocal_float(1 + power_of_two(x * (2 * M_LOG2E_F)));
+}
+
 static inline float coarse_erf_float(float x)
 {
-    float a = fabs(x), tail;
+    float a = fabs(x);
     float power =
         a *
         ((((-2.99614437e-3f * a + 2.97973952e-2f) * a - 1.48937069e-1f) * a - 9.18376453e-1f) * a -
          1.62790821f);
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(tail) : "f"(power));
-    return copysign(1 - tail, x);
+    return copysign(1 - power_of_two(power), x);
 }
 
 // The value of the work-item whose number differs by these bits.
@@ -104,7 +114,13 @@ static inline float shuffle_float(float value, int bits)
     return value;
 }
 
+#define UNARY_FROM_HALVES(name, type, part) \
+    static inline type name##_##type(type x) { return (type)(name##_##part(x.lo), name##_##part(x.hi)); }
 #define FROM_HALVES(type, part)                                                        \
+    UNARY_FROM_HALVES(coarse_erf, type, part)                                          \
+    UNARY_FROM_HALVES(coarse_exp, type, part)                                          \
+    UNARY_FROM_HALVES(coarse_reciprocal, type, part)                                   \
+    UNARY_FROM_HALVES(coarse_tanh, type, part)                                         \
     static inline type maximum_##type(type a, type b)                                  \
     {                                                                                  \
         return (type)(maximum_##part(a.lo, b.lo), maximum_##part(a.hi, b.hi));         \
@@ -112,10 +128,6 @@ static inline float shuffle_float(float value, int bits)
     static inline type minimum_##type(type a, type b)                                  \
     {                                                                                  \
         return (type)(minimum_##part(a.lo, b.lo), minimum_##part(a.hi, b.hi));         \
-    }                                                                                  \
-    static inline type coarse_erf_##type(type x)                                       \
-    {                                                                                  \
-        return (type)(coarse_erf_##part(x.lo), coarse_erf_##part(x.hi));               \
     }                                                                                  \
     static inline type shuffle_##type(type value, int bits)                            \
     {                                                                                  \

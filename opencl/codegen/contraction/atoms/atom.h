@@ -50,14 +50,16 @@ struct Atom {
     Fragments (*finish)(const Tiles *tiles);
     // Its sums, to be carried. NULL for tensor cores, which are not given such long ones.
     Carry (*list_sums)(const Tiles *tiles);
+    Fragments (*place)(const Tiles *tiles); // those of `finish`, with no values; it may be NULL
 };
 
 extern const Atom fma_atom, mma_atom, wgmma_atom, swapped_wgmma_atom, lanes_atom;
 
 // How many instructions, one below the other, cover a unit's rows.
 int row_blocks(const Tiles *tiles);
-// The finished sums of a matrix instruction, from "sums[row block][column block][4]". The
-// sub-group's rows in the first block start at `first_row`.
-Fragments tensor_core_fragments(const Tiles *tiles, Expr first_row);
+// Where the sums of NVIDIA's matrix instructions lie; and the same with their finished values, from
+// "sums[row block][column block][4]".
+Fragments tensor_core_places(const Tiles *tiles);
+Fragments tensor_core_fragments(const Tiles *tiles);
 
 #endif

@@ -5,6 +5,7 @@
 // A product is one place behind the loads, even across a step's barrier, so it never waits for
 // them.
 #include "opencl/codegen/contraction/atoms/atom.h"
+#include "opencl/codegen/contraction/partial_sums.h"
 
 #include "base/numbers.h"
 

@@ -97,9 +97,5 @@ static void multiply(const Tiles *tiles, Expr stage, Expr step)
         emulate(tiles, stage);
 }
 
-static Fragments finish(const Tiles *tiles)
-{
-    return tensor_core_fragments(tiles, tiles->unit_row);
-}
-
-const Atom mma_atom = {LINES_OF_CHUNKS, declare, multiply, finish};
+const Atom mma_atom = {LINES_OF_CHUNKS, declare, multiply, tensor_core_fragments,
+                       .place = tensor_core_places};

@@ -40,19 +40,24 @@ void tiles_place_item(Tiles *tiles, Expr item)
     tiles->member = at[3];
 }
 
+// Its place among a stage's lines, in which the left's come first.
+static Expr line_in_stage(const Tiles *tiles, Side side, Expr line)
+{
+    const Contraction *c = tiles->contraction;
+    return index_offset(c->pool, line, side == RIGHT ? tiling_left_lines(c->tiling) : 0);
+}
+
 Expr tiles_chunk(const Tiles *tiles, Expr stage, Side side, Expr line, Expr chunk)
 {
     ExprPool *pool = tiles->contraction->pool;
     const Tiling *tiling = tiles->contraction->tiling;
     if (tiles->atom->layout == LINES_IN_PAIRS) {
         Expr pair = index_join(pool, stage, tiles->chunks / 2, index_divide(pool, chunk, 2));
-        line = index_join(pool, pair, tiling_pitch(tiling),
-                          index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
+        line = index_join(pool, pair, tiling_pitch(tiling), line_in_stage(tiles, side, line));
         return index_join(pool, line, 2, index_remainder(pool, chunk, 2));
     }
     chunk = swizzled_chunk(pool, line, chunk, tiles->chunks);
-    line = index_join(pool, stage, tiling_pitch(tiling),
-                      index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
+    line = index_join(pool, stage, tiling_pitch(tiling), line_in_stage(tiles, side, line));
     return index_join(pool, line, tiles->chunks, chunk);
 }
 
@@ -63,7 +68,7 @@ Expr tiles_element(const Tiles *tiles, Expr stage, Side side, Expr line, Expr in
     int size = tiles->chunk_elements;
     if (tiles->atom->layout == LINES_SIDE_BY_SIDE)
         return index_join(pool, index_join(pool, stage, tiling->depth, inner), tiling_pitch(tiling),
-                          index_offset(pool, line, side == RIGHT ? tiling_left_lines(tiling) : 0));
+                          line_in_stage(tiles, side, line));
     return index_join(pool, tiles_chunk(tiles, stage, side, line, index_divide(pool, inner, size)),
                       size, index_remainder(pool, inner, size));
 }
@@ -97,30 +102,46 @@ int row_blocks(const Tiles *tiles)
 
 // A lane's sums in one row of four neighbouring blocks make a vector, since the right operand's
 // lines are in the order of tensor_core_column_of_line.
-Fragments tensor_core_fragments(const Tiles *tiles, Expr first_row)
+enum { VECTOR_BLOCKS = 4 };
+
+Fragments tensor_core_places(const Tiles *tiles)
 {
-    enum { BLOCKS = 4, ROWS_APART = 8 };
+    enum { WARP_ROWS = 16, ROWS_APART = 8 };
     const MatrixInstruction *instruction = tiles->instruction;
     Writer *writer = tiles->contraction->writer;
     ExprPool *pool = writer->pool;
-    int width = BLOCKS * instruction->neighbours, columns = BLOCKS * instruction->columns;
+    int width = VECTOR_BLOCKS * instruction->neighbours,
+        columns = VECTOR_BLOCKS * instruction->columns,
+        warp = writer->target->family->subgroup_size;
     Fragments fragments = {writer_lane(writer, width)};
-    Expr member = index_remainder(pool, tiles->member, writer->target->family->subgroup_size);
-    Expr row = expr_add(pool, first_row, index_divide(pool, member, instruction->lanes_in_row));
+    Expr member = index_remainder(pool, tiles->member, warp);
+    Expr row =
+        index_join(pool, index_divide(pool, tiles->member, warp), WARP_ROWS, tiles->unit_row);
+    row = expr_add(pool, row, index_divide(pool, member, instruction->lanes_in_row));
     Expr column = index_join(pool, index_remainder(pool, member, instruction->lanes_in_row), width,
                              tiles->unit_column);
-    const char *type = type_name(writer, sum_type(tiles->contraction), width);
-    writer->code->libraries |= LIBRARY_MATRIX;
     for (int group = 0; group < tiles->contraction->tiling->unit_columns / columns; group++)
         for (int i = 0; i < 2 * row_blocks(tiles); i++) {
-            const char *value = writer_format(writer, "(%s)ROW_OF_BLOCKS(sums[%d], %d, %d)", type,
-                                              i / 2, BLOCKS * group, i % 2);
             Fragment fragment = {
                 index_offset(pool, row, i / 2 * instruction->rows + i % 2 * ROWS_APART),
-                index_offset(pool, column, (int64_t)group * columns),
-                expr_register(pool, sum_type(tiles->contraction),
-                              write_declaration(writer, type, "sum", value), fragments.lane)};
+                index_offset(pool, column, (int64_t)group * columns)};
             ARRAY_PUSH(pool->arena, &fragments.list, fragment);
         }
+    return fragments;
+}
+
+Fragments tensor_core_fragments(const Tiles *tiles)
+{
+    Writer *writer = tiles->contraction->writer;
+    Fragments fragments = tensor_core_places(tiles);
+    ExprType sums = sum_type(tiles->contraction);
+    const char *type = type_name(writer, sums, lane_width(fragments.lane));
+    writer->code->libraries |= LIBRARY_MATRIX;
+    for (int i = 0, rows = 2 * row_blocks(tiles); i < (int)fragments.list.count; i++) {
+        const char *value = writer_format(writer, "(%s)ROW_OF_BLOCKS(sums[%d], %d, %d)", type,
+                                          i % rows / 2, VECTOR_BLOCKS * (i / rows), i % 2);
+        fragments.list.items[i].value = expr_register(
+            writer->pool, sums, write_declaration(writer, type, "sum", value), fragments.lane);
+    }
     return fragments;
 }

@@ -3,8 +3,6 @@
 #include "opencl/codegen/contraction/atoms/atom.h"
 #include "opencl/codegen/emit/hidden_sums.h"
 
-enum { WARP_ROWS = 16 };
-
 static int block_sums(const Tiles *tiles) { return tiles->contraction->tiling->unit_columns / 2; }
 
 static void declare(const Tiles *tiles)
@@ -59,7 +57,6 @@ static void multiply(const Tiles *tiles, Expr stage, Expr step)
 static Fragments finish(const Tiles *tiles)
 {
     Writer *writer = tiles->contraction->writer;
-    ExprPool *pool = writer->pool;
     if (!writer->target->has.emulation) {
         write_line(writer, "WAIT_FOR_WGMMA(0);");
         for (int block = 0; block < row_blocks(tiles); block++)
@@ -67,10 +64,7 @@ static Fragments finish(const Tiles *tiles)
                              writer_format(writer, "sums[%d]", block), block * block_sums(tiles),
                              block_sums(tiles));
     }
-    Expr first_row =
-        index_join(pool, index_divide(pool, tiles->member, writer->target->family->subgroup_size),
-                   WARP_ROWS, tiles->unit_row);
-    return tensor_core_fragments(tiles, first_row);
+    return tensor_core_fragments(tiles);
 }
 
-const Atom wgmma_atom = {LINES_OF_CHUNKS, declare, multiply, finish};
+const Atom wgmma_atom = {LINES_OF_CHUNKS, declare, multiply, finish, .place = tensor_core_places};

@@ -2,6 +2,7 @@
 #include "opencl/codegen/contraction/staging/cache_block.h"
 
 #include "base/numbers.h"
+#include "opencl/codegen/contraction/epilogue.h"
 
 enum { FEW_WEIGHTS = 16384 };
 

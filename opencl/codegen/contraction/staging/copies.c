@@ -167,6 +167,17 @@ void copies_add(Copies *copies, Side side)
     }
 }
 
+Copies copies_of(const Copies *copies, Side side)
+{
+    Copies own = *copies;
+    own.list.items = NULL;
+    own.list.count = own.list.capacity = 0;
+    for (size_t i = 0; i < copies->list.count; i++)
+        if (copies->list.items[i].side == side)
+            ARRAY_PUSH(copies->tiles->contraction->pool->arena, &own.list, copies->list.items[i]);
+    return own;
+}
+
 static Expr destination(const Copies *copies, const Copy *copy, Expr stage)
 {
     return tiles_element(copies->tiles, stage, copy->side, copy->line, copy->inner);

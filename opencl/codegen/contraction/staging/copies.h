@@ -34,6 +34,15 @@ Copies copies_start(const Tiles *tiles, Expr item);
 // Adds a side, and computes here the parts of its addresses that no step changes.
 void copies_add(Copies *copies, Side side);
 
+// Whether any piece arrives by an ordinary store. wgmma sees those only after a fence, which also
+// waits for every copy in flight. What cp.async has finished needs none.
+static inline bool copies_store(const Copies *copies)
+{
+    return copies->has_synchronous || copies->has_fills;
+}
+// Those of one side, which is not decoded.
+Copies copies_of(const Copies *copies, Side side);
+
 void copy_asynchronously(const Copies *copies, Expr step, Expr stage);
 // The other pieces: loads them, and unless `stage` is NULL, stores them.
 void copy_synchronously(const Copies *copies, Expr step, Expr stage);

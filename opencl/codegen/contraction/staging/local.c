@@ -24,7 +24,7 @@ static Expr open_step(const Contraction *c, Expr step)
     return write_variable(c->writer, "next", c->steps, emit_scalar(c->writer, step));
 }
 
-static void fetch_first_steps(const Copies *copies, int count)
+static void fetch_first_steps(const Copies *copies, int count, bool commits)
 {
     const Contraction *c = copies->tiles->contraction;
     Expr ahead = expr_index(c->pool, count);
@@ -34,8 +34,37 @@ static void fetch_first_steps(const Copies *copies, int count)
     copy_synchronously(copies, step, NULL);
     copy_synchronously(copies, step, stage_of(c, step));
     write_close(c->writer);
-    if (copies->has_asynchronous) write_line(c->writer, "commit_copies();");
+    if (commits && copies->has_asynchronous) write_line(c->writer, "commit_copies();");
     write_close(c->writer);
+}
+
+// A link of a chain has its first steps' weights in place, and its addresses worked out, by the
+// time the link before it ends.
+static void fill_pipeline(const Copies *copies, int count)
+{
+    const Contraction *c = copies->tiles->contraction;
+    if (!c->kernel->is_short || !c->kernel->right_is_packed ||
+        !target_can_wait(c->writer->target)) {
+        fetch_first_steps(copies, count, true);
+        return;
+    }
+    Copies right = copies_of(copies, RIGHT), left = copies_of(copies, LEFT);
+    fetch_first_steps(&right, count, false);
+    writer_await_links(c->writer, false);
+    fetch_first_steps(&left, count, true);
+}
+
+// A small tile has the registers to load its biases and residuals outright.
+static void prepare_epilogue(const Tiles *tiles)
+{
+    enum { MOST_FRAGMENTS = 4 };
+    const Contraction *c = tiles->contraction;
+    Fragments places = {0};
+    if (tiles->atom->place && c->kernel->is_short) places = tiles->atom->place(tiles);
+    if (places.list.count && places.list.count <= MOST_FRAGMENTS)
+        load_for_epilogue(c, &places);
+    else
+        prefetch_for_epilogue(c);
 }
 
 // Each step commits, even with nothing to fetch, since waiting counts the commits.
@@ -80,7 +109,7 @@ static void write_steps(Copies *copies, const Carry *carry, int ahead)
     if (holds) words_renew(&copies->words, loaded);
     if (fetches && tiles->atom->layout == LINES_SIDE_BY_SIDE) load_early(copies, loaded);
     if (copies->has_asynchronous) write_line(writer, "WAIT_FOR_COPIES(%d);", ahead - 1);
-    if (overlaps) write_line(writer, "fence_for_wgmma();");
+    if (overlaps && copies_store(copies)) write_line(writer, "fence_for_wgmma();");
     write_barrier(writer);
     if (fetches) copy_synchronously(copies, loaded, NULL);
     if (!overlaps) fetch_later_step(copies, later);
@@ -113,8 +142,8 @@ void stage_in_local_memory(const Contraction *c, const Atom *atom)
     copies_add(&copies, RIGHT);
 
     int ahead = steps_ahead(&tiles);
-    fetch_first_steps(&copies, ahead);
-    prefetch_for_epilogue(c);
+    fill_pipeline(&copies, ahead);
+    prepare_epilogue(&tiles);
     tiles.atom->declare(&tiles);
     Carry carry = {0};
     if (tiles.atom->list_sums && carries_sums(c)) carry = tiles.atom->list_sums(&tiles);

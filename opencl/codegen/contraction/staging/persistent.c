@@ -12,7 +12,9 @@ typedef struct {
     Contraction c;
     Tiles tiles;
     Expr group;
-    bool is_bulk; // a step's weights are one run in memory, which the copy engine brings
+    int most_groups;
+    bool has_stores; // see copies_store
+    bool is_bulk;    // a step's weights are one run in memory, which the copy engine brings
 } TileWalk;
 
 // Opens the loop over this work-group's tiles. The result counts the steps before this tile.
@@ -20,7 +22,7 @@ static Expr open_tiles(TileWalk *walk)
 {
     Contraction *c = &walk->c;
     ExprPool *pool = c->pool;
-    int units = c->writer->target->compute_units;
+    int units = walk->most_groups;
     Expr own = index_ceil_divide(pool, expr_subtract(pool, c->tiles, walk->group), units);
     emit_scalar(c->writer, own);
     write_line(c->writer, "#pragma unroll 1");
@@ -89,7 +91,8 @@ static void write_producer(TileWalk *walk, Expr producer)
         copy_weights(walk, &turn, tap);
     copy_asynchronously(&copies, turn.step, turn.stage);
     copy_synchronously(&copies, turn.step, turn.stage);
-    if (copies.has_synchronous || copies.has_fills)
+    walk->has_stores = copies_store(&copies);
+    if (walk->has_stores)
         write_line(writer, "arrive_after_stores_and_copies(%s);", turn.full);
     else
         write_line(writer, "arrive_after_copies(%s);", turn.full);
@@ -112,7 +115,7 @@ static void write_consumer(TileWalk *walk, Expr consumer)
 
     Turn turn = open_steps(walk, steps_before);
     write_line(writer, "wait_at(%s, %s);", turn.full, turn.parity);
-    write_line(writer, "fence_for_wgmma();");
+    if (walk->has_stores) write_line(writer, "fence_for_wgmma();");
     tiles->atom->multiply(tiles, turn.stage, turn.step);
     write_line(writer, "WAIT_FOR_WGMMA(1);");
     write_line(writer, "arrive_if(step > 0 && consumer %% %d == 0, in_use);",
@@ -165,7 +168,9 @@ void stage_persistently(const Contraction *contraction, const Atom *atom)
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
     int size = tiling_group_size(writer->target, tiling), consumers = size - PRODUCER_COUNT;
-    Expr groups = expr_minimum(pool, c->tiles, expr_index(pool, writer->target->compute_units));
+    walk.most_groups = tiling_persistent_groups(writer->target, tiling,
+                                                c->kernel->reduces_rows ? c->columns->value : 0);
+    Expr groups = expr_minimum(pool, c->tiles, expr_index(pool, walk.most_groups));
     walk.is_bulk = c->kernel->right_is_packed &&
                    tiling->depth == packing_for(writer->target, c->kernel->types).image_depth &&
                    index_divisor(c->columns) % tiling->columns == 0;

@@ -4,6 +4,7 @@
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_STAGING_STAGINGS_H
 
 #include "opencl/codegen/contraction/atoms/atom.h"
+#include "opencl/codegen/contraction/epilogue.h"
 #include "opencl/codegen/contraction/words.h"
 
 // These two multiply with the vector atom.

@@ -58,7 +58,7 @@ static void write_steps(Contraction *c, Streamer *s, const StreamedAtom *atom, c
     Expr first = step_start(c, expr_index(pool, 0));
     if (early) {
         atom->load_right(s, first);
-        writer_await_links(writer);
+        writer_await_links(writer, true);
     }
     if (atom->load_left && c->kernel->result_count > 1) atom->load_left(s, first);
     load_for_epilogue(c, results);

@@ -1,0 +1,104 @@
+// Norms in the epilogue of a product on tensor cores: when they are fused, and what they give.
+#include "tests/compiler/planning.h"
+#include "tests/support/runner.h"
+
+#define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
+
+static uint32_t layer_norm(Network *network, uint32_t x, float epsilon)
+{
+    return NETWORK_LAYER(
+        network, CLF_LAYER_NORMALIZATION,
+        DESCRIPTOR(normalization, CLF_NORMALIZATION_MEAN_VARIANCE, 1 << 1, epsilon), x);
+}
+
+static const struct {
+    int64_t rows, columns;
+    int compute_units;
+    Precision precision;
+    bool is_fused;
+} products[] = {
+    {128, 768, 132, PRECISION_FP16, true},  {40000, 1000, 132, PRECISION_FP16, true},
+    {4096, 768, 132, PRECISION_TF32, true}, {4096, 768, 132, PRECISION_FP32, false},
+    {8, 768, 132, PRECISION_FP16, false},   {4096, 4096, 20, PRECISION_FP16, false},
+    {4096, 512, 20, PRECISION_FP16, true},
+};
+
+// No CPU driver shows the hang that a row of tiles would cause if it did not fit the device.
+START_TEST(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once)
+{
+    enum { LONG_SUM = 1024 };
+    Network network = network_start();
+    Tensor weights = TENSOR_OF(&network.arena, FLOATS(LONG_SUM, products[_i].columns), 1);
+    uint32_t x = network_input(&network, (Tensor){FLOATS(products[_i].rows, LONG_SUM)});
+    x = network_activation(&network, CLF_ACTIVATION_RELU, x, 0, 0);
+    x = network_matmul(&network, x, network_constant(&network, weights));
+    network_output(&network, layer_norm(&network, x, 1e-5f));
+    Target target = typical_target(SCHEDULE_WGMMA, products[_i].precision);
+    target.compute_units = products[_i].compute_units;
+    const Plan *plan = plan_network(&network, &target);
+    const Launch *last = &plan->kernels.items[plan->kernels.count - 1];
+    ck_assert_int_eq(last->is_contraction, products[_i].is_fused);
+    if (last->is_contraction) {
+        int64_t tiles = ceil_divide(products[_i].columns, last->tiling.columns);
+        ck_assert_int_le(4 * tiles, target.compute_units);
+        ck_assert_int_eq(last->code.groups.value % tiles, 0);
+        ck_assert_ptr_nonnull(strstr(last->code.text, "group_id = take_ticket("));
+    }
+    network_release(&network);
+}
+END_TEST
+
+enum { ROWS = 70, COLUMNS = 200, DEPTH = 32 };
+
+// A row's elements are its centre, plus or minus its spread by turns. So their norm is 1 or -1, or
+// 0 with no spread.
+static const struct {
+    float centre, spread;
+} rows[] = {{0, 1}, {30, 1}, {1000.25f, 0}, {-20000, 8192}, {-0.3f, 0}};
+
+static const char *const schedules[] = {"schedule=mma-emulated tiling_seed=1",
+                                        "schedule=wgmma-emulated"};
+
+// The first column of the left has the spreads, and the first row of the right their signs.
+static uint32_t product_around_centres(Network *network)
+{
+    Tensor left = tensor_new(&network->arena, FLOATS(ROWS, DEPTH)),
+           right = tensor_new(&network->arena, FLOATS(DEPTH, COLUMNS)),
+           centres = tensor_new(&network->arena, FLOATS(ROWS, 1));
+    for (int64_t row = 0; row < ROWS; row++) {
+        tensor_set(&left, row * DEPTH, rows[row % COUNT_OF(rows)].spread);
+        tensor_set(&centres, row, rows[row % COUNT_OF(rows)].centre);
+    }
+    for (int column = 0; column < COLUMNS; column++)
+        tensor_set(&right, column, column % 2 ? -1 : 1);
+    uint32_t x =
+        network_matmul(network, network_input(network, left), network_constant(network, right));
+    return network_binary(network, CLF_BINARY_ADD, x, network_input(network, centres));
+}
+
+// The second run needs the board that the first has cleared.
+START_TEST(one_pass_is_as_good_as_halves)
+{
+    setenv("POCL_MAX_PTHREAD_COUNT", "7", 1); // up to PoCL 3
+    setenv("POCL_CPU_MAX_CU_COUNT", "7", 1);
+    Network network = network_start();
+    network_output(&network, layer_norm(&network, product_around_centres(&network), 1e-12f));
+    Runner runner;
+    Outcome outcome;
+    const char *options = arena_format(&network.arena, "%s precision=fp16 guard=on", schedules[_i]);
+    ASSERT_OK(runner_open(&runner, "ClFuse", options, &error));
+    runner.runs_twice = true;
+    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
+    if (runner_is_on_pocl(&runner)) ck_assert_uint_eq(outcome.kernels.count, 1);
+    runner_close(&runner);
+    const float *results = outcome.outputs.items[0].data;
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        float size = rows[(size_t)(i / COLUMNS) % COUNT_OF(rows)].spread ? 1 : 0;
+        ck_assert_float_eq_tol(results[i], i % 2 ? -size : size, 1e-3f);
+    }
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(FOR_EACH(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once, products),
+          FOR_EACH(one_pass_is_as_good_as_halves, schedules))
