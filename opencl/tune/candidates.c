@@ -14,12 +14,15 @@ typedef struct {
     TilingVisitor visit;
     void *context;
     bool has_offered;
+    bool may_fill_unit; // with its local memory, even if it is short
 } Offers;
 
 // A link of a chain wants three work-groups on each compute unit.
-static int64_t local_budget(const Target *target, const Problem *problem)
+static int64_t local_budget(const Offers *offers)
 {
-    bool is_link = target->has.large_local_memory && problem_is_short(problem);
+    const Target *target = offers->target;
+    bool is_link = target->has.large_local_memory && problem_is_short(offers->problem) &&
+                   !offers->may_fill_unit;
     return target->local_bytes / (is_link ? 3 : 1) - LOCAL_OVERHEAD;
 }
 
@@ -44,7 +47,7 @@ static void consider(Offers *offers, Tiling tiling)
                 EXCHANGE_WORDS * (int64_t)sizeof(uint32_t) * tiling_group_size(target, &tiling);
     }
     if (tiling_group_size(target, &tiling) > target->max_group_size) return;
-    if (local_bytes && local_bytes > local_budget(target, offers->problem)) return;
+    if (local_bytes && local_bytes > local_budget(offers)) return;
     offers->visit(offers->context, &tiling);
     offers->has_offered = true;
 }
@@ -292,6 +295,11 @@ void visit_tilings(const Target *target, const Problem *problem, TilingVisitor v
     bool streams = problem_can_stream(target, problem);
     if (!problem->has_statistics) offer_tilings(&offers);
     if (streams) visit_stream_tilings(target, problem, consider_stream, &offers);
+    if (offers.has_offered || !problem->row_results) return;
+    // A reduction that was fused for one number of rows also needs a tiling for fewer, although a
+    // link's tiles may then be too narrow for a whole row of them to run at once.
+    offers.may_fill_unit = true;
+    offer_tilings(&offers);
 }
 
 static void ignore_tiling(void *context, const Tiling *tiling)

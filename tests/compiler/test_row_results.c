@@ -48,6 +48,33 @@ START_TEST(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once)
 }
 END_TEST
 
+// The planner also weighs fewer rows. With those these products are short, and a link's share of
+// local memory holds no tile that is wide enough.
+static const struct {
+    int64_t rows, columns, depth;
+    int compute_units;
+} changing[] = {{200, 6000, 512, 132}, {1000, 768, 768, 16}, {30, 8000, 4096, 132}};
+
+START_TEST(a_wide_norm_joins_a_product_whose_rows_change)
+{
+    Network network = network_start();
+    Tensor weights = TENSOR_OF(&network.arena, FLOATS(changing[_i].depth, changing[_i].columns), 1);
+    uint32_t x = network_input(&network, (Tensor){FLOATS(changing[_i].rows, changing[_i].depth)});
+    clf_builder_set_symbols(network.builder, x, (clf_symbol[]){1, 0});
+    x = network_activation(&network, CLF_ACTIVATION_RELU, x, 0, 0);
+    x = network_matmul(&network, x, network_constant(&network, weights));
+    network_output(&network, layer_norm(&network, x, 1e-5f));
+    Target target = typical_target(SCHEDULE_WGMMA, PRECISION_FP16);
+    target.compute_units = changing[_i].compute_units;
+    const Plan *plan = plan_network(&network, &target);
+    const Launch *last = &plan->kernels.items[plan->kernels.count - 1];
+    ck_assert(last->is_contraction);
+    ck_assert_int_le(4 * ceil_divide(changing[_i].columns, last->tiling.columns),
+                     target.compute_units);
+    network_release(&network);
+}
+END_TEST
+
 enum { ROWS = 70, COLUMNS = 200, DEPTH = 32 };
 
 // A row's elements are its centre, plus or minus its spread by turns. So their norm is 1 or -1, or
@@ -101,4 +128,5 @@ START_TEST(one_pass_is_as_good_as_halves)
 END_TEST
 
 TEST_MAIN(FOR_EACH(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once, products),
+          FOR_EACH(a_wide_norm_joins_a_product_whose_rows_change, changing),
           FOR_EACH(one_pass_is_as_good_as_halves, schedules))
