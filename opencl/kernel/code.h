@@ -39,8 +39,8 @@ typedef struct {
     int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
     bool awaits;  // the earlier links itself, so that it can first start to fetch its weights
-    bool streams; // It awaits, and reads each weight once, past the caches, as for a decoder's
-                  // token.
+    bool streams; // It awaits, and reads each weight once, past the caches, as a decoder does.
+    bool has_spare_groups; // as some twins do (emit/function.c), which a chain cannot take
 } LinkCode;
 
 // The files of library/, as bits of Code.libraries.

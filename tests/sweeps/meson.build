@@ -84,6 +84,30 @@ foreach schedule : ['mma-emulated', 'wgmma']
   )
 endforeach
 
+# A row of several tiles needs as many threads. These cases also split their sums, and have more
+# work-groups than threads.
+waiting_runs = [
+  ['mma-emulated', '4', '0', '2', ['--resize']],
+  ['wgmma-emulated', '3', '4', '3', []],
+]
+foreach run : waiting_runs
+  test(
+    'sweep-waiting-tiles-' + run[0],
+    sweep,
+    args: ['--family', 'odd-rows', '--schedule', run[0], '--precision', 'fp16', '--cases', '1']
+    + ['--seed', run[1], '--first', run[2], '--option', 'tiling_seed=' + run[3]]
+    + run[4],
+    env: {
+      'POCL_EXTRA_BUILD_FLAGS': '-cl-opt-disable',
+      'POCL_MAX_PTHREAD_COUNT': '8',
+      'POCL_CPU_MAX_CU_COUNT': '8',
+    },
+    depends: [opencl_plugin, reference_plugin],
+    suite: 'sweeps',
+    timeout: 300,
+  )
+endforeach
+
 # A CPU has several paths of its own for each of these.
 cpu_runs = [['dilated', '4'], ['planes', '16'], ['large-transpose', '4'], ['long-normalization', '3']]
 foreach run : cpu_runs

@@ -42,6 +42,7 @@ const NamedFamily named_families[] = {
     {"long-normalization", draw_long_normalization, 1, 4},
     {"large-transpose", draw_large_transpose, 1, 4},
     {"product-rows", draw_product_rows, 1, 5, true},
+    {"odd-rows", draw_odd_rows, 0, 5, true},
     {"dilated", draw_dilated, 1, 6, true},
     {"planes", draw_planes, 1, 16},
     {0},

@@ -8,7 +8,8 @@
 typedef void Family(Draw *draw);
 
 Family draw_activation, draw_unary, draw_binary, draw_conversion;
-Family draw_matmul, draw_few_rows, draw_partners, draw_odd_partners, draw_product_rows;
+Family draw_matmul, draw_few_rows, draw_partners, draw_odd_partners;
+Family draw_product_rows, draw_odd_rows;
 Family draw_attention, draw_decoding;
 Family draw_convolution, draw_wide_convolution, draw_depthwise, draw_transposed;
 Family draw_inner_convolution, draw_narrow_groups, draw_dilated, draw_planes, draw_stem;
@@ -47,6 +48,8 @@ uint32_t project_by_blocks(Draw *draw, uint32_t x, int64_t columns, clf_block_fo
 uint32_t draw_source(Draw *draw, clf_tensor_info info);
 // Indices of an Update along an axis of this extent. No two of them name one place.
 Tensor draw_places(Draw *draw, clf_tensor_info info, uint32_t axis, int64_t extent);
+// An Update, in place, of a drawn input. The result must become an output.
+uint32_t scatter_into_state(Draw *draw, uint32_t updates);
 // Makes the tensor an output, perhaps after layers that its kernel can take in.
 void expect_with_epilogue(Draw *draw, uint32_t x, Accuracy accuracy);
 

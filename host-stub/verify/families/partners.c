@@ -132,7 +132,7 @@ static uint32_t meet(Draw *draw, uint32_t pairs, uint32_t axis)
                          one_in(draw, 2) ? one : combine(draw, other, both));
 }
 
-static uint32_t scatter(Draw *draw, uint32_t updates)
+uint32_t scatter_into_state(Draw *draw, uint32_t updates)
 {
     clf_tensor_info state = info_of(draw, updates), places = state;
     uint32_t axis = between(draw, 0, state.rank - 1);
@@ -155,7 +155,7 @@ void draw_odd_partners(Draw *draw)
         for (int64_t times = ONE_OF(draw, 1, 1, 2); times--;) y = meet(draw, y, axis + 1);
     }
     if (one_in(draw, 4))
-        expect(draw, scatter(draw, y), ACCURACY_CHAIN);
+        expect(draw, scatter_into_state(draw, y), ACCURACY_CHAIN);
     else
         expect_with_epilogue(draw, y, ACCURACY_CHAIN);
 }

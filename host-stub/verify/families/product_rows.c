@@ -74,3 +74,49 @@ void draw_product_rows(Draw *draw)
     if (one_in(draw, 3)) y = step_matmul(draw, y);
     expect_with_epilogue(draw, y, ACCURACY_CHAIN);
 }
+
+// The rest draws uses of a row's result that no norm has.
+
+// Adds to each column its neighbour, if they come in pairs.
+static uint32_t add_partners(Draw *draw, uint32_t x)
+{
+    Network *network = draw->network;
+    clf_tensor_info info = info_of(draw, x), pairs = info;
+    if (info.shape[info.rank - 1] % 2) return x;
+    pairs.shape[info.rank - 1] /= 2;
+    pairs.shape[pairs.rank++] = 2;
+    uint32_t y = network_to_shape(network, CLF_LAYER_RESHAPE, x, pairs);
+    y = network_binary(network, CLF_BINARY_ADD, step_activation(draw, y),
+                       network_slice(network, y, info.rank, 1, 2, -1));
+    return network_to_shape(network, CLF_LAYER_RESHAPE, y, info);
+}
+
+static uint32_t append_own_result(Draw *draw, uint32_t x)
+{
+    return NETWORK_LAYER(draw->network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, -1), x,
+                         only_reduce(draw, x));
+}
+
+static uint32_t spread_own_result(Draw *draw, uint32_t x)
+{
+    return network_to_shape(draw->network, CLF_LAYER_BROADCAST, only_reduce(draw, x),
+                            info_of(draw, x));
+}
+
+void draw_odd_rows(Draw *draw)
+{
+    static Step *const steps[] = {add_partners, append_own_result, spread_own_result, only_reduce,
+                                  add_partners, step_slice,        step_transpose,    step_binary};
+    uint32_t x = any_product(draw);
+    if (one_in(draw, 3)) x = add_partners(draw, x);
+    uint32_t result = only_reduce(draw, x);
+    if (one_in(draw, 3)) result = combine(draw, result, only_reduce(draw, x));
+    if (one_in(draw, 3)) result = step_binary(draw, result);
+    if (one_in(draw, 2))
+        expect(draw, (one_in(draw, 2) ? scatter_into_state : step_slice)(draw, result),
+               ACCURACY_CHAIN);
+    x = network_binary(draw->network, CLF_BINARY_SUB, x, result);
+    for (int64_t count = between(draw, 1, 2); count--;)
+        x = RANDOM_ITEM(&draw->random, steps)(draw, x);
+    expect(draw, one_in(draw, 3) ? scatter_into_state(draw, x) : x, ACCURACY_CHAIN);
+}

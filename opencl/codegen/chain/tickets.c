@@ -55,7 +55,9 @@ bool ticket_chain_pays(const Target *target, const Code *const *codes, int count
     Code chain = greatest_needs(codes, count);
     size_t arguments = 0;
     for (int i = 0; i < count; i++) {
-        if (!can_leave_items_idle(target, codes[i], chain.group_size)) return false;
+        if (codes[i]->link.has_spare_groups ||
+            !can_leave_items_idle(target, codes[i], chain.group_size))
+            return false;
         arguments += codes[i]->arguments.count;
     }
     int64_t resident = resident_groups(target, &chain, USUAL_REGISTERS);

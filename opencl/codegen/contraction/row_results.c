@@ -273,4 +273,7 @@ void store_with_row_results(const Contraction *c, const Fragments *fragments, Po
     store_rows(&rows);
     store_elements(&rows, true);
     if (rows.board) clear_board(&rows, earlier_readers);
+    // If other work-groups have returned early, PoCL 3.1 would have all work-items take the first
+    // one's way through the last branch, and so clear words that are yet to be read.
+    if (writer->target->has.emulation) write_barrier(writer);
 }

@@ -150,13 +150,31 @@ static const char *with_await(Writer *writer, const char *body)
 }
 
 // A ticket passes through the pool, since four more bytes could cost a place on the compute unit.
+//
+// PoCL deals work-groups to its threads in batches, and a thread that waits holds back the rest of
+// its batch. So a twin has more spare work-groups than can be held back, which leaves one to draw
+// each ticket that is waited for. Those with later tickets end at once.
+static const char *group_id_from_ticket(Writer *writer)
+{
+    enum { LARGEST_BATCH = 256 };
+    const char *text =
+        writer_format(writer,
+                      "size_t group_id = take_ticket(counters + %s, get_num_groups(0), "
+                      "(local int *)pool, false, 0, 0);\n    barrier(CLK_LOCAL_MEM_FENCE)",
+                      writer->tickets);
+    if (!writer->target->has.emulation) return text;
+    Code *code = writer->code;
+    Symbols *symbols = &writer->pool->symbols;
+    int spare = LARGEST_BATCH * writer->target->compute_units;
+    code->groups = size_offset(symbols, size_scale(symbols, code->groups, 2), spare);
+    code->link.has_spare_groups = true;
+    return writer_format(writer, "%s;\n    if (2 * group_id + %d >= get_num_groups(0)) return",
+                         text, spare);
+}
+
 static const char *group_id(Writer *writer)
 {
-    if (writer->tickets)
-        return writer_format(writer,
-                             "size_t group_id = take_ticket(counters + %s, get_num_groups(0), "
-                             "(local int *)pool, false, 0, 0);\n    barrier(CLK_LOCAL_MEM_FENCE)",
-                             writer->tickets);
+    if (writer->tickets) return group_id_from_ticket(writer);
     // A launch's later pieces start at an offset, which get_group_id leaves out.
     if (!writer->target->family->has_watchdog) return "size_t group_id = get_group_id(0)";
     return writer_format(writer, "size_t group_id = get_global_id(0) / %d",

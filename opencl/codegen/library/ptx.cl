@@ -3,7 +3,6 @@
 
 #define HAS_PTX
 
-
 // Until its PTX is edited a kernel ends at once, which spares the driver assembling it twice.
 #define BEGIN_KERNEL() asm volatile("//@/*\nexit;\n//@*/\n")
 
