@@ -39,6 +39,7 @@ opencl_codegen = declare_dependency(
       'codegen/contraction/atoms/wgmma_swapped.c',
       'codegen/contraction/board.c',
       'codegen/contraction/epilogue.c',
+      'codegen/contraction/moments.c',
       'codegen/contraction/partial_sums.c',
       'codegen/contraction/product.c',
       'codegen/contraction/row_results.c',

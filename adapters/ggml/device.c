@@ -125,6 +125,8 @@ clf_status devices_find(Devices *devices, clf_error *error)
     TRY(lister->list(offer_device, &listing, error));
     if (listing.is_out_of_memory) return FAIL_OUT_OF_MEMORY(error);
     if (devices->list.count) return CLF_OK;
+    if (names_device(devices))
+        return FAIL(error, CLF_NO_DEVICE, "the options describe a device that is not here");
     return FAIL(error, CLF_NO_DEVICE,
                 "OpenCL has no GPU here. To use a CPU's driver, name it: CLFUSE_DEVICE=0");
 }

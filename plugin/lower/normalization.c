@@ -49,42 +49,6 @@ static Node *scale_to_unit(const Layer *layer, Expr value, Expr mean_square)
                       expr_multiply(layer->pool, value, unit_scale(layer, mean_square)));
 }
 
-// Whether the node is arithmetic on a product, a few layers back.
-static bool follows_product(Graph *graph, const Node *node, int layers)
-{
-    if (node->kind != NODE_MAP || !layers) return node->kind == NODE_CONTRACT;
-    ExprList reads = node_reads(graph, node);
-    for (size_t i = 0; i < reads.count; i++)
-        if (follows_product(graph, graph_node_read(graph, reads.items[i]), layers - 1)) return true;
-    return false;
-}
-
-// Such an input would be rounded to halves on its way to a kernel of this layer's own.
-static bool has_coarse_input(const Layer *layer)
-{
-    enum { MOST_LAYERS = 7 };
-    const Node *input = layer->inputs[0];
-    return (layer->target->precision == PRECISION_FP16 || input->type == CLF_TYPE_FLOAT16) &&
-           target_can_wait(layer->target) && follows_product(layer->graph, input, MOST_LAYERS);
-}
-
-// In the product's epilogue, each pass waits for the other tiles of its rows. A single one loses
-// less to cancellation than halves would to rounding, since its sums have twice their bits. A
-// variance below its own rounding error is raised to that, so that equal values give about 0.
-static Node *normalize_in_one_pass(const Layer *layer, const Rows *rows)
-{
-    const float rounding_error = 0x1p-21f;
-    ExprPool *pool = layer->pool;
-    const Node *input = layer->inputs[0];
-    const Shape *shape = &input->shape;
-    Expr mean = mean_of(rows, shape, rows_element(rows, input));
-    Expr mean_square = mean_of(rows, shape, value_square(pool, rows_element(rows, input)));
-    Expr variance = expr_maximum(pool, variance_of(pool, mean_square, mean),
-                                 float_scale(pool, mean_square, rounding_error));
-    Expr x = graph_read_broadcast(layer->graph, input, shape);
-    return scale_to_unit(layer, expr_subtract(pool, x, mean), variance);
-}
-
 // The variance takes a second pass: mean(x^2) - mean(x)^2 cancels when the mean is large. That pass
 // also finds the mean's own error, which in a row of equal values is all that there is to scale up.
 Node *lower_normalization(const Layer *layer)
@@ -101,7 +65,6 @@ Node *lower_normalization(const Layer *layer)
                              mean_of(&rows, shape, value_square(pool, rows_element(&rows, input))));
     Node *by_shares = normalize_long_rows(layer, &rows);
     if (by_shares) return by_shares;
-    if (has_coarse_input(layer)) return normalize_in_one_pass(layer, &rows);
 
     Node *deviations = graph_map(graph, CLF_TYPE_FLOAT32, shape,
                                  expr_subtract(pool, x, exact_mean_of(&rows, input)));

@@ -81,7 +81,7 @@ enum { ROWS = 70, COLUMNS = 200, DEPTH = 32 };
 // 0 with no spread.
 static const struct {
     float centre, spread;
-} rows[] = {{0, 1}, {30, 1}, {1000.25f, 0}, {-20000, 8192}, {-0.3f, 0}};
+} rows[] = {{0, 1}, {30, 1}, {2000.3f, 0.25f}, {1000.25f, 0}, {-20000, 8192}, {-0.3f, 0}};
 
 static const char *const schedules[] = {"schedule=mma-emulated tiling_seed=1",
                                         "schedule=wgmma-emulated"};
@@ -104,7 +104,7 @@ static uint32_t product_around_centres(Network *network)
 }
 
 // The second run needs the board that the first has cleared.
-START_TEST(one_pass_is_as_good_as_halves)
+START_TEST(a_fused_norm_is_right_far_from_zero)
 {
     setenv("POCL_MAX_PTHREAD_COUNT", "7", 1); // up to PoCL 3
     setenv("POCL_CPU_MAX_CU_COUNT", "7", 1);
@@ -129,4 +129,4 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once, products),
           FOR_EACH(a_wide_norm_joins_a_product_whose_rows_change, changing),
-          FOR_EACH(one_pass_is_as_good_as_halves, schedules))
+          FOR_EACH(a_fused_norm_is_right_far_from_zero, schedules))

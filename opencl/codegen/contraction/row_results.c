@@ -8,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "opencl/codegen/contraction/board.h"
+#include "opencl/codegen/contraction/moments.h"
 #include "opencl/codegen/emit/items.h"
 
 enum { MOST_OWN_ROWS = 8 };
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     int first, count;
     Expr values[MOST_OWN_ROWS][MAX_RESULTS];
+    Expr means[MOST_OWN_ROWS]; // of the work-item's own part, if the results are moments
 } Pass;
 
 static int row_of(const Rows *rows, Expr row)
@@ -47,6 +49,21 @@ static Expr declare_float(Writer *writer, const char *value)
                          NULL);
 }
 
+static Expr in_register(const Rows *rows, Expr value)
+{
+    return declare_float(rows->c->writer, emit_scalar(rows->c->writer, value));
+}
+
+// As a float. A row's last parts may be short, or empty.
+static Expr columns_in(const Rows *rows, Expr part)
+{
+    ExprPool *pool = rows->c->pool;
+    int most = rows->c->tiling->unit_columns;
+    Expr rest = expr_subtract(pool, rows->c->columns, index_scale(pool, part, most));
+    rest = expr_maximum(pool, rest, expr_index(pool, 0));
+    return expr_convert(pool, TYPE_FLOAT, expr_minimum(pool, rest, expr_index(pool, most)));
+}
+
 static void combine_own_terms(const Rows *rows, Pass *pass)
 {
     const Contraction *c = rows->c;
@@ -65,7 +82,7 @@ static void combine_own_terms(const Rows *rows, Pass *pass)
                 term = expr_replace(pool, terms, lane, expr_index(pool, j));
                 values[k] = values[k] ? combine(rows, pass->first + k, values[k], term) : term;
             }
-            values[k] = declare_float(c->writer, emit_scalar(c->writer, values[k]));
+            values[k] = in_register(rows, values[k]);
         }
     }
 }
@@ -128,6 +145,27 @@ static Expr open_own_parts(const Rows *rows)
     return part;
 }
 
+// Adds a part's posts to the row's values. Of moments it has posted its mean and the squares about
+// that, which are summed about this part's mean.
+static void take_part(const Rows *rows, const Pass *pass, int row, Expr part)
+{
+    Writer *writer = rows->c->writer;
+    Expr scalar = writer_lane(writer, 1), posts[MAX_RESULTS] = {0};
+    for (int k = 0; k < pass->count; k++)
+        posts[k] = board_read(writer, place_on_board(rows, pass->first + k, part, row), TYPE_FLOAT,
+                              scalar);
+    if (pass->means[row]) {
+        Moments theirs = {columns_in(rows, part), posts[0], expr_float(writer->pool, 0), posts[1]};
+        theirs = moments_about(writer->pool, theirs, pass->means[row]);
+        posts[0] = theirs.deviations;
+        posts[1] = theirs.squares;
+    }
+    for (int k = 0; k < pass->count; k++) {
+        Expr value = pass->values[row][k];
+        emit_assignment(writer, value, combine(rows, pass->first + k, value, posts[k]), scalar);
+    }
+}
+
 static void collect(const Rows *rows, Pass *pass)
 {
     Writer *writer = rows->c->writer;
@@ -143,13 +181,7 @@ static void collect(const Rows *rows, Pass *pass)
         for (int k = 0; k < pass->count; k++)
             emit_assignment(writer, pass->values[row][k], results[k].identity, scalar);
     Expr part = open_own_parts(rows);
-    for (int row = 0; row < rows->row_count; row++)
-        for (int k = 0; k < pass->count; k++) {
-            Expr place = place_on_board(rows, pass->first + k, part, row);
-            Expr value = pass->values[row][k],
-                 posted = board_read(writer, place, TYPE_FLOAT, scalar);
-            emit_assignment(writer, value, combine(rows, pass->first + k, value, posted), scalar);
-        }
+    for (int row = 0; row < rows->row_count; row++) take_part(rows, pass, row, part);
     write_close_to(writer, depth);
 }
 
@@ -198,20 +230,80 @@ static void store_rows(const Rows *rows)
 }
 
 // The other parts' answers are on their way while this one stores what needs none of them.
+static void exchange(const Rows *rows, Pass *pass, bool is_first)
+{
+    if (rows->board) post(rows, pass);
+    if (is_first) store_elements(rows, false);
+    if (!rows->board) return;
+    collect(rows, pass);
+    combine_lanes(rows, pass);
+}
+
+static Pass reduce_own_part(const Rows *rows, int first, int count)
+{
+    Pass pass = {first, count};
+    combine_own_terms(rows, &pass);
+    combine_lanes(rows, &pass);
+    return pass;
+}
+
 static int write_pass(const Rows *rows, int first)
 {
     const Contraction *c = rows->c;
-    Pass pass = {first, independent_results(c->row_results + first, c->row_result_count - first)};
-    combine_own_terms(rows, &pass);
-    combine_lanes(rows, &pass);
-    if (rows->board) post(rows, &pass);
-    if (!first) store_elements(rows, false);
-    if (rows->board) {
-        collect(rows, &pass);
-        combine_lanes(rows, &pass);
-    }
+    Pass pass = reduce_own_part(
+        rows, first, independent_results(c->row_results + first, c->row_result_count - first));
+    exchange(rows, &pass, !first);
     bind_results(rows, &pass);
     return pass.count;
+}
+
+static Expr centre_of_row(const Rows *rows, Expr centre, int row)
+{
+    return expr_substitute(rows->c->pool, centre, &rows->points[row].bindings);
+}
+
+// The part first takes all three sums as if the whole row were like it.
+static Pass own_moments(const Rows *rows, int first, Expr centre)
+{
+    ExprPool *pool = rows->c->pool;
+    Expr count = columns_in(rows, rows->part), one = expr_float(pool, 1);
+    Expr share = in_register(rows, expr_divide(pool, one, expr_maximum(pool, count, one)));
+    Expr scale = expr_multiply(pool, share, expr_convert(pool, TYPE_FLOAT, rows->c->columns));
+    Pass sums = reduce_own_part(rows, first, 1);
+    for (int row = 0; row < rows->row_count; row++)
+        sums.values[row][0] = in_register(rows, expr_multiply(pool, sums.values[row][0], scale));
+    bind_results(rows, &sums);
+    Pass pass = reduce_own_part(rows, first + 1, 2);
+    for (int row = 0; row < rows->row_count; row++) {
+        Expr *values = pass.values[row];
+        Moments own = {count, centre_of_row(rows, centre, row), values[0], values[1]};
+        Expr mean = expr_add(pool, own.centre, expr_multiply(pool, own.deviations, share));
+        values[0] = pass.means[row] = in_register(rows, mean);
+        values[1] = in_register(rows, moments_about(pool, own, values[0]).squares);
+    }
+    return pass;
+}
+
+// A layer norm's three sums, with one wait.
+static int write_moments(const Rows *rows, int first, Expr centre)
+{
+    ExprPool *pool = rows->c->pool;
+    Expr count = expr_convert(pool, TYPE_FLOAT, rows->c->columns);
+    Pass sums = {first, 1}, pass = own_moments(rows, first, centre);
+    exchange(rows, &pass, !first);
+    for (int row = 0; row < rows->row_count; row++)
+        sums.values[row][0] = in_register(
+            rows, expr_add(pool, expr_multiply(pool, count, pass.means[row]), pass.values[row][0]));
+    bind_results(rows, &sums);
+    for (int row = 0; row < rows->row_count; row++) {
+        Expr *values = pass.values[row];
+        Moments whole = moments_about(pool, (Moments){count, pass.means[row], values[0], values[1]},
+                                      centre_of_row(rows, centre, row));
+        values[0] = in_register(rows, whole.deviations);
+        values[1] = in_register(rows, whole.squares);
+    }
+    bind_results(rows, &pass);
+    return MOMENT_RESULTS;
 }
 
 static Expr own_counter(const Rows *rows)
@@ -264,7 +356,11 @@ void store_with_row_results(const Contraction *c, const Fragments *fragments, Po
     Writer *writer = c->writer;
     if (writer->target->has.emulation) declare_exchange(writer);
     Rows rows = place_rows(c, fragments, points);
-    for (int done = 0; done < c->row_result_count;) done += write_pass(&rows, done);
+    for (int done = 0; done < c->row_result_count;) {
+        Expr centre =
+            moments_centre(c->pool, c->row_results + done, c->row_result_count - done, c->column);
+        done += centre && rows.board ? write_moments(&rows, done, centre) : write_pass(&rows, done);
+    }
     const char *earlier_readers =
         rows.board ? write_declaration(writer, "int", "readers",
                                        writer_format(writer, "atomic_inc(counters + %s)",

@@ -1,0 +1,21 @@
+// A layer norm sums a row's terms, and then their deviations from the mean, and those squared. Sums
+// about one centre give the sums about any other. So each part of a row can take them about its own
+// mean, with no wait for the row's, and nothing cancels however far from 0 the terms lie.
+#ifndef CLFUSE_OPENCL_CODEGEN_CONTRACTION_MOMENTS_H
+#define CLFUSE_OPENCL_CODEGEN_CONTRACTION_MOMENTS_H
+
+#include "opencl/kernel/kernel.h"
+
+enum { MOMENT_RESULTS = 3 };
+
+// Of `count` terms: the sums of term - centre, and of its square. All are floats.
+typedef struct {
+    Expr count, centre, deviations, squares;
+} Moments;
+
+Moments moments_about(ExprPool *pool, Moments moments, Expr centre);
+
+// If the results start with those three sums over this axis, their centre; or else NULL.
+Expr moments_centre(ExprPool *pool, const Result *results, int count, Expr axis);
+
+#endif
