@@ -25,7 +25,7 @@ SHARDS_FOR_A_JOB = 6
 
 def report(program: Path, *arguments: str, env: Environment) -> list[dict[str, str]]:
     """A row for each case. Its "remark" is what the program printed before it, on its line."""
-    command = [str(program), *arguments, "-b", DEVICE, "--output", "csv"]
+    command = [str(program.absolute()), *arguments, "-b", DEVICE, "--output", "csv"]
     result = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
     lines = re.findall(rf'^(.*?)("(?:backend_name|{DEVICE}|CPU)[^"]*",.*")$', result.stdout, re.M)
     rows = [

@@ -22,7 +22,7 @@ typedef struct {
 // A CPU multiplies one row nearly as fast as each of many, so padding soon costs it more than it
 // saves.
 static const Tradeoff cpu_tradeoff = {.fewest_pairs = 12, .fetching = 1};
-static const Tradeoff gpu_tradeoff = {.fewest_pairs = 3, .fetching = 64};
+static const Tradeoff gpu_tradeoff = {.fewest_pairs = 8, .fetching = 64};
 
 // The rows of a tile, or 1 if pairs are best left alone. Each tile costs a fetch, and each expert
 // up to a tile of padding. The sum is least at sqrt(fetching * pairs / experts) rows, and this is
