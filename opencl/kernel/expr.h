@@ -238,12 +238,10 @@ typedef struct {
 void bind_variable(Bindings *bindings, Expr variable, Expr value);
 Expr expr_substitute(ExprPool *pool, Expr a, const Bindings *bindings);
 Expr expr_replace(ExprPool *pool, Expr a, Expr variable, Expr value);
-// Replaces each read, after its operands, with what `replace` returns.
-Expr expr_rewrite_reads(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr read),
-                        void *context);
-// The same for each checked index.
-Expr expr_rewrite_checks(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr check),
-                         void *context);
+// Replaces each node of this op, after its operands, with what `replace` returns. The op is one
+// that holds data, such as OP_READ or OP_CHECK.
+Expr expr_rewrite(ExprPool *pool, Expr a, ExprOp op, Expr (*replace)(void *context, Expr found),
+                  void *context);
 
 typedef ARRAY(Expr) ExprList;
 // Appends the nodes with this operation, operands first.

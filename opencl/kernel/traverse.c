@@ -16,7 +16,8 @@ typedef struct Rewrite {
         Expr mask;
         Expr (*callback)(void *context, Expr a);
     };
-    void *context;
+    void *context; // for the callback, which gets the nodes of this op
+    ExprOp op;
 } Rewrite;
 
 static Expr rebuild(ExprPool *pool, Expr a, const Expr *operands)
@@ -89,30 +90,17 @@ Expr expr_replace(ExprPool *pool, Expr a, Expr variable, Expr value)
     return expr_substitute(pool, a, &bindings);
 }
 
-static Expr replace_read(const Rewrite *rewrite, Expr a)
+static Expr replace_op(const Rewrite *rewrite, Expr a)
 {
-    return a->op == OP_READ ? rewrite->callback(rewrite->context, a) : a;
+    return a->op == rewrite->op ? rewrite->callback(rewrite->context, a) : a;
 }
 
-Expr expr_rewrite_reads(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr read),
-                        void *context)
+Expr expr_rewrite(ExprPool *pool, Expr a, ExprOp op, Expr (*replace)(void *context, Expr found),
+                  void *context)
 {
-    return rewrite_node(
-        &(Rewrite){pool, ++pool->visits, 0, replace_read, .callback = replace, .context = context},
-        a);
-}
-
-static Expr replace_check(const Rewrite *rewrite, Expr a)
-{
-    return a->op == OP_CHECK ? rewrite->callback(rewrite->context, a) : a;
-}
-
-Expr expr_rewrite_checks(ExprPool *pool, Expr a, Expr (*replace)(void *context, Expr check),
-                         void *context)
-{
-    return rewrite_node(
-        &(Rewrite){pool, ++pool->visits, 0, replace_check, .callback = replace, .context = context},
-        a);
+    return rewrite_node(&(Rewrite){pool, ++pool->visits, 0, replace_op, .callback = replace,
+                                   .context = context, .op = op},
+                        a);
 }
 
 static Expr restrict_access(const Rewrite *rewrite, Expr a)

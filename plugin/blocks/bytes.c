@@ -134,7 +134,7 @@ void work_on_bytes(Graph *graph, const Target *target)
         if (node->body && node->kind != NODE_CONTRACT && !node->is_constant &&
             !node_is_view(graph, node) && !scale_after_window(&readers, node))
             node->body =
-                expr_rewrite_reads(graph->pool, node->body, dequantize_in_reader, &readers);
+                expr_rewrite(graph->pool, node->body, OP_READ, dequantize_in_reader, &readers);
     }
     graph_sort(graph);
     quantize_sums_roughly(graph);

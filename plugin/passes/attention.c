@@ -75,8 +75,8 @@ static Expr substitute_between(void *context, Expr read)
     const Node *node = graph_node_read(match->graph, read);
     if (node->kind != NODE_MAP || !is_read_between(match, read) || match->allowance-- <= 0)
         return read;
-    return expr_rewrite_reads(match->graph->pool, formula_at(match, read, node->body, NULL),
-                              substitute_between, match);
+    return expr_rewrite(match->graph->pool, formula_at(match, read, node->body, NULL), OP_READ,
+                        substitute_between, match);
 }
 
 // Whether `read` is this reduction of `term` over all keys.
@@ -89,7 +89,7 @@ static bool reduces_keys(Match *match, Expr read, Reduction reduction, Expr term
         variable_extent(inner.variables[0]) != variable_extent(match->key))
         return false;
     Expr body = formula_at(match, read, node->body, match->key);
-    return expr_rewrite_reads(match->graph->pool, body, substitute_between, match) == term;
+    return expr_rewrite(match->graph->pool, body, OP_READ, substitute_between, match) == term;
 }
 
 static bool is_call(Expr a, const char *name) { return a->op == OP_CALL && !strcmp(a->name, name); }
@@ -208,7 +208,7 @@ static Expr substitute_in_score(void *context, Expr read)
         return read;
     Expr formula = formula_at(match, read, node->body, NULL);
     return choose_by_key_first(match,
-                               expr_rewrite_reads(pool, formula, substitute_in_score, match));
+                               expr_rewrite(pool, formula, OP_READ, substitute_in_score, match));
 }
 
 // A GPU reads a bias along its keys. A computed one that has another axis last, as relative
@@ -272,7 +272,7 @@ static bool take_score(Match *match, Expr score, Node *node)
     Axes queries = attention_roles(match->graph, node).rows;
     for (int i = 0; i < queries.count; i++) match->queries |= queries.variables[i]->variables;
     match->allowance = MAX_MASK_MAPS;
-    node->body = expr_rewrite_reads(pool, score, substitute_in_score, match);
+    node->body = expr_rewrite(pool, score, OP_READ, substitute_in_score, match);
 
     // A scale that stands alone joins the factor that the exponential takes in any case.
     float sharpness = node->attention.sharpness;
@@ -334,7 +334,7 @@ static void replace_mixture(Match *match, const Target *target, Table *ranges, N
     int shares = attention_shares(target, &sizes);
     graph->layer = node->layer;
     if (!target_is_cpu(target))
-        node->body = expr_rewrite_reads(pool, node->body, along_keys, match);
+        node->body = expr_rewrite(pool, node->body, OP_READ, along_keys, match);
     find_key_ranges(graph, ranges, node, &roles.rows);
     node->absorbed = match->absorbed;
     *match->mixture = *node;

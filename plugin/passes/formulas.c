@@ -42,8 +42,8 @@ static Expr evaluate(Formulas *formulas, const Node *node, Expr formula, const E
     for (int i = 0; i < own.count; i++)
         bind_variable(&bindings, own.variables[i], anchors.variables[i]);
     note_layer(formulas, node);
-    return expr_rewrite_reads(graph->pool, expr_substitute(graph->pool, formula, &bindings),
-                              resolve_read, formulas);
+    return expr_rewrite(graph->pool, expr_substitute(graph->pool, formula, &bindings), OP_READ,
+                        resolve_read, formulas);
 }
 
 static Expr set_result(Formulas *formulas, int index, const Node *node, Expr body)

@@ -109,7 +109,8 @@ static Expr load_for(void *context, Expr read)
 static void add_addresses(Launches *launches, Expr *formula)
 {
     if (*formula)
-        *formula = expr_rewrite_reads(launches->fusion->graph->pool, *formula, load_for, launches);
+        *formula =
+            expr_rewrite(launches->fusion->graph->pool, *formula, OP_READ, load_for, launches);
 }
 
 // Where a word's bytes lie side by side, it is one load, through a slot of its own. A CPU's

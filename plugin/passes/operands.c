@@ -315,14 +315,15 @@ void pack_operands(Graph *graph, const Target *target)
         else if (node->kind == NODE_CONTRACT)
             prepare_contraction(graph, target, node, &tables);
         if (node->kind == NODE_WINDOW)
-            node->body = expr_rewrite_reads(graph->pool, node->body, pack_filter,
-                                            &(Filter){graph, target, node});
+            node->body = expr_rewrite(graph->pool, node->body, OP_READ, pack_filter,
+                                      &(Filter){graph, target, node});
     }
     for (size_t i = 0; i < graph->order.count; i++) {
         Node *node = graph->order.items[i];
         if (node->kind == NODE_MAP && !node->is_constant &&
             (tables.by_node.count || table_read_by(graph, node->body)))
-            node->body = expr_rewrite_reads(graph->pool, node->body, gather_from_packed, &tables);
+            node->body =
+                expr_rewrite(graph->pool, node->body, OP_READ, gather_from_packed, &tables);
     }
     graph_sort(graph);
 }

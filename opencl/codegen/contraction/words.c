@@ -17,7 +17,7 @@ static Expr read_expert(void *context, Expr check)
 void find_expert(Contraction *c)
 {
     if (c->kernel->right_bits)
-        c->operands[RIGHT] = expr_rewrite_checks(c->pool, c->operands[RIGHT], read_expert, c);
+        c->operands[RIGHT] = expr_rewrite(c->pool, c->operands[RIGHT], OP_CHECK, read_expert, c);
 }
 
 // A word that is wholly past the matrix's end is the constant 0.
