@@ -44,6 +44,9 @@ typedef struct Draw {
     uint32_t first_layer, end_layer; // once it is drawn
 } Draw;
 
+// The smallest size, for which families with fixed extents have smaller ones.
+static inline bool is_tiny(const Draw *draw) { return draw->size->extent < 32; }
+
 static inline int64_t between(Draw *draw, int64_t low, int64_t high)
 {
     return random_between(&draw->random, low, high);

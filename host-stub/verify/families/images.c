@@ -85,7 +85,7 @@ static Slide next_slide(Draw *draw, const Image *image, uint32_t i, Random *shar
 {
     Random own = draw->random;
     if (shared) draw->random = *shared;
-    int64_t most_taps = image->rank == 3 || draw->size->extent < 32 ? 3 : 7;
+    int64_t most_taps = image->rank == 3 || is_tiny(draw) ? 3 : 7;
     Slide slide = draw_slide(draw, image->info.shape[image->first_spatial + i], most_taps);
     if (shared) draw->random = own;
     return slide;
@@ -214,20 +214,19 @@ void draw_narrow_groups(Draw *draw)
 // with taps that share their rows, or with channels that need a gap after them.
 void draw_inner_convolution(Draw *draw)
 {
-    bool is_tiny = draw->size->extent < 32;
     Image image = image_of(
-        (clf_tensor_info){draw->float_type, 4, .shape = {is_tiny ? 1 : between(draw, 1, 3)}},
+        (clf_tensor_info){draw->float_type, 4, .shape = {is_tiny(draw) ? 1 : between(draw, 1, 3)}},
         one_in(draw, 2));
-    int64_t channels = is_tiny ? 13 : ONE_OF(draw, 32, 64, 64, 96, 128, 20, 58, 75);
+    int64_t channels = is_tiny(draw) ? 13 : ONE_OF(draw, 32, 64, 64, 96, 128, 20, 58, 75);
     clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, true, 1);
     clf_tensor_info weights = {draw->float_type, 4,
-                               .shape = {is_tiny ? 5 : ONE_OF(draw, 16, 32, 58, 64, 128)}};
+                               .shape = {is_tiny(draw) ? 5 : ONE_OF(draw, 16, 32, 58, 64, 128)}};
     image.info.shape[image.channel] = weights.shape[image.channel] = channels;
     for (uint32_t i = 0; i < image.rank; i++) {
         int64_t taps = weights.shape[image.first_spatial + i] =
             i ? ONE_OF(draw, 2, 3, 3, 3, 5) : between(draw, 1, 3);
-        image.info.shape[image.first_spatial + i] =
-            i ? between(draw, 22, is_tiny ? 22 : 70) : between(draw, 3, is_tiny ? 3 : 9);
+        image.info.shape[image.first_spatial + i] = i ? between(draw, 22, is_tiny(draw) ? 22 : 70)
+                                                      : between(draw, 3, is_tiny(draw) ? 3 : 9);
         descriptor->stride[i] = i ? 1 : ONE_OF(draw, 1, 1, 2);
         descriptor->dilation[i] = i ? ONE_OF(draw, 1, 1, 2) : 1;
         descriptor->pad_before[i] = one_in(draw, 4) ? between(draw, 0, 3) : taps / 2;
@@ -247,11 +246,11 @@ void draw_inner_convolution(Draw *draw)
 // A window whose outer taps lie in the padding for many of its outputs, or for all.
 void draw_dilated(Draw *draw)
 {
-    bool is_tiny = draw->size->extent < 32, is_depthwise = one_in(draw, 4);
+    bool is_depthwise = one_in(draw, 4);
     Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
                            one_in(draw, 2));
-    int64_t channels = is_tiny ? 32 : ONE_OF(draw, 32, 33, 64, 75, 200, 400);
-    int64_t longest = is_tiny ? 3 : channels > 100 ? 6 : 13;
+    int64_t channels = is_tiny(draw) ? 32 : ONE_OF(draw, 32, 33, 64, 75, 200, 400);
+    int64_t longest = is_tiny(draw) ? 3 : channels > 100 ? 6 : 13;
     clf_convolution_descriptor *descriptor =
         DESCRIPTOR(convolution, image.layout, false, is_depthwise ? channels : 1);
     clf_tensor_info weights = {draw->float_type, 4,
@@ -260,7 +259,8 @@ void draw_dilated(Draw *draw)
     weights.shape[image.channel] = is_depthwise ? 1 : channels;
     for (uint32_t i = 0; i < image.rank; i++) {
         int64_t extent = image.info.shape[image.first_spatial + i] = between(draw, 2, longest);
-        int64_t taps = weights.shape[image.first_spatial + i] = between(draw, 2, is_tiny ? 2 : 4);
+        int64_t taps = weights.shape[image.first_spatial + i] =
+            between(draw, 2, is_tiny(draw) ? 2 : 4);
         descriptor->stride[i] = ONE_OF(draw, 1, 1, 2);
         descriptor->dilation[i] = ONE_OF(draw, 2, extent / 2, extent - 1, extent, 17);
         int64_t reach = (taps - 1) * descriptor->dilation[i];
@@ -278,7 +278,6 @@ void draw_dilated(Draw *draw)
 // A network's first convolution. At the size "large", tensor cores take its pixels in pairs.
 void draw_stem(Draw *draw)
 {
-    bool is_tiny = draw->size->extent < 32;
     Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
                            one_in(draw, 2));
     clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, 1);
@@ -286,8 +285,8 @@ void draw_stem(Draw *draw)
     image.info.shape[image.channel] = weights.shape[image.channel] = ONE_OF(draw, 3, 3, 4);
     for (uint32_t i = 0; i < image.rank; i++) {
         image.info.shape[image.first_spatial + i] =
-            is_tiny ? 5 : between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
-        weights.shape[image.first_spatial + i] = is_tiny ? 2 : ONE_OF(draw, 10, 11, 11);
+            is_tiny(draw) ? 5 : between(draw, 20, 40) + (draw->size->extent > 300 ? 350 : 0);
+        weights.shape[image.first_spatial + i] = is_tiny(draw) ? 2 : ONE_OF(draw, 10, 11, 11);
         descriptor->stride[i] = 2;
         descriptor->pad_before[i] = between(draw, 0, 3);
         descriptor->pad_after[i] = between(draw, 0, 3);
@@ -302,15 +301,14 @@ void draw_stem(Draw *draw)
 // What a CPU can do by Winograd's algorithm, if the weights are constant.
 void draw_wide_convolution(Draw *draw)
 {
-    bool is_tiny = draw->size->extent < 32;
     Image image = image_of((clf_tensor_info){draw->float_type, 4, .shape = {between(draw, 1, 2)}},
                            one_in(draw, 2));
     clf_convolution_descriptor *descriptor = DESCRIPTOR(convolution, image.layout, false, 1);
     clf_tensor_info weights = {draw->float_type, 4, .shape = {between(draw, 32, 70)}};
-    int64_t channels = is_tiny ? 2 : ONE_OF(draw, 32, 33, 48, 400);
+    int64_t channels = is_tiny(draw) ? 2 : ONE_OF(draw, 32, 33, 48, 400);
     image.info.shape[image.channel] = weights.shape[image.channel] = channels;
     for (uint32_t i = 0; i < image.rank; i++) {
-        image.info.shape[image.first_spatial + i] = is_tiny ? 3 : between(draw, 11, 17);
+        image.info.shape[image.first_spatial + i] = is_tiny(draw) ? 3 : between(draw, 11, 17);
         weights.shape[image.first_spatial + i] = 3;
         descriptor->stride[i] = 1;
         descriptor->pad_before[i] = between(draw, 0, 3);

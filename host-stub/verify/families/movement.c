@@ -231,11 +231,10 @@ void draw_large_transpose(Draw *draw)
 {
     bool keeps_last = draw->number % 4 == 3;
     clf_tensor_info info = {draw->float_type, keeps_last ? 3 : between(draw, 2, 4)};
-    int64_t room = draw->size->extent < 32 ? 0 : between(draw, 70000, 140000);
+    int64_t room = is_tiny(draw) ? 0 : between(draw, 70000, 140000);
     for (uint32_t axis = 1; axis < info.rank; axis++) {
-        info.shape[axis] = info.rank == 4 || draw->size->extent < 32
-                               ? ONE_OF(draw, 3, 8, 12, 23)
-                               : ONE_OF(draw, 9, 16, 53, 70, 136);
+        info.shape[axis] = info.rank == 4 || is_tiny(draw) ? ONE_OF(draw, 3, 8, 12, 23)
+                                                           : ONE_OF(draw, 9, 16, 53, 70, 136);
         room /= info.shape[axis];
     }
     info.shape[0] = room + 1;

@@ -99,7 +99,7 @@ void draw_long_normalization(Draw *draw)
 {
     int64_t groups = between(draw, 1, 3), each = ONE_OF(draw, 1, 2, 4, 10, 16),
             batch = between(draw, 1, 2);
-    int64_t length = draw->size->extent < 32 ? 300
+    int64_t length = is_tiny(draw)           ? 300
                      : draw->number % 3 == 2 ? each * between(draw, 40, 900)
                                              : between(draw, 17000, 40000);
     int64_t width = between(draw, 30, 70), height = length / (each * width) + 1;
