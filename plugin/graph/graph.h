@@ -200,6 +200,9 @@ void graph_output(Graph *graph, Node *node, clf_data_type type);
 // Brings order, operands, consumers and flags up to date, after lowering or a pass.
 void graph_sort(Graph *graph);
 
+// The node whose buffer holds this one.
+static inline Node *storage_root(Node *node) { return node->parent ? node->parent : node; }
+
 // A plain read at coordinates that are index arithmetic.
 bool node_is_view(Graph *graph, const Node *node);
 // What a node is a view of, through any number of views; or else the node itself.

@@ -249,7 +249,7 @@ static Launch generate(ExprPool *pool, const Target *target, Kernel *kernel)
     fit_tiling(pool, target, kernel, &launch);
     kernel->is_short = problem_is_short(&launch.problem);
     launch.is_long = is_gpu && !kernel->is_short;
-    if (kernel->runs_once) launch.tiling.split = 1; // There is no workspace yet.
+    if (kernel->runs_once) launch.tiling.split = 1; // There are no counters yet.
     launch.code = generate_code(pool, target, kernel, &launch.tiling);
     return launch;
 }

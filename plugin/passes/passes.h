@@ -6,37 +6,13 @@
 
 #include "plugin/graph/graph.h"
 #include "plugin/passes/plan.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 // For extents that change (scale.c). The second gives a contraction's launch its tiling.
 void fit_extents(Graph *graph, const Target *target);
 void fit_tiling(ExprPool *pool, const Target *target, const Kernel *kernel, Launch *launch);
 
-// These rewrite the graph, and leave it sorted.
-
-void refine_means(Graph *graph);
-void protect_decisions(Graph *graph);
-void match_attention(Graph *graph, const Target *target);
-void split_long_rows(Graph *graph, const Target *target);
-void merge_siblings(Graph *graph);
-void interleave_partners(Graph *graph);
-void place_concats(Graph *graph);
-void align_channels(Graph *graph, const Target *target);
-void pack_operands(Graph *graph, const Target *target);
-
-// A contraction's outer axes by role. Each list is in the node's own order.
-typedef struct {
-    Axes batch, rows, columns;
-} AxisRoles;
-
-AxisRoles axis_roles(Graph *graph, const Node *contraction);
-// The one axis of columns of a contraction whose weights can be joined or reordered along it, or
-// -1.
-int axis_of_weights(Graph *graph, const Node *node);
-AxisRoles attention_roles(Graph *graph, const Node *node);
-bool formula_is_constant(Graph *graph, Expr operand);
-Axes inner_axes(Graph *graph, const Node *node);
-// What a node may round its operands to, and what it sums in.
-ProductTypes product_types(const Target *target, const Node *node);
+// Then come those of rewrites.h.
 
 // Nodes that become one kernel. It walks the axes of the first, its anchor.
 typedef struct {
@@ -89,9 +65,6 @@ static inline Fate *fate_of(const Fusion *fusion, const Node *node)
     return &fusion->fates[node->id];
 }
 static inline Node *group_anchor(const Group *group) { return group->members.items[0]; }
-
-// The node whose buffer holds this one.
-static inline Node *storage_root(Node *node) { return node->parent ? node->parent : node; }
 
 // Whether a kernel stays within its limits with this node in it; and counting the node in.
 bool group_has_room(const Fusion *fusion, const Group *group, const Node *node);

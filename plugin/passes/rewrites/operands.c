@@ -1,7 +1,7 @@
 // Puts operands into the form in which their kernels want them. Packed weights are just one more
 // map of a constant, so they are computed once, when the workload is prepared, with whatever led up
 // to them.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "opencl/kernel/packing.h"
 #include "plugin/blocks/planes.h"

@@ -1,7 +1,7 @@
 // A mean is an ulp or two off, and where it is subtracted from terms that are all alike, that error
 // is all that remains. A normalisation that is spelled out in layers then scales it up to about 1.
 // So a mean that is subtracted is refined, by the mean of what its terms exceed it by.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include <math.h>
 

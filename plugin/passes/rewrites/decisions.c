@@ -2,7 +2,7 @@
 // altogether: the floor of 41 / 41 must not be 0, and a peak must equal the maximum around it. So
 // what reaches such a decision is protected, back to the last sum. It is not stored as halves
 // (precision.c), and its quotients are exact, in whichever kernel they end up.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include <string.h>
 

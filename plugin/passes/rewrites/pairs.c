@@ -5,7 +5,7 @@
 //
 // The distance is judged from one element. If that misleads, the reader only stays a kernel of its
 // own.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "plugin/blocks/tables.h"
 

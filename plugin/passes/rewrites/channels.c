@@ -1,7 +1,7 @@
 // Tensor cores' operands come in aligned chunks of eight halves, or else element by element, which
 // takes several times as long. This pass gives a product's left whole chunks where its channels
 // alone do not. The sum then runs over the gaps too, with both operands masked.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "opencl/kernel/packing.h"
 #include "plugin/blocks/tables.h"

@@ -1,7 +1,7 @@
 // A row is reduced by one work-group, so a few long rows, as in the mean of a large image,
 // would leave most of a device idle. Such a reduction becomes two: one over equal shares of
 // each row, and one over the shares' results.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "base/numbers.h"
 

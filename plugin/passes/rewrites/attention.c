@@ -3,7 +3,7 @@
 // All that lies between the two products is substituted into one expression, so it does not matter
 // how an exporter spelled the views, the scale, the masks or the softmax. If that expression is a
 // softmax along the second product's inner axis, the second product becomes the attention node.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "opencl/codegen/attention.h"
 #include "plugin/graph/attention.h"

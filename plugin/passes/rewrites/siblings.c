@@ -1,6 +1,6 @@
 // Contractions of one left operand with different weights, such as Q, K and V, become one with more
 // columns. Each is then a slice of it, and what followed it still fuses, under that slice's mask.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "plugin/blocks/tables.h"
 

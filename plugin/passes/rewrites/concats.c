@@ -1,7 +1,7 @@
 // No concat is a kernel of its own kind. One that a contraction or a window reads must be in
 // memory, so its pieces are stored straight into their slices of it. Any other becomes a map that
 // picks among its pieces, and fuses as maps do.
-#include "plugin/passes/passes.h"
+#include "plugin/passes/rewrites/rewrites.h"
 
 #include "base/numbers.h"
 
