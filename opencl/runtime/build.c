@@ -7,6 +7,7 @@
 #include "opencl/runtime/signals.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -124,19 +125,29 @@ static clf_status take_edited_ptx(const Device *device, Build *build, Binary *ou
     return take_binary(device, build, *out_binary);
 }
 
-// NVIDIA's driver takes no binary while it compiles a source. So builds take turns up to there, or
-// each would wait for all the others before it could be assembled.
-static clf_status compile_twice(const Device *device, Build *build, pthread_mutex_t *turn,
-                                Binary *out_binary)
+typedef struct Builder {
+    const Device *device;
+    Build *build;
+    struct Builder *before; // or NULL
+    sem_t turn_is_over;
+    pthread_t thread;
+} Builder;
+
+// NVIDIA's driver takes no binary while it compiles a source. So builds take turns up to there, in
+// their order, or each would wait for all the others before it could be assembled.
+static clf_status compile_twice(Builder *builder, Binary *out_binary)
 {
-    pthread_mutex_lock(turn);
-    clf_status status = take_edited_ptx(device, build, out_binary);
-    pthread_mutex_unlock(turn);
-    return status ? status : compile(device, build);
+    while (builder->before && sem_wait(&builder->before->turn_is_over) != 0) {
+    } // past signals
+    clf_status status = take_edited_ptx(builder->device, builder->build, out_binary);
+    sem_post(&builder->turn_is_over);
+    return status ? status : compile(builder->device, builder->build);
 }
 
-static clf_status load_or_compile(const Device *device, Build *build, pthread_mutex_t *turn)
+static clf_status load_or_compile(Builder *builder)
 {
+    const Device *device = builder->device;
+    Build *build = builder->build;
     const char *directory = device->cache_directory;
     uint64_t key = cache_key(&device->hardware, build);
     Binary cached, binary = {0};
@@ -144,24 +155,17 @@ static clf_status load_or_compile(const Device *device, Build *build, pthread_mu
         take_binary(device, build, cached) == CLF_OK && compile(device, build) == CLF_OK)
         return CLF_OK;
 
-    TRY(build->needs_editing ? compile_twice(device, build, turn, &binary)
-                             : compile_source(device, build));
+    TRY(build->needs_editing ? compile_twice(builder, &binary) : compile_source(device, build));
     build->from_source = true;
     if (directory) store(device, build, key, binary);
     return CLF_OK;
 }
 
-typedef struct {
-    const Device *device;
-    Build *build;
-    pthread_mutex_t *turn;
-    pthread_t thread;
-} Builder;
-
 static void *run_builder(void *context)
 {
-    const Builder *builder = context;
-    builder->build->status = load_or_compile(builder->device, builder->build, builder->turn);
+    Builder *builder = context;
+    builder->build->status = load_or_compile(builder);
+    sem_post(&builder->turn_is_over); // It may have needed no turn.
     return NULL;
 }
 
@@ -169,17 +173,18 @@ static void *run_builder(void *context)
 static void run_side_by_side(const Device *device, Build *builds, size_t count)
 {
     Builder builders[MAX_BUILDS_AT_ONCE];
-    pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    size_t started = 0;
+    bool has_thread[MAX_BUILDS_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
-        Builder *builder = &builders[started];
-        *builder = (Builder){device, &builds[i], &turn};
-        if (i + 1 < count && pthread_create(&builder->thread, NULL, run_builder, builder) == 0)
-            started++;
-        else
-            run_builder(builder);
+        Builder *builder = &builders[i];
+        *builder = (Builder){device, &builds[i], i ? builder - 1 : NULL};
+        sem_init(&builder->turn_is_over, 0, 0);
+        has_thread[i] =
+            i + 1 < count && pthread_create(&builder->thread, NULL, run_builder, builder) == 0;
+        if (!has_thread[i]) run_builder(builder);
     }
-    while (started) pthread_join(builders[--started].thread, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (has_thread[i]) pthread_join(builders[i].thread, NULL);
+    for (size_t i = 0; i < count; i++) sem_destroy(&builders[i].turn_is_over);
 }
 
 static clf_status report(const Log *log, const Build *build, clf_error *error)

@@ -18,7 +18,7 @@ typedef struct {
     Arena arena;
 } Build;
 
-enum { MAX_BUILDS_AT_ONCE = 4 };
+enum { MAX_BUILDS_AT_ONCE = 6 };
 
 // Runs them side by side. CLF_UNSUPPORTED if the driver's compiler refused one. Release each
 // afterwards in any case.

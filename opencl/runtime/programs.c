@@ -83,27 +83,32 @@ static clf_status find_missing(BuildRequest *request, clf_error *error)
     return CLF_OK;
 }
 
-// Each program costs PoCL 0.3 s, and it builds no two at once. Nor does NVIDIA's driver, which
-// takes 50 ms for each, but it assembles one while it compiles the next.
-static int64_t program_count(const Hardware *hardware, int64_t source_bytes)
+// How much of the source that is left the next program takes. Each costs PoCL 0.3 s, and it builds
+// no two at once. Nor does NVIDIA's driver, which takes 50 ms for each, but it assembles one while
+// it compiles the next. So there they get ever shorter, and all are assembled at about one time.
+static int64_t next_share(const BuildRequest *request, int64_t source_bytes)
 {
-    enum { SHORTEST_SOURCE = 48 << 10 };
-    if (!hardware->quirks.overlaps_builds) return 1;
-    return max_of(min_of(source_bytes / SHORTEST_SOURCE, MAX_BUILDS_AT_ONCE), 1);
+    enum { SHORTEST_SOURCE = 64 << 10 };
+    if (!request->device->hardware.quirks.overlaps_builds || source_bytes < SHORTEST_SOURCE ||
+        request->build_count == MAX_BUILDS_AT_ONCE - 1)
+        return source_bytes;
+    return source_bytes / 3;
 }
 
-// Takes missing kernels from `first` on, until it has that much source. Returns the next.
-static size_t add_build(BuildRequest *request, size_t first, int64_t source_bytes)
+// Takes missing kernels from `first` on, until it has its share of `bytes`, which it lowers.
+// Returns the next.
+static size_t add_build(BuildRequest *request, size_t first, int64_t *bytes)
 {
+    int64_t rest = *bytes - next_share(request, *bytes);
     Build *build = &request->builds[request->build_count++];
     ARRAY(const Code *) codes = {0};
-    while (source_bytes > 0 && first + codes.count < request->missing.count) {
+    while (*bytes > rest) {
         Distinct *kernel = request->missing.items[first + codes.count];
         kernel->build = build;
         build->needs_editing |= (kernel->code->libraries & LIBRARY_PTX) != 0;
         build->needs_newer_c |=
             (kernel->code->libraries & (LIBRARY_SHUFFLES | LIBRARY_GPU_DOTS)) != 0;
-        source_bytes -= (int64_t)strlen(kernel->code->text);
+        *bytes -= (int64_t)strlen(kernel->code->text);
         ARRAY_PUSH(&request->arena, &codes, kernel->code);
     }
     build->source = code_program(&request->arena, codes.items, codes.count);
@@ -117,8 +122,7 @@ static clf_status write_sources(void *context, clf_error *error)
     int64_t bytes = 0;
     for (size_t i = 0; i < request->missing.count; i++)
         bytes += (int64_t)strlen(request->missing.items[i]->code->text);
-    int64_t share = ceil_divide(bytes, program_count(&request->device->hardware, bytes));
-    for (size_t next = 0; next < request->missing.count;) next = add_build(request, next, share);
+    for (size_t next = 0; next < request->missing.count;) next = add_build(request, next, &bytes);
     return CLF_OK;
 }
 
