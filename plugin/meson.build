@@ -5,6 +5,7 @@ lower_sources = files(
   'lower/convolution.c',
   'lower/elementwise.c',
   'lower/encoding.c',
+  'lower/enlarged.c',
   'lower/gather.c',
   'lower/layer.c',
   'lower/lower.c',

@@ -217,6 +217,8 @@ Node *lower_convolution(const Layer *layer)
     Convolution convolution = convolution_start(layer);
     if (layer->type == CLF_LAYER_DEPTHWISE_CONVOLUTION_2D)
         return add_bias(&convolution, convolve_in_window(&convolution, 3, 1, 1));
+    Node *from_small = convolve_enlarged(layer);
+    if (from_small) return from_small;
     Expr inputs = weights_extent(&convolution, convolution.image.channel);
     int64_t merged = groups_to_merge(&convolution);
     Node *sums =
@@ -312,7 +314,7 @@ static Node *interleave_phases(const Convolution *convolution, Node *sums, const
     return graph_slice(graph, whole, begin, step, output);
 }
 
-Node *lower_transpose_convolution(const Layer *layer)
+Node *convolve_transposed(const Layer *layer, Shape output)
 {
     ExprPool *pool = layer->pool;
     Convolution convolution = convolution_start(layer);
@@ -320,7 +322,8 @@ Node *lower_transpose_convolution(const Layer *layer)
     int64_t groups = layer->descriptor.convolution.groups;
     Expr outputs = weights_extent(&convolution, image.channel);
     Expr inputs = one_share(&convolution, input_extent(&convolution, image.channel), groups);
-    Shape output = convolved_shape(&convolution, index_scale(pool, outputs, groups));
+    output.extents[0] = input_extent(&convolution, 0);
+    output.extents[image.channel] = index_scale(pool, outputs, groups);
 
     Spread spreads[CLF_MAX_SPATIAL_RANK];
     convolution.at_input[0] = add_axis(&convolution, output.extents[0]);
@@ -336,4 +339,9 @@ Node *lower_transpose_convolution(const Layer *layer)
 
     Node *sums = sum_products(&convolution, expr_is(inputs, 1));
     return add_bias(&convolution, interleave_phases(&convolution, sums, spreads, &output));
+}
+
+Node *lower_transpose_convolution(const Layer *layer)
+{
+    return convolve_transposed(layer, output_shape(layer));
 }

@@ -62,5 +62,10 @@ static inline Expr slide_mask(ExprPool *pool, const Slide *slide, Expr mask, Exp
 // A convolution's sums, without its bias, by another algorithm (winograd.c).
 bool winograd_pays(const Layer *layer);
 Node *convolve_by_winograd(const Layer *layer, const Shape *output);
+// The whole layer. It takes only the output's spatial extents from `output`, and none from the
+// layer's sizes.
+Node *convolve_transposed(const Layer *layer, Shape output);
+// The whole layer, if its input repeats the pixels of a smaller image (enlarged.c); else NULL.
+Node *convolve_enlarged(const Layer *layer);
 
 #endif
