@@ -48,6 +48,7 @@ pass_sources = files(
   'passes/scale.c',
   'passes/precision.c',
   'passes/stored.c',
+  'passes/patches.c',
   'passes/planner.c',
   'passes/rewrites/attention.c',
   'passes/rewrites/channels.c',

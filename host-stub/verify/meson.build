@@ -19,6 +19,7 @@ sweep_families = static_library(
     'families/draw.c',
     'families/elementwise.c',
     'families/graphs.c',
+    'families/image_forms.c',
     'families/images.c',
     'families/matrices.c',
     'families/movement.c',

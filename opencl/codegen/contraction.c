@@ -4,9 +4,10 @@
 #include "opencl/codegen/emit/items.h"
 #include "opencl/codegen/skeletons.h"
 
-static const char *describe(Writer *writer, const Tiling *tiling)
+static const char *describe(const Contraction *c)
 {
-    Text text = {.arena = writer->pool->arena};
+    const Tiling *tiling = c->tiling;
+    Text text = {.arena = c->pool->arena};
     text_print(&text, "%s %dx%dx%d in %dx%d", atom_name(tiling->atom), tiling->rows,
                tiling->columns, tiling->depth, tiling->unit_rows, tiling->unit_columns);
     if (tiling->stages > 1) text_print(&text, ", %d stages", tiling->stages);
@@ -16,6 +17,10 @@ static const char *describe(Writer *writer, const Tiling *tiling)
     if (tiling->persistent) text_print(&text, ", persistent");
     if (tiling->streamed) text_print(&text, ", streamed");
     if (tiling->swapped) text_print(&text, ", swapped");
+    if (!c->kernel->window) return text_string(&text);
+    for (int axis = 0; axis < c->kernel->window->pixel_read.count; axis++)
+        text_print(&text, "%s%d", axis ? "x" : ", patch ", c->patch.pixels[axis]);
+    text_print(&text, ", window %d x %d wide", c->patch.neighbours, TASK_WIDTH);
     return text_string(&text);
 }
 
@@ -27,7 +32,7 @@ void write_contraction(Writer *writer, const Kernel *kernel, const Tiling *tilin
                                                   [ATOM_LANES] = &lanes_atom};
     const Atom *atom = tiling->swapped ? &swapped_wgmma_atom : atoms[tiling->atom];
     Contraction c = as_matrices(writer, kernel, tiling);
-    writer->code->description = describe(writer, tiling);
+    writer->code->description = describe(&c);
     if (tiling->persistent) {
         stage_persistently(&c, atom);
         return;

@@ -1,24 +1,14 @@
 // The window skeleton: pooling and depthwise convolution.
 //
 // A work-item computes a vector along the last outer axis, at several neighbouring positions of the
-// axis before it. Their windows overlap, and since equal loads are one expression, each is done
-// once.
-#include "opencl/codegen/emit/carry.h"
+// axis before it.
 #include "opencl/codegen/emit/items.h"
+#include "opencl/codegen/emit/windows.h"
 #include "opencl/codegen/skeletons.h"
 
 #include "base/numbers.h"
 
-enum { MAX_NEIGHBOURS = 7, SMALL_WINDOW_TAPS = 16, ITEMS_TO_FILL_UNIT = 512, REGISTERS = 128 };
-
-typedef struct {
-    Writer *writer;
-    const Result *result;
-    Expr lane;
-    int count;
-    bool coalesces;
-    Point points[MAX_NEIGHBOURS];
-} Window;
+enum { ITEMS_TO_FILL_UNIT = 512 };
 
 // NULL if there is none, or no axis for vectors.
 static Expr first_load(Writer *writer, const Kernel *kernel)
@@ -131,27 +121,28 @@ static int neighbour_count(Writer *writer, const Kernel *kernel, int width)
     return count;
 }
 
-static void place_points(Window *window, const Axes *outer)
+static void place_points(Windows *windows, const Axes *outer)
 {
-    ExprPool *pool = window->writer->pool;
-    int last = outer->count - 1, width = lane_width(window->lane);
+    ExprPool *pool = windows->writer->pool;
+    int last = outer->count - 1, width = lane_width(windows->lane);
     Expr extents[MAX_AXES], at[MAX_AXES];
     for (int axis = 0; axis <= last; axis++)
         extents[axis] = variable_extent(outer->variables[axis]);
     if (last >= 0) extents[last] = index_ceil_divide(pool, extents[last], width);
-    if (last >= 1) extents[last - 1] = index_ceil_divide(pool, extents[last - 1], window->count);
-    open_items(window->writer, extents, outer->count, at);
+    if (last >= 1) extents[last - 1] = index_ceil_divide(pool, extents[last - 1], windows->count);
+    open_items(windows->writer, extents, outer->count, at);
 
-    for (int i = 0; i < window->count; i++) {
-        window->points[i].mask = expr_bool(pool, true);
+    for (int i = 0; i < windows->count; i++) {
+        windows->points[i].mask = expr_bool(pool, true);
         for (int axis = 0; axis <= last; axis++) {
             Expr variable = outer->variables[axis], position = at[axis];
             if (axis == last)
-                position = vector_position(pool, position, window->lane, variable_extent(variable));
+                position =
+                    vector_position(pool, position, windows->lane, variable_extent(variable));
             if (axis == last - 1)
-                position = tile_position(pool, position, window->count, expr_index(pool, i),
+                position = tile_position(pool, position, windows->count, expr_index(pool, i),
                                          variable_extent(variable));
-            bind_variable(&window->points[i].bindings, variable, position);
+            bind_variable(&windows->points[i].bindings, variable, position);
         }
     }
 }
@@ -174,13 +165,13 @@ static void prefetch_new_taps(Writer *writer, const Axes *taps, Expr load, Bindi
 
 // A CPU asks for what the work a few positions further on is the first to touch. With bytes it is
 // bound by instructions instead.
-static void prefetch_further_on(const Window *window, const Kernel *kernel)
+static void prefetch_further_on(const Windows *windows, const Kernel *kernel)
 {
     enum { NEAREST = 4, LONGEST_STEP = 2 }; // in positions; in taps
-    Writer *writer = window->writer;
+    Writer *writer = windows->writer;
     ExprPool *pool = writer->pool;
     Expr load = first_load(writer, kernel);
-    if (!load || kernel->outer.count < 2 || lane_width(window->lane) == 1) return;
+    if (!load || kernel->outer.count < 2 || lane_width(windows->lane) == 1) return;
     Expr axis = kernel->outer.variables[kernel->outer.count - 2];
     const Store *store = &kernel->stores.items[0];
     int64_t stride = stride_of(writer, load, axis),
@@ -189,82 +180,35 @@ static void prefetch_further_on(const Window *window, const Kernel *kernel)
         stride > LONGEST_STEP * tap_stride || load->operands[1]->has_data ||
         store->address->has_data)
         return;
-    for (int i = 0; i < window->count; i++) {
-        Bindings at = window->points[i].bindings;
-        bind_variable(
-            &at, axis,
-            index_offset(pool, expr_substitute(pool, axis, &at), round_up(NEAREST, window->count)));
+    for (int i = 0; i < windows->count; i++) {
+        Bindings at = windows->points[i].bindings;
+        bind_variable(&at, axis,
+                      index_offset(pool, expr_substitute(pool, axis, &at),
+                                   round_up(NEAREST, windows->count)));
         emit_hint(writer, "fetch_ahead", store->buffer, store->storage,
                   expr_substitute(pool, store->address, &at));
         prefetch_new_taps(writer, &kernel->inner, load, at, ceil_divide(stride, tap_stride));
     }
 }
 
-static void coalesce_taps(Window *window, const Axes *unrolled)
-{
-    ExprPool *pool = window->writer->pool;
-    ExprList loads = {0};
-    for (int64_t tap = 0; tap < axes_extent(pool, unrolled)->value; tap++)
-        for (int i = 0; i < window->count; i++) {
-            Bindings bindings = window->points[i].bindings;
-            axes_bind(pool, unrolled, expr_index(pool, tap), &bindings);
-            expr_collect(pool, expr_substitute(pool, window->result->body, &bindings), OP_LOAD,
-                         &loads);
-        }
-    coalesce_loads(window->writer, &loads, window->lane);
-}
-
-// Combines the unrolled taps into each neighbour's total. A NULL total is the identity.
-static void add_taps(Window *window, const Axes *unrolled, Expr *totals)
-{
-    ExprPool *pool = window->writer->pool;
-    if (window->coalesces) coalesce_taps(window, unrolled);
-    for (int64_t tap = 0; tap < axes_extent(pool, unrolled)->value; tap++)
-        for (int i = 0; i < window->count; i++) {
-            Bindings *bindings = &window->points[i].bindings;
-            axes_bind(pool, unrolled, expr_index(pool, tap), bindings);
-            Expr value = expr_substitute(pool, window->result->body, bindings);
-            if (totals[i])
-                value = reduction_combine(pool, window->result->reduction, totals[i], value);
-            emit_vector(window->writer, value, window->lane);
-            totals[i] = value;
-        }
-}
-
-static void loop_over_taps(Window *window, const Axes *looped, const Axes *unrolled, Expr *totals)
-{
-    Writer *writer = window->writer;
-    Expr count = axes_extent(writer->pool, looped), sums[MAX_NEIGHBOURS] = {0};
-    Fold fold = fold_start(writer, window->lane);
-    for (int i = 0; i < window->count; i++)
-        sums[i] = totals[i] = fold_accumulator(&fold, window->result);
-    Expr tap = fold_open(&fold, "tap", count, (int)axes_extent(writer->pool, unrolled)->value);
-    for (int i = 0; i < window->count; i++)
-        axes_bind(writer->pool, looped, tap, &window->points[i].bindings);
-    add_taps(window, unrolled, sums);
-    for (int i = 0; i < window->count; i++)
-        emit_assignment(writer, totals[i], sums[i], window->lane);
-    fold_close(&fold);
-}
-
 // Without neighbours a GPU is bound by latency, so it starts all its loads at once. Mobile ones
 // lack the registers.
-static int most_unrolled_taps(const Window *window)
+static int most_unrolled_taps(const Windows *windows)
 {
     enum { LATENCY_BOUND_TAPS = 64 };
-    if (!has_plain_taps(window->writer, window->result)) return 1;
-    bool waits = window->count == 1 && window->writer->target->has.local_memory;
+    if (!has_plain_taps(windows->writer, windows->result)) return 1;
+    bool waits = windows->count == 1 && windows->writer->target->has.local_memory;
     return waits ? LATENCY_BOUND_TAPS : SMALL_WINDOW_TAPS;
 }
 
 // The last axes are unrolled, and neighbours share loads only among those. So where a CPU's lanes
 // slide through the padding of a large window, the taps along their line go first.
-static Axes ordered_taps(const Window *window, const Kernel *kernel)
+static Axes ordered_taps(const Windows *windows, const Kernel *kernel)
 {
-    Writer *writer = window->writer;
+    Writer *writer = windows->writer;
     const Axes *taps = &kernel->inner;
     Expr load = first_load(writer, kernel);
-    if (!target_is_cpu(writer->target) || lane_width(window->lane) == 1 ||
+    if (!target_is_cpu(writer->target) || lane_width(windows->lane) == 1 ||
         axes_extent(writer->pool, taps)->high <= SMALL_WINDOW_TAPS ||
         !expr_uses(load->operands[0], axes_last(&kernel->outer)))
         return *taps;
@@ -281,28 +225,13 @@ static Axes ordered_taps(const Window *window, const Kernel *kernel)
 void write_window(Writer *writer, const Kernel *kernel)
 {
     int width = vector_width(writer, kernel);
-    Window window = {writer, &kernel->results[0], writer_lane(writer, width),
-                     neighbour_count(writer, kernel, width),
-                     !target_is_cpu(writer->target) || mixes_channels(writer, kernel)};
-    writer->code->link.registers = REGISTERS;
-    Axes all = ordered_taps(&window, kernel), looped = all, unrolled = {0};
-    for (int64_t taps = 1; looped.count; looped.count--) {
-        Expr extent = variable_extent(axes_last(&looped));
-        if (!expr_is_constant(extent) || extent->value > most_unrolled_taps(&window) / taps) break;
-        taps *= extent->value;
-    }
-    for (int i = looped.count; i < all.count; i++) axes_add(&unrolled, all.variables[i]);
-
-    place_points(&window, &kernel->outer);
-    if (target_is_cpu(writer->target)) prefetch_further_on(&window, kernel);
-    Expr totals[MAX_NEIGHBOURS] = {0};
-    if (looped.count)
-        loop_over_taps(&window, &looped, &unrolled, totals);
-    else
-        add_taps(&window, &unrolled, totals);
-    for (int i = 0; i < window.count; i++)
-        bind_variable(&window.points[i].bindings, window.result->variable, totals[i]);
-    emit_stores(writer, kernel->stores.items, kernel->stores.count, window.points,
-                (size_t)window.count, window.lane);
-    writer->code->description = writer_format(writer, "window, %d x %d wide", window.count, width);
+    Windows windows = {writer, &kernel->results[0], writer_lane(writer, width),
+                       neighbour_count(writer, kernel, width),
+                       !target_is_cpu(writer->target) || mixes_channels(writer, kernel)};
+    writer->code->link.registers = WINDOW_REGISTERS;
+    place_points(&windows, &kernel->outer);
+    if (target_is_cpu(writer->target)) prefetch_further_on(&windows, kernel);
+    Axes taps = ordered_taps(&windows, kernel);
+    emit_windows(&windows, kernel, &taps, most_unrolled_taps(&windows));
+    writer->code->description = writer_format(writer, "window, %d x %d wide", windows.count, width);
 }

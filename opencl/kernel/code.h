@@ -38,6 +38,7 @@ typedef struct {
     int hidden_sums; // PTX registers for wgmma, which the kernel declares
     int registers;   // for a work-item outside a chain; 0 leaves it to NVIDIA's assembler
     int64_t typical_groups;
+    bool keeps_to_registers; // even if it has too few work-groups to share a compute unit
     bool awaits;  // the earlier links itself, so that it can first start to fetch its weights
     bool streams; // It awaits, and reads each weight once, past the caches, as a decoder does.
     bool has_spare_groups; // as some twins do (emit/function.c), which a chain cannot take
@@ -74,6 +75,7 @@ typedef struct {
     int group_size;
     int subgroup_size;    // that it asks the compiler for, or 0
     int64_t piece_groups; // unless 0, it is launched in pieces of at most so many work-groups
+    int waiting_groups;   // the most that wait at once for work-groups which have not started
     Size workspace_bytes;
     Size counter_count;
     LinkCode link;

@@ -51,6 +51,20 @@ Expr axes_extent(ExprPool *pool, const Axes *axes)
     return index_product(pool, extents, axes->count);
 }
 
+uint64_t axes_variables(const Axes *axes)
+{
+    uint64_t variables = 0;
+    for (int i = 0; i < axes->count; i++) variables |= axes->variables[i]->variables;
+    return variables;
+}
+
+Expr axes_position(ExprPool *pool, const Axes *axes)
+{
+    Expr extents[MAX_AXES];
+    axes_extents(axes, extents);
+    return index_flatten(pool, axes->variables, extents, axes->count);
+}
+
 void axes_bind(ExprPool *pool, const Axes *axes, Expr position, Bindings *bindings)
 {
     Expr extents[MAX_AXES], coordinates[MAX_AXES];
@@ -90,7 +104,9 @@ int recurrence_formulas(Recurrence *recurrence, Expr *out_formulas[MAX_RECURRENC
 Text kernel_key(Arena *arena, const Kernel *kernel)
 {
     Text key = {.arena = arena};
-    text_append(&key, (const char *)kernel, offsetof(Kernel, stores));
-    text_append(&key, (const char *)kernel->stores.items, kernel->stores.count * sizeof(Store));
+    for (; kernel; kernel = kernel->window) {
+        text_append(&key, (const char *)kernel, offsetof(Kernel, stores));
+        text_append(&key, (const char *)kernel->stores.items, kernel->stores.count * sizeof(Store));
+    }
     return key;
 }

@@ -36,6 +36,10 @@ void axes_add(Axes *axes, Expr variable);
 // There must be one. A node with no inner axis left is a map.
 Expr axes_last(const Axes *axes);
 Expr axes_extent(ExprPool *pool, const Axes *axes);
+// Their bits, as in an expression's `variables`.
+uint64_t axes_variables(const Axes *axes);
+// The row-major position of their coordinates.
+Expr axes_position(ExprPool *pool, const Axes *axes);
 // Binds the axes to the coordinates of a row-major position among them.
 void axes_bind(ExprPool *pool, const Axes *axes, Expr position, Bindings *bindings);
 
@@ -150,6 +154,32 @@ static inline Expr cell_sum(ExprPool *pool, int which)
 // Lists the places of the formulas that may read tensors, and counts them. NULL has none.
 int recurrence_formulas(Recurrence *recurrence, Expr *out_formulas[MAX_RECURRENCE_FORMULAS]);
 
+// How a window reads the product in whose kernel it runs (patches.h). The product's rows are the
+// pixels of an image, in row-major order, and each of the window's results keeps to one column.
+enum { MAX_PIXEL_AXES = 4, MAX_NEIGHBOURS = 7 };
+
+// It reads the pixel output * stride + tap.
+typedef struct {
+    Expr output; // one of the window's outer axes, or 0
+    Expr tap;    // of its inner axes alone
+    Expr pixels; // the image's extent
+    int64_t stride;
+} PixelAxis;
+
+typedef struct {
+    Expr column, mask;
+    int count;
+    PixelAxis along[MAX_PIXEL_AXES];
+} PixelRead;
+
+static inline Expr axis_outputs(ExprPool *pool, const PixelAxis *axis)
+{
+    return expr_is_constant(axis->output) ? expr_index(pool, 1) : variable_extent(axis->output);
+}
+
+// In the window's body, it stands for what is read.
+static inline Expr window_term(ExprPool *pool) { return attention_product(pool); }
+
 typedef enum {
     SKELETON_MAP,
     SKELETON_WINDOW,
@@ -162,7 +192,7 @@ typedef enum {
     SKELETON_SCATTER // a map whose store may load from its own address
 } Skeleton;
 
-typedef struct {
+typedef struct Kernel {
     Skeleton skeleton;
     Axes outer; // for a contraction, its batch
     Axes inner;
@@ -189,12 +219,15 @@ typedef struct {
     // Its rows are the queries, and its one axis of columns is the values' channels.
     Attention attention;
     Recurrence recurrence;
-    Expr line;      // of a sort or a scatter: one of the outer axes, or 0
+    PixelRead pixel_read; // of a contraction's `window`
+    Expr line;            // of a sort or a scatter: one of the outer axes, or 0
     bool is_short;  // enough to be a link of a GPU's chain: a contraction or attention may not be
     bool runs_once; // so that building it takes longer than running it
     // NULL, or a parameter: 1 if the work-groups are to take their places from last to first.
     Expr is_reversed;
-    ARRAY(Store) stores; // last, for kernel_key
+    ARRAY(Store) stores; // These two come last, for kernel_key.
+    // NULL, or a contraction's window. Its one store then goes only to the patch.
+    const struct Kernel *window;
 } Kernel;
 
 // Bytes that are the same only for equal kernels of one pool.

@@ -111,6 +111,7 @@ static clf_status create_kernel(Dispatch *dispatch, cl_program program, const Co
     *dispatch = (Dispatch){.global_size = {1, 1, 1},
                            .local_size = {(size_t)code->group_size, 1, 1},
                            .piece_size = (size_t)(code->piece_groups * code->group_size),
+                           .waiting_groups = code->waiting_groups,
                            .settings = calloc(code->arguments.count + 1, sizeof(Setting))};
     if (!dispatch->settings) return FAIL_OUT_OF_MEMORY(error);
     dispatch->setting_count = code->arguments.count;

@@ -10,6 +10,7 @@ typedef struct {
     cl_kernel kernel;
     size_t global_size[3], local_size[3];
     size_t piece_size;        // see Code.piece_groups; in work-items
+    int waiting_groups;       // see Code
     struct Setting *settings; // what each argument was last set to
     size_t setting_count;
 } Dispatch;

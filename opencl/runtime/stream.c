@@ -19,6 +19,7 @@ static clf_status open_with(Stream *stream, const Device *device,
     TRY(device_check_present(device, error));
     cl_int code;
     stream->queue = clCreateCommandQueue(device->context, device->hardware.id, properties, &code);
+    stream->claim = (Claim){device, stream->queue};
     return driver_status(code, "clCreateCommandQueue", error);
 }
 
@@ -47,6 +48,7 @@ clf_status stream_adopt(Stream *stream, const Device *device, cl_command_queue q
         return FAIL(error, CLF_INVALID_ARGUMENT, "the command queue must be in order");
     TRY(DRIVER(error, clRetainCommandQueue, queue));
     stream->queue = queue;
+    stream->claim = (Claim){device, queue};
     return CLF_OK;
 }
 
@@ -91,6 +93,7 @@ clf_status stream_finish(Stream *stream, clf_error *error)
 {
     clf_error reason;
     clf_status status = wait_for_all(stream, &reason);
+    claim_release(&stream->claim);
     if (stream->keeps_handlers) signals_restore(&stream->handlers);
     stream->keeps_handlers = false;
     for (size_t i = 0; i < stream->watched_count; i++) {
@@ -175,13 +178,23 @@ static inline clf_status launch_piece(const Stream *stream, const Dispatch *disp
     return most && size[0] > most / SHORT_SHARE ? DRIVER(error, clFlush, stream->queue) : CLF_OK;
 }
 
+static clf_status launch_in_turn(Stream *stream, const Dispatch *dispatch, size_t piece,
+                                 cl_event *out_event, clf_error *error)
+{
+    if (!dispatch->waiting_groups) return launch_piece(stream, dispatch, piece, out_event, error);
+    clf_status status = claim_begin(&stream->claim, dispatch->waiting_groups, error);
+    if (!status) status = launch_piece(stream, dispatch, piece, out_event, error);
+    claim_end();
+    return status;
+}
+
 // The event is the last piece's.
-static inline clf_status launch(const Stream *stream, const Dispatch *dispatch, cl_event *out_event,
+static inline clf_status launch(Stream *stream, const Dispatch *dispatch, cl_event *out_event,
                                 clf_error *error)
 {
     size_t last = piece_count(dispatch) - 1;
-    for (size_t i = 0; i < last; i++) TRY(launch_piece(stream, dispatch, i, NULL, error));
-    return launch_piece(stream, dispatch, last, out_event, error);
+    for (size_t i = 0; i < last; i++) TRY(launch_in_turn(stream, dispatch, i, NULL, error));
+    return launch_in_turn(stream, dispatch, last, out_event, error);
 }
 
 clf_status stream_launch(Stream *stream, const Dispatch *dispatch, clf_error *error)
@@ -239,7 +252,7 @@ static clf_status time_launches(Stream *timed, const Dispatch *dispatches, size_
     cl_event *next = events;
     for (size_t i = 0; i < count; i++)
         for (size_t piece = 0; piece < piece_count(&dispatches[i]); piece++)
-            TRY(launch_piece(timed, &dispatches[i], piece, next++, error));
+            TRY(launch_in_turn(timed, &dispatches[i], piece, next++, error));
     TRY(stream_finish(timed, error));
     for (size_t i = 0; i < count; i++) {
         cl_event first = *events, last = events[piece_count(&dispatches[i]) - 1];

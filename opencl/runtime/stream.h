@@ -1,11 +1,12 @@
-// An in-order command queue. One thread at a time. Copies and launches only start their work: host
-// memory that they name must stay valid until stream_finish. Sizes may be 0.
+// An in-order command queue. One thread at a time, and it must not move. Copies and launches only
+// start their work: host memory that they name must stay valid until stream_finish. Sizes may be 0.
 #ifndef CLFUSE_OPENCL_RUNTIME_STREAM_H
 #define CLFUSE_OPENCL_RUNTIME_STREAM_H
 
 #include "opencl/runtime/build.h"
 #include "opencl/runtime/dispatch.h"
 #include "opencl/runtime/signals.h"
+#include "opencl/runtime/waiters.h"
 
 typedef struct {
     const Device *device;
@@ -22,6 +23,7 @@ typedef struct {
     // Once the device has failed some work, nothing that follows it can be trusted.
     bool lost;
     clf_error loss;
+    Claim claim;
     Build delay; // for stream_time, once it is called
 } Stream;
 

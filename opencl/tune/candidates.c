@@ -26,8 +26,8 @@ static int64_t local_budget(const Offers *offers)
     return target->local_bytes / (is_link ? 3 : 1) - LOCAL_OVERHEAD;
 }
 
-// Tiles that wait for each other take a small share of the device, so that they can all start even
-// beside such tiles of other queues. A twin has only a CPU's few threads.
+// Tiles that wait for each other take a small share of the device, so that such launches of
+// several queues can run at once. A twin has only a CPU's few threads.
 static bool can_wait_for_row(const Target *target, const Problem *problem, const Tiling *tiling)
 {
     enum { SHARE_OF_DEVICE = 4 };
@@ -36,10 +36,18 @@ static bool can_wait_for_row(const Target *target, const Problem *problem, const
            ceil_divide(problem->columns, tiling->columns) <= max_of(most, 1);
 }
 
+// A patch's sums must all end up in one work-group's hands, and be enough for one window.
+static bool can_hold_patch(const Problem *problem, const Tiling *tiling)
+{
+    return tiling->atom != ATOM_VECTOR && tiling->slices == 1 && tiling->split == 1 &&
+           !tiling->persistent && !tiling->swapped && tiling->rows >= problem->window.span;
+}
+
 static void consider(Offers *offers, Tiling tiling)
 {
     const Target *target = offers->target;
-    int64_t local_bytes = tiling_local_bytes(&tiling, problem_types(offers->problem));
+    int64_t local_bytes = problem_local_bytes(offers->problem, &tiling);
+    if (offers->problem->window.span && !can_hold_patch(offers->problem, &tiling)) return;
     if (offers->problem->row_results) {
         if (!can_wait_for_row(target, offers->problem, &tiling)) return;
         if (target->has.emulation) // for its shuffles
@@ -180,13 +188,28 @@ static const TileShape lanes_shapes[] = {
     {128, 32, 32, 32, 1},  {32, 64, 16, 32, 1},  {32, 32, 16, 16, 1},  {16, 32, 16, 16, 1},
 };
 
-static const struct {
+// A patch should be large, for less overlap, and its work-group small, so that several share a
+// compute unit and are at different stages of their work.
+static const TileShape fma_patches[] = {{256, 32, 32, 32, 1}};
+static const TileShape mma_patches[] = {{256, 32, 64, 32, 1}};
+static const TileShape wgmma_patches[] = {
+    {256, 32, 256, 32, 1}, {128, 32, 128, 32, 1}, {128, 64, 128, 64, 1}};
+
+typedef struct {
     const TileShape *first;
     size_t count;
-} tile_shapes[ATOM_COUNT] = {[ATOM_FMA] = {fma_shapes, COUNT_OF(fma_shapes)},
-                             [ATOM_MMA] = {mma_shapes, COUNT_OF(mma_shapes)},
-                             [ATOM_WGMMA] = {wgmma_shapes, COUNT_OF(wgmma_shapes)},
-                             [ATOM_LANES] = {lanes_shapes, COUNT_OF(lanes_shapes)}};
+} TileShapes;
+
+static const TileShapes patch_shapes[ATOM_COUNT] = {
+    [ATOM_FMA] = {fma_patches, COUNT_OF(fma_patches)},
+    [ATOM_MMA] = {mma_patches, COUNT_OF(mma_patches)},
+    [ATOM_WGMMA] = {wgmma_patches, COUNT_OF(wgmma_patches)}};
+
+static const TileShapes tile_shapes[ATOM_COUNT] = {
+    [ATOM_FMA] = {fma_shapes, COUNT_OF(fma_shapes)},
+    [ATOM_MMA] = {mma_shapes, COUNT_OF(mma_shapes)},
+    [ATOM_WGMMA] = {wgmma_shapes, COUNT_OF(wgmma_shapes)},
+    [ATOM_LANES] = {lanes_shapes, COUNT_OF(lanes_shapes)}};
 
 static bool suits_registers(const Target *target, const Problem *problem, const Tiling *tiling)
 {
@@ -211,12 +234,12 @@ static bool can_hold_step(const Target *target, const Tiling *tiling, int chunks
                target->family->item_registers / SHARE_OF_REGISTERS;
 }
 
-static void offer_local_tilings(Offers *offers, AtomKind atom)
+static void offer_shapes(Offers *offers, AtomKind atom, TileShapes shapes)
 {
     enum { MOST_FMA_PRODUCTS = 32 * 96 * 16 };
     const Problem *problem = offers->problem;
-    for (size_t i = 0; i < tile_shapes[atom].count; i++) {
-        const TileShape *shape = &tile_shapes[atom].first[i];
+    for (size_t i = 0; i < shapes.count; i++) {
+        const TileShape *shape = &shapes.first[i];
         Tiling tiling = {atom, shape->rows,      shape->columns,
                          0,    shape->unit_rows, shape->unit_columns,
                          1,    shape->slices,    1};
@@ -242,6 +265,12 @@ static void offer_local_tilings(Offers *offers, AtomKind atom)
             if (chunks == most) offer_persistent(offers, tiling);
         }
     }
+}
+
+static void offer_local_tilings(Offers *offers, AtomKind atom)
+{
+    offer_shapes(offers, atom, tile_shapes[atom]);
+    if (offers->problem->window.span) offer_shapes(offers, atom, patch_shapes[atom]);
 }
 
 // Its work-items each load a word that four of them share, which formats of 8 bits do not have.

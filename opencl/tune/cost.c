@@ -46,7 +46,7 @@ static const CostWeights tensor_core_weights = {
          [ATOM_LANES] = {.products = 550, .local_byte = 0.0087, .step = 127, .sum_registers = 1.6}},
     .group = 200,
     .fetched_byte = 0.015,
-    .gathered_element = 0.45,
+    .gathered_element = 0.2,
     .result_byte = 0.026,
     .result_operation = 0.008,
     .partial_sum = 0.84,
@@ -155,10 +155,10 @@ static const struct {
 };
 
 // Where a row's parts exchange their results: the cycles that they wait, and those for each word
-// that a work-item reads.
+// that a work-item reads. After a split sum they wait longer, for the slowest of more work-groups.
 static const struct {
-    double wait, word;
-} row_exchange = {.wait = 900, .word = 12};
+    double wait, word, after_split;
+} row_exchange = {.wait = 900, .word = 12, .after_split = 600};
 
 // One work-group's costs.
 typedef struct {
@@ -170,6 +170,33 @@ typedef struct {
     double shortest_step;
     double epilogue_busy, epilogue_latency;
 } Costs;
+
+// A window after the product, in cycles.
+static const struct {
+    // In the product's kernel, an instruction keeps the compute unit busy, and its work-item.
+    double busy, latency;
+    double wait;        // for the patch
+    double patch_share; // of a plain epilogue's time, to store it
+    double registers;
+    double start, byte; // as a kernel of its own; each byte is one that a compute unit moves
+} windowing = {.busy = 0.009,
+               .latency = 2,
+               .wait = 300,
+               .patch_share = 0.5,
+               .registers = 96,
+               .start = 4000,
+               .byte = 0.08};
+
+static void add_window(Costs *costs, const Target *target, const Problem *problem,
+                       const Tiling *tiling)
+{
+    Patch patch = patch_for(target, &problem->window, tiling);
+    costs->registers = fmax(costs->registers, windowing.registers);
+    costs->epilogue_busy = windowing.patch_share * costs->epilogue_busy +
+                           windowing.busy * patch.tasks * patch.instructions;
+    costs->epilogue_latency +=
+        windowing.wait + windowing.latency * patch.instructions * ceil(patch.tasks / costs->items);
+}
 
 static Costs costs_of(const Target *target, const Problem *problem, const Tiling *tiling)
 {
@@ -246,7 +273,9 @@ static Costs costs_of(const Target *target, const Problem *problem, const Tiling
         costs.epilogue_latency += row_exchange.wait + row_exchange.word * (double)parts *
                                                           problem->row_results * costs.sums /
                                                           tiling->unit_columns;
+    if (problem->window.span) add_window(&costs, target, problem, tiling);
     if (tiling->split == 1) return costs;
+    if (problem->row_results) costs.epilogue_latency += row_exchange.after_split;
     costs.epilogue_busy = costs.epilogue_busy / tiling->split + area * weights->partial_sum;
     costs.epilogue_latency += weights->arrival + tiling->split * (weights->joined_share +
                                                                   costs.sums * weights->joined_sum);
@@ -260,7 +289,7 @@ static double resident_groups(const Target *target, const Problem *problem, cons
     // A compute unit has more local memory than one work-group may take: at most this many times.
     const double most_local_shares = 4;
     double bytes = fmin(most_local_shares * (double)target->local_bytes, family->local_bytes);
-    int64_t own = tiling_local_bytes(tiling, problem_types(problem)) + family->reserved_local_bytes;
+    int64_t own = problem_local_bytes(problem, tiling) + family->reserved_local_bytes;
     double items = fmin(family->registers / costs->registers, family->items);
     return fmax(floor(fmin(bytes / (double)own, items / costs->items)), 1);
 }
@@ -314,10 +343,22 @@ static double local_cycles(const Target *target, const Problem *problem, const T
            (rest > 0 ? wave_cycles(tiling, &costs, rest) : 0);
 }
 
-static double tile_count(const Problem *problem, const Tiling *tiling)
+// The rows may be others than those that the window's sizes were taken at (range.h).
+static double patch_count(const Target *target, const Problem *problem, const Tiling *tiling)
+{
+    double count =
+        (double)patch_for(target, &problem->window, tiling).count * (double)problem->rows;
+    for (int axis = 0; axis < problem->window.axis_count; axis++)
+        count /= (double)problem->window.along[axis].pixels;
+    return count;
+}
+
+static double tile_count(const Target *target, const Problem *problem, const Tiling *tiling)
 {
     double rows = (double)problem->rows * (1 + (tiling->taps ? problem->spare_rows : 0));
-    return (double)problem->batch * ceil(rows / tiling->rows) *
+    double row_tiles =
+        problem->window.span ? patch_count(target, problem, tiling) : rows / tiling->rows;
+    return (double)problem->batch * ceil(row_tiles) *
            (double)ceil_divide(problem->columns, tiling->columns);
 }
 
@@ -331,7 +372,7 @@ static double register_cycles(const Target *target, const Problem *problem, cons
     double shares = tiling->slices > 1 ? tiling_group_size(target, tiling) / group_size : 1;
     double fetched = (tiling->rows + tiling->columns) / 8.0 * tiling->slices / shares;
     double step = depth * sums + load_cycles * loads + fetched;
-    double groups = tile_count(problem, tiling) / target->compute_units, joining = 0;
+    double groups = tile_count(target, problem, tiling) / target->compute_units, joining = 0;
     if (tiling->slices > 1) {
         groups = ceil(groups) * shares;
         joining = step_latency + joined_sum * sums * fmax(groups, tiling->slices);
@@ -344,8 +385,40 @@ double estimated_cycles(const Target *target, const Problem *problem, const Tili
 {
     if (target_is_cpu(target)) return cache_cycles(target, problem, tiling);
     if (tiling->streamed) return stream_cycles(target, problem, tiling);
-    double cycles = tiling->atom == ATOM_VECTOR
-                        ? register_cycles(target, problem, tiling)
-                        : local_cycles(target, problem, tiling, tile_count(problem, tiling));
+    double cycles = tiling->atom == ATOM_VECTOR ? register_cycles(target, problem, tiling)
+                                                : local_cycles(target, problem, tiling,
+                                                               tile_count(target, problem, tiling));
     return problem_can_stream(target, problem) ? beside_streams(target, problem, cycles) : cycles;
+}
+
+typedef struct {
+    const Target *target;
+    const Problem *problem;
+    double cycles;
+} Cheapest;
+
+static void take_if_cheaper(void *context, const Tiling *tiling)
+{
+    Cheapest *cheapest = context;
+    cheapest->cycles =
+        fmin(cheapest->cycles, estimated_cycles(cheapest->target, cheapest->problem, tiling));
+}
+
+static double fewest_cycles(const Target *target, const Problem *problem)
+{
+    Cheapest cheapest = {target, problem, INFINITY};
+    visit_tilings(target, problem, take_if_cheaper, &cheapest);
+    return cheapest.cycles;
+}
+
+// A twin is there to test patches, so it takes all that it can.
+bool window_pays(const Target *target, const Problem *with, const Problem *without)
+{
+    if (with->right_bits || problem_can_stream(target, with)) return false;
+    double together = fewest_cycles(target, with);
+    if (target->has.emulation) return isfinite(together);
+    double bytes = (double)(with->rows + with->window.outputs) * (double)with->columns *
+                   with->window.element_size;
+    return together < fewest_cycles(target, without) + windowing.start +
+                          windowing.byte * bytes / target->compute_units;
 }

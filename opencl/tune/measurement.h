@@ -16,7 +16,7 @@ typedef struct Measurement {
     int64_t nanoseconds;
 } Measurement;
 
-enum { PROBLEM_VALUES = 18 }; // that tell Problems apart; each has a field in measurement.c
+enum { PROBLEM_VALUES = 20 }; // that tell Problems apart; each has a field in measurement.c
 
 // All of a measurement but its time, with no padding, to be hashed or compared.
 typedef struct {

@@ -16,8 +16,7 @@ static bool is_gathered(ExprPool *pool, const Kernel *kernel, Expr operand, clf_
 static void measure_epilogue(ExprPool *pool, const Kernel *kernel, Problem *problem)
 {
     enum { CALL_WORK = 16 };
-    uint64_t rows = 0;
-    for (int i = 0; i < kernel->rows.count; i++) rows |= kernel->rows.variables[i]->variables;
+    uint64_t rows = axes_variables(&kernel->rows);
     for (size_t i = 0; i < kernel->stores.count; i++) {
         const Store *store = &kernel->stores.items[i];
         if (i && !expr_is(store->mask, true)) continue; // another slice of the same results
@@ -54,9 +53,10 @@ Problem problem_of(ExprPool *pool, const Kernel *kernel)
         .right_bits = kernel->right_bits,
         .may_round_left = kernel->may_round_left,
         .most_rows = axes_extent(pool, &kernel->rows)->high,
+        .window = window_sizes(pool, kernel),
     };
     Taps taps = kernel_taps(pool, kernel);
-    if (taps.count && kernel->right_is_packed && !problem.is_gathered[0] &&
+    if (taps.count && !kernel->window && kernel->right_is_packed && !problem.is_gathered[0] &&
         expr_is_constant(variable_extent(axes_last(&kernel->inner)))) {
         problem.taps = taps.count;
         problem.spare_rows =
@@ -71,6 +71,12 @@ ProductTypes problem_types(const Problem *problem)
     return (ProductTypes){problem->operand_type,
                           problem->right_type ? problem->right_type : problem->operand_type,
                           problem->sum_type ? problem->sum_type : CLF_TYPE_FLOAT32};
+}
+
+int64_t problem_local_bytes(const Problem *problem, const Tiling *tiling)
+{
+    return tiling_local_bytes(tiling, problem_types(problem)) +
+           (int64_t)tiling->rows * tiling->columns * problem->window.element_size;
 }
 
 static bool are_few(double products, clf_data_type operand_type)
@@ -89,7 +95,10 @@ double problem_products(const Problem *problem)
 
 bool problem_is_short(const Problem *problem)
 {
-    return are_few(problem_products(problem), problem->operand_type);
+    const double most_moved = 4e6; // elements of the left and of the results
+    double moved =
+        (double)problem->batch * (double)problem->rows * (double)(problem->run + problem->columns);
+    return moved <= most_moved && are_few(problem_products(problem), problem->operand_type);
 }
 
 bool attention_is_short(ExprPool *pool, const Kernel *kernel)

@@ -2,8 +2,7 @@
 #ifndef CLFUSE_OPENCL_TUNE_PROBLEM_H
 #define CLFUSE_OPENCL_TUNE_PROBLEM_H
 
-#include "opencl/kernel/kernel.h"
-#include "opencl/kernel/tiling.h"
+#include "opencl/kernel/patches.h"
 
 #include <math.h>
 
@@ -31,10 +30,14 @@ typedef struct {
     // one.
     int taps;
     double spare_rows;
+    WindowSizes window; // Tuning files know only its span and its outputs.
 } Problem;
 
 Problem problem_of(ExprPool *pool, const Kernel *kernel);
 ProductTypes problem_types(const Problem *problem);
+
+// What a work-group declares: its stages, and any patch.
+int64_t problem_local_bytes(const Problem *problem, const Tiling *tiling);
 
 double problem_products(const Problem *problem);
 
@@ -46,8 +49,11 @@ bool attention_is_short(ExprPool *pool, const Kernel *kernel);
 // has a tiling for it, and would gain by that (candidates.c).
 bool can_reduce_rows(const Target *target, const Problem *problem);
 
+// Whether the product is faster with its window than the two are apart (cost.c).
+bool window_pays(const Target *target, const Problem *with, const Problem *without);
+
 // Visits every tiling that the target can run and that is worth trying (candidates.c). There is at
-// least one.
+// least one, unless the problem has a window that does not pay.
 typedef void (*TilingVisitor)(void *context, const Tiling *tiling);
 void visit_tilings(const Target *target, const Problem *problem, TilingVisitor visit,
                    void *context);

@@ -39,7 +39,8 @@ void choose_directions(Fusion *fusion)
     Expr next = forwards;
     for (size_t i = 0; i < fusion->groups.count; i++) {
         Group *group = fusion->groups.items[i];
-        if (typical_bytes(fusion, &group->loaded) + typical_bytes(fusion, &group->stored) <
+        if (typical_bytes(fusion, &group->loaded) +
+                typical_bytes(fusion, &storing_group(group)->stored) <
             fusion->target->family->cached_bytes)
             continue;
         if (is_bound_by_multiply_adds(fusion, &group->kernel) || has_own_order(&group->kernel))

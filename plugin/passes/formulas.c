@@ -10,8 +10,7 @@ typedef struct {
     const Node *member; // whose value is being written
 } Formulas;
 
-// Adds a layer, unless it is there.
-static void layers_add(Arena *arena, LayerList *list, uint32_t layer)
+void layers_add(Arena *arena, LayerList *list, uint32_t layer)
 {
     size_t at = 0;
     while (at < list->count && list->items[at] < layer) at++;

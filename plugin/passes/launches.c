@@ -96,14 +96,18 @@ static Expr address_of(const Fusion *fusion, Node *node, const Expr *coordinates
     return index_flatten(pool, positions, extents, node->shape.rank);
 }
 
+Expr load_of(const Fusion *fusion, Expr read, uint32_t buffer)
+{
+    Node *node = graph_node_read(fusion->graph, read);
+    return expr_load(fusion->graph->pool, buffer, fate_of(fusion, storage_root(node))->storage,
+                     read->operands[0], address_of(fusion, node, read->operands + 1));
+}
+
 static Expr load_for(void *context, Expr read)
 {
     Launches *launches = context;
     const Fusion *fusion = launches->fusion;
-    Node *node = graph_node_read(fusion->graph, read);
-    return expr_load(fusion->graph->pool, slot_of(launches, node),
-                     fate_of(fusion, storage_root(node))->storage, read->operands[0],
-                     address_of(fusion, node, read->operands + 1));
+    return load_of(fusion, read, slot_of(launches, graph_node_read(fusion->graph, read)));
 }
 
 static void add_addresses(Launches *launches, Expr *formula)
@@ -162,7 +166,6 @@ static void finish_kernel(Launches *launches, Group *group)
     const Fusion *fusion = launches->fusion;
     Kernel *kernel = &group->kernel;
     kernel->runs_once = launches->is_preparing;
-    launches->slot_count = 0;
     add_addresses(launches, &kernel->left);
     add_addresses(launches, &kernel->right);
     if (kernel->skeleton == SKELETON_CONTRACT) {
@@ -181,8 +184,9 @@ static void finish_kernel(Launches *launches, Group *group)
         Store *store = &kernel->stores.items[i];
         Node *node = group->stored.items[i];
         add_addresses(launches, &store->value);
-        store->buffer = slot_of(launches, node);
         store->storage = fate_of(fusion, storage_root(node))->storage;
+        if (group->window) break; // It goes to the patch.
+        store->buffer = slot_of(launches, node);
         Expr coordinates[MAX_AXES];
         memcpy(coordinates, fate_of(fusion, node)->coordinates, sizeof coordinates);
         if (node->scatter) {
@@ -198,16 +202,16 @@ static void finish_kernel(Launches *launches, Group *group)
         kernel->is_short = attention_is_short(fusion->graph->pool, kernel);
 }
 
-static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
+static void count_operations(const Group *group, Launch *launch)
 {
     const Node *anchor = group_anchor(group);
     int each = group->skeleton == SKELETON_CONTRACT ? 2 : group->kernel.result_count;
     if (anchor->kind == NODE_RECURRENCE)
         each =
             2 * (anchor->recurrence->phases[0].sum_count + anchor->recurrence->phases[1].sum_count);
-    launch->operations = (uint64_t)shape_elements(&anchor->shape) *
-                         (uint64_t)shape_elements(&anchor->inner) *
-                         (uint64_t)(each ? each : group->node_count);
+    launch->operations += (uint64_t)shape_elements(&anchor->shape) *
+                          (uint64_t)shape_elements(&anchor->inner) *
+                          (uint64_t)(each ? each : group->node_count);
     if (anchor->kind == NODE_CONTRACT && anchor->body->type == TYPE_INT)
         launch->operations *= CODES_IN_WORD;
     if (anchor->kind == NODE_ATTENTION) {
@@ -221,10 +225,17 @@ static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
         launch->operations =
             2 * (uint64_t)scores * (uint64_t)(anchor->inner.extents[1]->value + channels);
     }
+}
+
+static void count_work(const Fusion *fusion, const Group *group, Launch *launch)
+{
+    const NodeList *stored = &storing_group(group)->stored;
+    count_operations(group, launch);
+    if (group->window) count_operations(group->window, launch);
     for (size_t i = 0; i < group->loaded.count; i++)
         launch->bytes += (uint64_t)stored_bytes(fusion, group->loaded.items[i]).value;
-    for (size_t i = 0; i < group->stored.count; i++)
-        launch->bytes += (uint64_t)stored_bytes(fusion, group->stored.items[i]).value;
+    for (size_t i = 0; i < stored->count; i++)
+        launch->bytes += (uint64_t)stored_bytes(fusion, stored->items[i]).value;
 }
 
 // A piece should take a compute unit 100 ms at most, of the watchdog's 500, if that unit reaches
@@ -290,7 +301,9 @@ void make_launches(const Fusion *fusion, Plan *plan)
         Group *group = fusion->groups.items[i];
         const Node *anchor = group_anchor(group);
         launches.is_preparing = anchor->is_constant;
+        launches.slot_count = 0;
         finish_kernel(&launches, group);
+        if (group->window) finish_kernel(&launches, group->window);
         Launch launch = generate_once(&launches, &group->kernel);
         fill_slots(&launches, &launch.code);
         launch.layers = group->layers;

@@ -15,7 +15,7 @@ void fit_tiling(ExprPool *pool, const Target *target, const Kernel *kernel, Laun
 // Then come those of rewrites.h.
 
 // Nodes that become one kernel. It walks the axes of the first, its anchor.
-typedef struct {
+typedef struct Group {
     uint32_t id;
     int64_t level; // above that of each group that it depends on
     Skeleton skeleton;
@@ -29,6 +29,10 @@ typedef struct {
     Kernel kernel;
     NodeList stored, loaded;
     LayerList layers;
+
+    // From join_windows: a product and the window that runs in its kernel, each from the other.
+    // The product's `loaded` and `layers` are then those of both.
+    struct Group *window, *product;
 } Group;
 
 // What becomes of a node.
@@ -78,12 +82,23 @@ Expr partner_axis(const Fusion *fusion, const Group *group);
 // Whether a read, in the anchor's axes, is of the element that a member has at the reader's point.
 bool is_at_own_point(const Fate *member, Expr read, const Fate *reader);
 
+// The group whose stores go to memory.
+static inline const Group *storing_group(const Group *group)
+{
+    return group->window ? group->window : group;
+}
+// Adds a layer, unless it is there.
+void layers_add(Arena *arena, LayerList *list, uint32_t layer);
+// A read of a stored node as a load, once it has its layout.
+Expr load_of(const Fusion *fusion, Expr read, uint32_t buffer);
+
 Fusion fuse(Graph *graph, const Target *target, int shrinkage);
 void choose_stored(Fusion *fusion);
 void order_groups(Fusion *fusion);
 void choose_precisions(Fusion *fusion);
 void write_formulas(Fusion *fusion);
 void choose_layouts(Fusion *fusion);
+void join_windows(Fusion *fusion);
 void choose_directions(Fusion *fusion);
 
 // Gives stored nodes their buffers, and groups their code.

@@ -32,6 +32,7 @@ static clf_status make_kernels(Graph *graph, const Target *target, Plan *plan, c
         choose_precisions(&fusion);
         write_formulas(&fusion);
         choose_layouts(&fusion);
+        join_windows(&fusion);
         choose_directions(&fusion);
         *plan = (Plan){0};
         make_launches(&fusion, plan);

@@ -11,12 +11,15 @@
 
 enum { MAX_PLACES = 4, MAX_DEPTH = 128 };
 
+// What a reader that evaluates a node repeatedly still has time for.
+typedef enum { LEEWAY_NONE, LEEWAY_LIGHT, LEEWAY_STATISTICS } Leeway;
+
 // The groups other than its own that need a node.
 typedef struct {
     Group *group;
     bool is_shared;   // by several
     bool is_repeated; // for each tile or tap that reads it
-    bool has_time;    // for light arithmetic and for statistics, even so
+    Leeway leeway;    // for arithmetic, even so
     // Stand-ins for the distinct coordinates at which it would be evaluated. More than MAX_PLACES
     // count as one more, since each level of such reads multiplies the work.
     int place_count;
@@ -43,7 +46,7 @@ static void pass_on(Graph *graph, const Demand *from, const Node *reader, Expr r
 {
     to->is_shared |= from->is_shared || (to->group && to->group != from->group);
     to->is_repeated |= from->is_repeated;
-    to->has_time = from->has_time && (to->has_time || !to->group);
+    if (!to->group || from->leeway < to->leeway) to->leeway = from->leeway;
     to->group = from->group;
     to->depth = (int)max_of(to->depth, from->depth + 1);
     bool moves = !read_is_elementwise(graph, reader, read);
@@ -76,6 +79,22 @@ static bool waits_for_weights(const Fusion *fusion, const Node *reader, Expr rea
            axis_roles(graph, reader).rows.count == 0;
 }
 
+// A GPU's product with no taps and few columns fetches each element of its left about once. To
+// compute that, it must take it through registers. For a map of few operands, such as the scaling
+// in a squeeze-and-excite block, that costs less than a pass over memory or a link's wait.
+static bool fetches_about_once(const Fusion *fusion, const Node *reader, Expr read)
+{
+    enum { FEW_COLUMNS = 128, FEW_OPERANDS = 3 };
+    Graph *graph = fusion->graph;
+    const Group *source = fusion->fates[read->id].group;
+    if (target_is_cpu(fusion->target) || reader->kind != NODE_CONTRACT || reader->body != read ||
+        read->type != TYPE_FLOAT || inner_axes(graph, reader).count > 1 || reader->right_bits ||
+        !source || source->skeleton != SKELETON_MAP || source->buffer_count > FEW_OPERANDS)
+        return false;
+    AxisRoles roles = axis_roles(graph, reader);
+    return index_typical(axes_extent(graph->pool, &roles.columns)) <= FEW_COLUMNS;
+}
+
 // Attention of few queries only waits for its keys, and loads each query about once.
 static bool waits_for_keys(const Fusion *fusion, const Node *reader, Expr read)
 {
@@ -88,6 +107,14 @@ static bool waits_for_keys(const Fusion *fusion, const Node *reader, Expr read)
     for (size_t i = 0; i < reads.count; i++) is_query |= reads.items[i] == read;
     AxisRoles roles = attention_roles(graph, reader);
     return is_query && index_typical(axes_extent(graph->pool, &roles.rows)) <= FEW_QUERIES;
+}
+
+static Leeway leeway_of(const Fusion *fusion, const Node *reader, Expr read)
+{
+    if (waits_for_weights(fusion, reader, read)) return LEEWAY_STATISTICS;
+    return waits_for_keys(fusion, reader, read) || fetches_about_once(fusion, reader, read)
+               ? LEEWAY_LIGHT
+               : LEEWAY_NONE;
 }
 
 // Whether evaluating it again and again costs about as little as loading it: no function is called
@@ -111,7 +138,7 @@ static bool can_be_prologue(const Fusion *fusion, const Group *group, const Dema
     Graph *graph = fusion->graph;
     const Node *anchor = group_anchor(group);
     if (group->skeleton != SKELETON_ROW || demand->group->skeleton != SKELETON_CONTRACT ||
-        !demand->has_time)
+        demand->leeway != LEEWAY_STATISTICS)
         return false;
     for (size_t i = 0; i < group->members.count; i++) {
         const Node *member = group->members.items[i];
@@ -152,8 +179,7 @@ static void demand_operands(Fusion *fusion, Demand *demands, const Node *node)
         } else if (fate->is_live) {
             bool is_operand = node->kind != NODE_MAP && node->kind != NODE_REDUCE;
             own.is_repeated = is_operand && !is_copied_about_once(fusion, node, read);
-            own.has_time =
-                waits_for_weights(fusion, node, read) || waits_for_keys(fusion, node, read);
+            own.leeway = leeway_of(fusion, node, read);
             pass_on(fusion->graph, &own, node, read, &demands[read->id]);
             operand->is_operand |= is_operand;
         }
@@ -197,7 +223,7 @@ static bool moves_to_reader(Fusion *fusion, const Node *node, const Demand *dema
     bool is_statistic =
         is_prologue && node->kind == NODE_REDUCE && demand->group->result_count < MAX_RESULTS;
     if (node->kind != NODE_MAP && !is_statistic) return false;
-    if (demand->is_repeated && !(demand->has_time && is_light(fusion->graph, node))) return false;
+    if (demand->is_repeated && !(demand->leeway && is_light(fusion->graph, node))) return false;
     if (fate->is_live || demand->is_shared || demand->place_count > MAX_PLACES ||
         reader->is_constant != node->is_constant ||
         (!fusion->target->fusion && reader->layer != node->layer) ||

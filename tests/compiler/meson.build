@@ -79,3 +79,8 @@ test(
   depends: opencl_plugin,
   timeout: 300,
 )
+test(
+  'images',
+  executable('test_images', 'test_images.c', dependencies: [check, test_support, plugin_compiler]),
+)
+test('waiters', executable('test_waiters', 'test_waiters.c', dependencies: [check, opencl_runtime]))

@@ -371,7 +371,7 @@ START_TEST(a_network_takes_few_launches)
 }
 END_TEST
 
-// Only a CPU does arithmetic in its copy of an operand, and only for a narrow product.
+// Each column of tiles would repeat the arithmetic, so only a narrow product takes it.
 START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
 {
     int64_t columns = _i ? 400 : 24;
@@ -380,7 +380,7 @@ START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
     network_output(&network, dense(scaled, 40, columns));
     run_and_compare();
     ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).kernels.count, 1 + _i);
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=local", true).kernels.count, 2);
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=local", true).kernels.count, 1 + _i);
     network_release(&network);
 }
 END_TEST

@@ -124,6 +124,45 @@ START_TEST(threads_get_their_own_answers)
     sample_release(&sample);
 }
 
+// On tensor cores, the tiles of each row wait for each other.
+static Sample wide_norm(void)
+{
+    enum { ROWS = 300, DEPTH = 32, COLUMNS = 2048 };
+    Sample sample = sample_start();
+    Network *network = &sample.network;
+    uint32_t x = sample_input(&sample, INFO(CLF_TYPE_FLOAT16, ROWS, DEPTH));
+    uint32_t weights = sample_constant(&sample, INFO(CLF_TYPE_FLOAT16, DEPTH, COLUMNS));
+    x = network_matmul(network, network_cast(network, x, CLF_TYPE_FLOAT32),
+                       network_cast(network, weights, CLF_TYPE_FLOAT32));
+    clf_normalization_descriptor *norm =
+        DESCRIPTOR(normalization, CLF_NORMALIZATION_MEAN_VARIANCE, 1 << 1, 1e-5f);
+    network_output(network, NETWORK_LAYER(network, CLF_LAYER_NORMALIZATION, norm, x));
+    sample_finish(&sample);
+    return sample;
+}
+
+START_TEST(many_queues_whose_tiles_wait_all_finish)
+{
+    enum { QUEUES = 16, RUNS = 8 };
+    static Job jobs[QUEUES];
+    Sample sample = wide_norm();
+    Rig rig;
+    EXPECT_OK(rig_open(&rig, load_plugin(), NULL, &why));
+    for (int i = 0; i < QUEUES; i++) {
+        jobs[i] = (Job){&rig, &sample, jobs->workload};
+        EXPECT_OK(job_check(&jobs[i], &why));
+    }
+    for (int i = 0; i < QUEUES * RUNS; i++)
+        EXPECT_OK(rig.api->enqueue(jobs[i % QUEUES].execution, &why));
+    for (int i = QUEUES - 1; i >= 0; i--) {
+        EXPECT_OK(job_check(&jobs[i], &why));
+        if (i) jobs[i].workload = NULL;
+        job_close(&jobs[i]);
+    }
+    rig_close(&rig);
+    sample_release(&sample);
+}
+
 static int64_t heap_bytes(void)
 {
     struct mallinfo2 heap = mallinfo2();
@@ -225,6 +264,7 @@ int main(void)
     tcase_add_test(tests, two_backends_are_independent);
     tcase_add_test(tests, it_runs_again_after_an_unload);
     tcase_add_loop_test(tests, threads_get_their_own_answers, 0, SHARING_COUNT);
+    tcase_add_test(tests, many_queues_whose_tiles_wait_all_finish);
     tcase_add_exit_test(tests, a_process_may_exit_with_everything_alive, 7);
 #ifdef LOCALE_DIRECTORY
     tcase_add_test(tests, a_decimal_comma_changes_nothing);

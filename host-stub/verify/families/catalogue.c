@@ -45,6 +45,8 @@ const NamedFamily named_families[] = {
     {"odd-rows", draw_odd_rows, 0, 5, true},
     {"dilated", draw_dilated, 1, 6, true},
     {"planes", draw_planes, 1, 16},
+    {"product-window", draw_product_window, 1, 8, true},
+    {"enlarged", draw_enlarged, 1, 4, true},
     {0},
 };
 

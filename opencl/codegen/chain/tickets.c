@@ -31,6 +31,7 @@ static Code greatest_needs(const Code *const *codes, int count)
     for (int i = 0; i < count; i++) {
         const Code *code = codes[i];
         chain.group_size = (int)max_of(chain.group_size, code->group_size);
+        chain.waiting_groups = (int)max_of(chain.waiting_groups, code->waiting_groups);
         chain.link.local_bytes = max_of(chain.link.local_bytes, code->link.local_bytes);
         chain.link.local_alignment =
             (int)max_of(chain.link.local_alignment, code->link.local_alignment);
@@ -245,7 +246,7 @@ static void keep_to_registers(Chain *chain, const Code *const *codes, int count)
     for (int i = 0; i < count; i++) {
         if (codes[i]->link.registers <= max_of(USUAL_REGISTERS, link->registers)) continue;
         link->registers = codes[i]->link.registers;
-        link->typical_groups = INT32_MAX;
+        link->keeps_to_registers = true;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "opencl/codegen/contraction/epilogue.h"
 
 #include "base/numbers.h"
+#include "opencl/codegen/contraction/patch.h"
 #include "opencl/codegen/contraction/row_results.h"
 
 static void prefetch(const Contraction *c, Expr load)
@@ -128,6 +129,8 @@ void write_epilogue(const Contraction *c, Fragments *fragments)
     if (!expr_is(holds, true)) emit_if(c->writer, holds);
     if (c->kernel->reduces_rows)
         store_with_row_results(c, fragments, e.points);
+    else if (c->kernel->window)
+        store_through_window(c, fragments, e.points);
     else
         emit_stores(c->writer, c->stores, c->kernel->stores.count, e.points, e.count, e.lane);
     write_close_to(c->writer, depth);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "opencl/codegen/contraction/board.h"
+#include "opencl/codegen/emit/items.h"
 
 static int64_t holder_count(const Contraction *c, const Fragments *fragments)
 {
@@ -38,42 +39,22 @@ void add_slices(const Contraction *c, uint32_t array, Expr slice, const Fragment
     }
 }
 
-// Where the work-item of one share posts one of its fragments.
+// Where the work-item posts one of its fragments, for each share but the last.
 static Expr place_on_board(const Contraction *c, const Fragments *fragments, Expr board, Expr share,
                            size_t index)
 {
     ExprPool *pool = c->pool;
-    Expr at = index_join(pool, c->tile, c->tiling->split, share);
+    Expr at = index_join(pool, c->tile, c->tiling->split - 1, share);
     at = index_join(pool, at, (int64_t)fragments->list.count, expr_index(pool, (int64_t)index));
     at = index_join(pool, at, holder_count(c, fragments), c->item);
     return index_join(pool, at, lane_width(fragments->lane), board);
 }
 
-// All the tile's work-groups but the last to get here return. It needs no fence: the last one finds
-// the others' sums on the board, or soon will, since they are running and wait for nothing.
-static void post_and_arrive(const Contraction *c, const Fragments *fragments, Expr board)
+static Expr open_other_shares(const Contraction *c, int64_t at_once)
 {
-    Writer *writer = c->writer;
-    const char *tile =
-        emit_scalar(writer, expr_add(c->pool, writer_counters(writer, c->tiles), c->tile));
-    writer_array(writer, "local", "arrivals", CLF_TYPE_INT32, 1, sizeof(int));
-    write_line(writer, "int arrival = item == 0 ? atomic_inc(counters + %s) : 0;", tile);
-    emit_if(writer, holds_fragments(c, fragments));
-    for (size_t i = 0; i < fragments->list.count; i++)
-        board_post(writer, place_on_board(c, fragments, board, c->share, i),
-                   fragments->list.items[i].value, fragments->lane);
-    write_close(writer);
-    write_line(writer, "if (item == 0) *arrivals = arrival;");
-    write_line(writer, "if (arrival == %d) counters[%s] = 0;", c->tiling->split - 1, tile);
-    write_barrier(writer);
-    write_return_if(writer, writer_format(writer, "*arrivals < %d", c->tiling->split - 1));
-}
-
-static Expr open_shares(const Contraction *c, int64_t at_once)
-{
-    Expr split = expr_index(c->pool, c->tiling->split);
-    write_line(c->writer, "#pragma unroll %d", (int)min_of(at_once, split->value));
-    return emit_loop(c->writer, "other", split, split);
+    Expr others = expr_index(c->pool, c->tiling->split - 1);
+    write_line(c->writer, "#pragma unroll %d", (int)min_of(at_once, others->value));
+    return emit_loop(c->writer, "other", others, others);
 }
 
 // For the fragments from `first` on and before `end`.
@@ -82,36 +63,49 @@ static void take_in_shares(const Contraction *c, Fragments *fragments, Expr boar
 {
     enum { WORDS_IN_FLIGHT = 64 };
     Writer *writer = c->writer;
-    Expr lane = fragments->lane;
+    Expr lane = fragments->lane, *own = ARENA_NEW(c->pool->arena, Expr, end);
     Fragment *list = fragments->list.items;
     int64_t at_once = WORDS_IN_FLIGHT / (int64_t)(end - first) / lane_width(lane);
     int depth = writer->depth;
-    for (size_t i = first; i < end; i++)
-        list[i].value = emit_accumulator(writer, zero_sum(c), lane);
+    for (size_t i = first; i < end; i++) {
+        own[i] = list[i].value;
+        list[i].value = emit_accumulator(writer, own[i], lane);
+    }
     emit_if(writer, holds_fragments(c, fragments));
     board_open_look(writer, lane);
-    for (size_t i = first; i < end; i++) emit_assignment(writer, list[i].value, zero_sum(c), lane);
-    Expr share = open_shares(c, at_once);
+    for (size_t i = first; i < end; i++) emit_assignment(writer, list[i].value, own[i], lane);
+    Expr other = open_other_shares(c, at_once);
     for (size_t i = first; i < end; i++) {
-        Expr place = place_on_board(c, fragments, board, share, i);
+        Expr place = place_on_board(c, fragments, board, other, i);
         Expr sum = expr_add(c->pool, list[i].value, board_read(writer, place, sum_type(c), lane));
         emit_assignment(writer, list[i].value, sum, lane);
     }
     write_close_to(writer, depth + 1);
-    share = open_shares(c, at_once);
+    other = open_other_shares(c, at_once);
     for (size_t i = first; i < end; i++)
-        board_clear(writer, place_on_board(c, fragments, board, share, i), lane);
+        board_clear(writer, place_on_board(c, fragments, board, other, i), lane);
     write_close_to(writer, depth);
 }
 
+// The last share takes in the others'. Their tickets are earlier, so they have started, and they
+// wait for nothing.
 void add_shares(const Contraction *c, Fragments *fragments)
 {
     enum { SUMS_AT_ONCE = 32 };
-    const Tiling *tiling = c->tiling;
-    if (tiling->split == 1) return;
-    int64_t words = (int64_t)tiling->split * tiling->rows * tiling->columns;
-    Expr board = board_declare(c->writer, index_scale(c->pool, c->tiles, words));
-    post_and_arrive(c, fragments, board);
+    Writer *writer = c->writer;
+    ExprPool *pool = c->pool;
+    int64_t others = c->tiling->split - 1;
+    if (!others) return;
+    number_by_tickets(writer);
+    int64_t words = others * c->tiling->rows * c->tiling->columns;
+    Expr board = board_declare(writer, index_scale(pool, c->tiles, words));
+    Expr is_other = expr_less(pool, c->share, expr_index(pool, others));
+    emit_if(writer, expr_and(pool, is_other, holds_fragments(c, fragments)));
+    for (size_t i = 0; i < fragments->list.count; i++)
+        board_post(writer, place_on_board(c, fragments, board, c->share, i),
+                   fragments->list.items[i].value, fragments->lane);
+    write_close(writer);
+    write_return_if(writer, emit_scalar(writer, is_other));
     int64_t count = (int64_t)fragments->list.count,
             at_once = SUMS_AT_ONCE / lane_width(fragments->lane);
     for (int64_t first = 0; first < count; first += at_once)

@@ -60,6 +60,17 @@ static void flatten_epilogue(Contraction *c, Bindings flat)
     }
 }
 
+static Expr count_patches(Contraction *c)
+{
+    const PixelRead *read = &c->kernel->window->pixel_read;
+    WindowSizes sizes = window_sizes(c->pool, c->kernel);
+    c->patch = patch_for(c->writer->target, &sizes, c->tiling);
+    for (int axis = 0; axis < read->count; axis++)
+        c->patch_counts[axis] = index_ceil_divide(
+            c->pool, axis_outputs(c->pool, &read->along[axis]), c->patch.outputs[axis]);
+    return index_product(c->pool, c->patch_counts, read->count);
+}
+
 Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tiling)
 {
     ExprPool *pool = writer->pool;
@@ -78,7 +89,8 @@ Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tili
     c.columns = axes_extent(pool, &kernel->columns);
     c.depth = axes_extent(pool, &kernel->inner);
     c.tile_counts[0] = axes_extent(pool, &kernel->outer);
-    c.tile_counts[1] = index_ceil_divide(pool, c.rows, tiling->rows);
+    c.tile_counts[1] =
+        kernel->window ? count_patches(&c) : index_ceil_divide(pool, c.rows, tiling->rows);
     c.tile_counts[2] = index_ceil_divide(pool, c.columns, tiling->columns);
     c.tiles = index_product(pool, c.tile_counts, COUNT_OF(c.tile_counts));
     c.steps = index_ceil_divide(pool, c.depth, tiling_stride(tiling));
@@ -123,10 +135,20 @@ static void walk_in_bands(const Contraction *c, int64_t width, Expr *row, Expr *
                                    index_remainder(pool, within, width)));
 }
 
+static void enter_patch(Contraction *c)
+{
+    int count = c->kernel->window->pixel_read.count;
+    index_unflatten(c->pool, c->row_tile, c->patch_counts, count, c->patch_at);
+    for (int axis = 0; axis < count; axis++)
+        c->patch_at[axis] =
+            write_variable(c->writer, writer_format(c->writer, "patch%d", axis),
+                           c->patch_counts[axis], emit_scalar(c->writer, c->patch_at[axis]));
+}
+
 // Neighbouring work-groups share their rows, which then come from the cache.
 void enter_tile(Contraction *c, Expr position)
 {
-    static const char *const names[] = {"batch", "row_tile", "column_tile", "share"};
+    static const char *const names[] = {"batch", "row_tile", "column_tile"};
     enum { COUNT = 4 };
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
@@ -135,12 +157,15 @@ void enter_tile(Contraction *c, Expr position)
     index_unflatten(pool, position, extents, COUNT, at);
     int64_t band = band_width(c);
     if (band) walk_in_bands(c, band, &at[1], &at[2]);
-    for (int i = 0; i < COUNT; i++)
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         at[i] = write_variable(c->writer, names[i], extents[i], emit_scalar(c->writer, at[i]));
     c->own_batch = at[0];
     c->row_tile = at[1];
     c->column_tile = at[2];
-    c->share = at[3];
+    // The shares go forwards in a reversed kernel too, since the last waits for the others.
+    c->share = write_variable(c->writer, "share", extents[3],
+                              writer_format(c->writer, "(uint)group_id %% %d", tiling->split));
+    if (c->kernel->window) enter_patch(c);
     c->tile = index_divide(pool, position, tiling->split);
 }
 
@@ -207,8 +232,37 @@ void carry_after_step(const Contraction *c, const Carry *carry, Expr step)
     carry_periodically(carry, step, TERMS_BETWEEN_CARRIES / terms_in_step(c));
 }
 
+Expr first_pixel(const Contraction *c, int axis)
+{
+    const PixelAxis *along = &c->kernel->window->pixel_read.along[axis];
+    if (c->patch.is_whole[axis]) return expr_index(c->pool, 0);
+    return index_join(c->pool, c->patch_at[axis], c->patch.outputs[axis] * along->stride,
+                      expr_index(c->pool, along->tap->low));
+}
+
+// Nothing reads the rows that lie in the padding or past the patch, so they repeat others.
+static Expr pixel_at(const Contraction *c, Expr row)
+{
+    ExprPool *pool = c->pool;
+    const PixelRead *read = &c->kernel->window->pixel_read;
+    Expr box[MAX_PIXEL_AXES], image[MAX_PIXEL_AXES], at[MAX_PIXEL_AXES];
+    for (int axis = 0; axis < read->count; axis++) {
+        box[axis] = expr_index(pool, c->patch.pixels[axis]);
+        image[axis] = read->along[axis].pixels;
+    }
+    index_unflatten(pool, expr_remainder(pool, row, index_product(pool, box, read->count)), box,
+                    read->count, at);
+    for (int axis = 0; axis < read->count; axis++) {
+        Expr pixel = expr_add(pool, first_pixel(c, axis), at[axis]);
+        at[axis] = expr_minimum(pool, expr_maximum(pool, pixel, expr_index(pool, 0)),
+                                index_offset(pool, image[axis], -1));
+    }
+    return index_flatten(pool, at, image, read->count);
+}
+
 Expr row_at(const Contraction *c, Expr row)
 {
+    if (c->kernel->window) return pixel_at(c, row);
     return tile_position(c->pool, c->row_tile, c->tiling->rows, row, c->rows);
 }
 

@@ -4,8 +4,8 @@
 #define CLFUSE_OPENCL_CODEGEN_CONTRACTION_PRODUCT_H
 
 #include "opencl/codegen/emit/carry.h"
+#include "opencl/kernel/patches.h"
 #include "opencl/kernel/taps.h"
-#include "opencl/kernel/tiling.h"
 
 typedef enum { LEFT, RIGHT } Side;
 
@@ -23,19 +23,24 @@ typedef struct {
     Store *stores;
     Result row_results[MAX_RESULTS]; // see Kernel's reduces_rows
     int row_result_count;
-    Taps taps; // if the tiling shares the left among them. The rows then include the spare ones.
+    Taps taps;   // if the tiling shares the left among them. The rows then include the spare ones.
+    Patch patch; // if the kernel has a window
+    Expr patch_counts[MAX_PIXEL_AXES];
 
     Expr item;
     Expr tile, tiles; // which tile of results this is, of how many
     Expr own_batch, row_tile, column_tile;
-    Expr share; // which of the work-groups that split the inner axis
-    Expr steps; // of this work-group
+    Expr patch_at[MAX_PIXEL_AXES]; // the digits of row_tile
+    Expr share;                    // which of the work-groups that split the inner axis
+    Expr steps;                    // of this work-group
 } Contraction;
 
 Contraction as_matrices(Writer *writer, const Kernel *kernel, const Tiling *tiling);
 // Sets the tile and the share, from a position among all of them.
 void enter_tile(Contraction *contraction, Expr position);
 
+// Where the patch starts along an axis of the image, which may be in the padding.
+Expr first_pixel(const Contraction *contraction, int axis);
 // From a place in the tile to that in the whole matrix.
 Expr row_at(const Contraction *contraction, Expr row);
 Expr column_at(const Contraction *contraction, Expr column);

@@ -4,6 +4,7 @@
 //
 // So work-groups wait for others that start after them. Those of a row are neighbours in the order
 // of tickets, and far fewer than the device runs at once (tune/candidates.c), so they all do start.
+// runtime/waiters.h sees to that where several queues run.
 #include "opencl/codegen/contraction/row_results.h"
 
 #include "base/numbers.h"
@@ -347,7 +348,8 @@ static Rows place_rows(const Contraction *c, const Fragments *fragments, Point *
         board_declare(c->writer, index_scale(pool, index_product(pool, c->tile_counts, 2), words));
     Expr own = index_flatten(pool, (Expr[]){c->own_batch, c->row_tile}, c->tile_counts, 2);
     rows.board = index_join(pool, own, words, boards);
-    if (!expr_is(c->tile_counts[2], 1)) number_by_tickets(c->writer);
+    c->writer->code->waiting_groups = (int)c->tile_counts[2]->value - 1;
+    if (c->writer->code->waiting_groups) number_by_tickets(c->writer);
     return rows;
 }
 

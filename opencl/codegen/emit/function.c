@@ -65,8 +65,9 @@ int64_t resident_groups(const Target *target, const Code *code, int registers)
 // back.
 static int64_t groups_side_by_side(const Target *target, const Code *code)
 {
+    int64_t resident = resident_groups(target, code, code->link.registers);
     int64_t needed = ceil_divide(code->link.typical_groups, target->compute_units);
-    return max_of(min_of(resident_groups(target, code, code->link.registers), needed), 1);
+    return max_of(code->link.keeps_to_registers ? resident : min_of(resident, needed), 1);
 }
 
 const char *kernel_opening(Arena *arena, const Target *target, const Code *code)
@@ -152,8 +153,9 @@ static const char *with_await(Writer *writer, const char *body)
 // A ticket passes through the pool, since four more bytes could cost a place on the compute unit.
 //
 // PoCL deals work-groups to its threads in batches, and a thread that waits holds back the rest of
-// its batch. So a twin has more spare work-groups than can be held back, which leaves one to draw
-// each ticket that is waited for. Those with later tickets end at once.
+// its batch. So a twin that waits for later tickets has more spare work-groups than can be held
+// back, which leaves one to draw each ticket that is waited for. Those with later tickets end at
+// once.
 static const char *group_id_from_ticket(Writer *writer)
 {
     enum { LARGEST_BATCH = 256 };
@@ -162,7 +164,7 @@ static const char *group_id_from_ticket(Writer *writer)
                       "size_t group_id = take_ticket(counters + %s, get_num_groups(0), "
                       "(local int *)pool, false, 0, 0);\n    barrier(CLK_LOCAL_MEM_FENCE)",
                       writer->tickets);
-    if (!writer->target->has.emulation) return text;
+    if (!writer->target->has.emulation || !writer->code->waiting_groups) return text;
     Code *code = writer->code;
     Symbols *symbols = &writer->pool->symbols;
     int spare = LARGEST_BATCH * writer->target->compute_units;

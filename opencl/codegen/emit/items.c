@@ -94,6 +94,7 @@ void write_launch(Writer *writer, Expr groups, int group_size, Expr *out_group, 
 
 void number_by_tickets(Writer *writer)
 {
+    if (writer->tickets) return;
     writer->code->libraries |= LIBRARY_CHAIN;
     writer->tickets = emit_scalar(writer, writer_counters(writer, expr_index(writer->pool, 1)));
 }

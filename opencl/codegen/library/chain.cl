@@ -10,6 +10,7 @@
 static inline void await_tickets(global int *tickets, int count)
 {
     if (get_local_id(0) == 0)
+#pragma unroll 1
         for (int drawn = 0, looks = 0; drawn < count && looks < 60; looks++) {
             asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(drawn) : "l"(tickets) : "memory");
             if (drawn < count) asm volatile("nanosleep.u32 300;");
@@ -41,6 +42,7 @@ static inline int take_ticket(global int *tickets, int total, local int *shared,
 
 static inline void prefetch_share(global const char *start, uint bytes, uint group, uint groups, uint items)
 {
+#pragma unroll 1
     for (uint line = group * items + get_local_id(0); line < (bytes + 127) / 128; line += groups * items)
         PREFETCH(L2, start + line * 128);
 }

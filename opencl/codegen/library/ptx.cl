@@ -148,6 +148,11 @@ static inline void copy_bytes(uint to, ulong from, int count)
 {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(count));
 }
+// The same through the first-level cache, for a chunk that the work-group fetches several times.
+static inline void copy_reused_bytes(uint to, ulong from, int count)
+{
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(count));
+}
 #define copy_chunk_or_zeros(to, from, is_real) copy_bytes(to, from, (is_real) ? 16 : 0)
 
 static inline void copy_chunk_or_fill(uint to, ulong from, int is_real, int word)

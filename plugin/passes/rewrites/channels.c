@@ -112,10 +112,10 @@ static Node *copy_lines(Graph *graph, const Node *picture, const Slide *slide, E
 // A picture's few channels would leave most of a chunk empty. But with four halves a pixel, a chunk
 // holds two neighbouring taps, and at an even stride every window starts on a chunk. So the taps
 // along a line and the channels become one inner axis. The copy that this needs pays only for a
-// long sum, such as that of a 3-D convolution over a video, and for many outputs.
+// long sum, such as that of 7 x 7 taps, and for many outputs.
 static void pair_pixels(Graph *graph, Node *node, int channel_axis)
 {
-    enum { SHORTEST_SUM = 256, FEWEST_GATHERED = 1 << 23 };
+    enum { SHORTEST_SUM = 128, FEWEST_GATHERED = 1 << 23 };
     ExprPool *pool = graph->pool;
     const Node *picture = graph_node_read(graph, node->body);
     Axes rows = axis_roles(graph, node).rows;

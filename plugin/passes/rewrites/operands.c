@@ -47,13 +47,6 @@ bool formula_is_constant(Graph *graph, Expr operand)
     return !operand->changes;
 }
 
-static Expr position_among(ExprPool *pool, const Axes *axes)
-{
-    Expr extents[MAX_AXES];
-    for (int i = 0; i < axes->count; i++) extents[i] = variable_extent(axes->variables[i]);
-    return index_flatten(pool, axes->variables, extents, axes->count);
-}
-
 static Node *stored_map(Graph *graph, clf_data_type type, const Shape *shape, Expr body)
 {
     Node *node = graph_map(graph, type, shape, body);
@@ -93,30 +86,47 @@ static void pack_right(Graph *graph, const Target *target, Node *node)
         stored_map(graph, product_types(target, node).right, &shape,
                    expr_guard(pool, is_real, expr_substitute(pool, node->right, &bindings)));
 
-    at[0] = position_among(pool, &roles.batch);
-    packed_coordinates(pool, packing, position_among(pool, &roles.columns),
-                       position_among(pool, &inner), at + 1);
+    at[0] = axes_position(pool, &roles.batch);
+    packed_coordinates(pool, packing, axes_position(pool, &roles.columns),
+                       axes_position(pool, &inner), at + 1);
     node->right = read_stored(graph, packed, at);
     node->right_is_packed = true;
 }
 
-// A graph's input lies as the host gave it. If that would have it gathered or converted again for
-// each tile of a wide product, it is copied once instead, and the copy's layout and storage are
-// chosen freely.
-static Expr stage_input(Graph *graph, const Target *target, const Node *node, Expr operand,
-                        clf_data_type type, const Axes *others)
+// Whether the product would fetch each of the input's elements so often that a copy pays: for each
+// tile of a wide product, or for each tap. `own` and `others` are this operand's axes, and the
+// other one's. Gathering for taps takes long only beside the speed of tensor cores.
+static bool fetches_often(Graph *graph, const Target *target, const Node *node, const Node *input,
+                          const Axes *own, const Axes *others)
 {
-    enum { WIDE = 512 };
+    enum { WIDE = 512, FEWEST_ELEMENTS = 1 << 17, FEWEST_TIMES = 2 };
     ExprPool *pool = graph->pool;
-    if (target_is_cpu(target) || operand->op != OP_READ ||
-        index_typical(axes_extent(pool, others)) < WIDE)
-        return operand;
+    if (index_typical(axes_extent(pool, others)) >= WIDE) return true;
+    int64_t elements = shape_typical_elements(pool, &input->shape);
+    double fetched = (double)index_typical(axes_extent(pool, own)) *
+                     (double)shape_typical_elements(pool, &node->inner);
+    return target_instruction(target, product_types(target, node), NULL) &&
+           elements >= FEWEST_ELEMENTS && fetched >= FEWEST_TIMES * (double)elements;
+}
+
+// A graph's input lies as the host gave it. If that would have it gathered or converted again and
+// again, it is copied once instead, and the copy's layout and storage are chosen freely.
+static Expr stage_input(Graph *graph, const Target *target, const Node *node, bool is_left)
+{
+    Expr operand = is_left ? node->body : node->right;
+    if (target_is_cpu(target) || operand->op != OP_READ) return operand;
     Node *input = graph_node_read(graph, operand);
     Axes inner = inner_axes(graph, node);
     Expr last = axes_last(&inner);
     if (input->kind != NODE_INPUT || index_divisor(variable_extent(last)) % 8) return operand;
-    bool converts = target_has_tensor_cores(target) && input->type != type;
+    bool converts =
+        target_has_tensor_cores(target) && input->type != product_types(target, node).left;
     if (!converts && expr_uses(operand->operands[input->shape.rank], last)) return operand;
+    AxisRoles roles = axis_roles(graph, node);
+    Axes own = is_left ? roles.rows : roles.columns;
+    for (int i = 0; i < roles.batch.count; i++) axes_add(&own, roles.batch.variables[i]);
+    if (!fetches_often(graph, target, node, input, &own, is_left ? &roles.columns : &roles.rows))
+        return operand;
     Node *copy = graph_copy(graph, input);
     copy->must_be_stored = true;
     return graph_read(graph, copy, operand->operands + 1, operand->operands[0]);
@@ -258,16 +268,13 @@ static void prepare_contraction(Graph *graph, const Target *target, Node *node,
         node->body = node->right;
         node->right = weights;
     }
-    AxisRoles roles = axis_roles(graph, node);
-    node->body = stage_input(graph, target, node, node->body, product_types(target, node).left,
-                             &roles.columns);
+    node->body = stage_input(graph, target, node, true);
     if (formula_is_constant(graph, node->right)) {
         Expr weights = node->right;
         pack_right(graph, target, node);
         note_table(tables, weights, node->right);
     } else {
-        node->right = stage_input(graph, target, node, node->right,
-                                  product_types(target, node).right, &roles.rows);
+        node->right = stage_input(graph, target, node, false);
     }
 }
 
@@ -299,7 +306,7 @@ static Expr pack_filter(void *context, Expr read)
     Node *packed = stored_map(graph, product_types(filter->target, filter->window).right, &shape,
                               expr_substitute(pool, read, &bindings));
     return read_stored(graph, packed,
-                       (Expr[]){position_among(pool, &taps), position_among(pool, &channels)});
+                       (Expr[]){axes_position(pool, &taps), axes_position(pool, &channels)});
 }
 
 void pack_operands(Graph *graph, const Target *target)

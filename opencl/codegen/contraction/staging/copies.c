@@ -183,6 +183,15 @@ static Expr destination(const Copies *copies, const Copy *copy, Expr stage)
     return tiles_element(copies->tiles, stage, copy->side, copy->line, copy->inner);
 }
 
+// Whether neighbouring rows of the left share chunks, as those of a picture's pixels in pairs do.
+static bool rows_overlap(const Contraction *c)
+{
+    const Kernel *kernel = c->kernel;
+    if (!kernel->rows.count || kernel->left->op != OP_LOAD) return false;
+    int64_t stride = index_stride(c->pool, kernel->left->operands[1], axes_last(&kernel->rows));
+    return stride > 0 && 2 * stride <= variable_extent(axes_last(&kernel->inner))->low;
+}
+
 void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
 {
     Writer *writer = copies->tiles->contraction->writer;
@@ -198,7 +207,8 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
         Expr first =
             expr_replace(pool, destination(copies, copy, stage), copy->lane, expr_index(pool, 0));
         WriterBuffer buffer = *writer_buffer(writer, load->id, load->storage, USE_LOAD);
-        const char *from = expr_is(mask, true) && load == copy->value
+        bool is_reused = copy->side == LEFT && rows_overlap(copies->tiles->contraction);
+        const char *from = expr_is(mask, true) && load == copy->value && !is_reused
                                ? emit_pointer(writer, &buffer, address, copy->lane)
                                : emit_byte_address(writer, buffer, address);
         const char *to = emit_scalar(writer, index_scale(pool, first, element_size(load->storage)));
@@ -210,11 +220,12 @@ void copy_asynchronously(const Copies *copies, Expr step, Expr stage)
         if (load != copy->value)
             write_line(writer, "%scopy_chunk_or_fill(tiles_address + %s, %s, %s, %s);", guard, to,
                        from, is_real, emit_scalar(writer, copy->value->operands[2]));
-        else if (expr_is(mask, true))
+        else if (expr_is(mask, true) && !is_reused)
             write_line(writer, "%scopy_chunk(tiles_address + %s, %s);", guard, to, from);
-        else if (has_first != mask)
-            write_line(writer, "%scopy_bytes(tiles_address + %s, %s, %s ? %s * %d : 0);", guard, to,
-                       from, is_real, emit_scalar(writer, leading_lanes(pool, mask, copy->lane)),
+        else if (has_first != mask || is_reused)
+            write_line(writer, "%scopy_%sbytes(tiles_address + %s, %s, %s ? %s * %d : 0);", guard,
+                       is_reused ? "reused_" : "", to, from, is_real,
+                       emit_scalar(writer, leading_lanes(pool, mask, copy->lane)),
                        element_size(load->storage));
         else
             write_line(writer, "%scopy_chunk_or_zeros(tiles_address + %s, %s, %s);", guard, to,

@@ -1,6 +1,7 @@
 // Staging through local memory, as a pipeline that all work-items share: while one step is
 // multiplied, later ones are fetched. Pieces that go through registers are loaded before the
 // product and stored after it.
+#include "opencl/codegen/contraction/patch.h"
 #include "opencl/codegen/contraction/staging/copies.h"
 #include "opencl/codegen/contraction/staging/stagings.h"
 
@@ -65,6 +66,7 @@ static void prepare_epilogue(const Tiles *tiles)
         load_for_epilogue(c, &places);
     else
         prefetch_for_epilogue(c);
+    prefetch_for_window(c);
 }
 
 // Each step commits, even with nothing to fetch, since waiting counts the commits.

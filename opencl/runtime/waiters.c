@@ -1,0 +1,78 @@
+#include "opencl/runtime/waiters.h"
+
+#include <pthread.h>
+
+// Backends share their contexts, so there is one list for the process. A GPU runs one context at a
+// time.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Claim *oldest;
+
+// The link that points at the claim, or the list's end.
+static Claim **place_of(const Claim *claim)
+{
+    Claim **place = &oldest;
+    while (*place && *place != claim) place = &(*place)->next;
+    return place;
+}
+
+static void drop(Claim *claim)
+{
+    if (claim->units) *place_of(claim) = claim->next;
+    claim->units = 0;
+    claim->next = NULL;
+}
+
+static void grow(Claim *claim, int units)
+{
+    *place_of(claim) = claim;
+    claim->units += units;
+}
+
+static bool competes(const Claim *a, const Claim *b)
+{
+    return a->device->context == b->device->context &&
+           a->device->hardware.id == b->device->hardware.id;
+}
+
+// One unit always stays free of work-groups that wait.
+static int unclaimed_units(const Claim *claim)
+{
+    int units = claim->device->hardware.compute_units - 1;
+    for (const Claim *other = oldest; other; other = other->next)
+        if (competes(claim, other)) units -= other->units;
+    return units;
+}
+
+static clf_status take_over(Claim *claim, Claim *other, clf_error *error)
+{
+    cl_event done;
+    TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &done));
+    clf_status status = DRIVER(error, clFlush, other->queue);
+    if (!status) status = DRIVER(error, clEnqueueBarrierWithWaitList, claim->queue, 1, &done, NULL);
+    clReleaseEvent(done);
+    TRY(status);
+    grow(claim, other->units);
+    drop(other);
+    return CLF_OK;
+}
+
+clf_status claim_begin(Claim *claim, int units, clf_error *error)
+{
+    pthread_mutex_lock(&lock);
+    for (Claim *other = oldest, *next; other && units - claim->units > unclaimed_units(claim);
+         other = next) {
+        next = other->next;
+        if (other != claim && competes(claim, other)) TRY(take_over(claim, other, error));
+    }
+    if (units > claim->units) grow(claim, units - claim->units);
+    return CLF_OK;
+}
+
+void claim_end(void) { pthread_mutex_unlock(&lock); }
+
+void claim_release(Claim *claim)
+{
+    pthread_mutex_lock(&lock);
+    drop(claim);
+    pthread_mutex_unlock(&lock);
+}

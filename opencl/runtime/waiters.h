@@ -1,0 +1,29 @@
+// Keeps queues from deadlocking each other.
+//
+// In some launches, work-groups wait for others that have not started yet (Code.waiting_groups).
+// Alone, they leave those room to start. But enough such launches at once could hold every compute
+// unit between them. So a queue *claims* as many units as its waiting work-groups may hold, until
+// it has finished. If too few are left, it takes over the oldest claims, and its launch follows the
+// work of their queues. The host never blocks for that.
+#ifndef CLFUSE_OPENCL_RUNTIME_WAITERS_H
+#define CLFUSE_OPENCL_RUNTIME_WAITERS_H
+
+#include "opencl/runtime/device.h"
+
+// Start one with its device and its queue. It must not move while it has units.
+typedef struct Claim {
+    const Device *device;
+    cl_command_queue queue;
+    int units;
+    struct Claim *next;
+} Claim;
+
+// Call these around the launch, the second even after a failure. No other thread can take the claim
+// over in between.
+clf_status claim_begin(Claim *claim, int units, clf_error *error);
+void claim_end(void);
+
+// Once its queue has finished.
+void claim_release(Claim *claim);
+
+#endif

@@ -1,0 +1,141 @@
+// What a GPU makes of convolutions beside their neighbours: windows in their kernels, and lefts
+// that are scaled, enlarged or copied. The sweeps check the values.
+#include "tests/compiler/planning.h"
+
+#define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
+
+static uint32_t convolve(Network *network, uint32_t x, int64_t outputs, uint32_t taps,
+                         uint32_t stride, uint32_t groups)
+{
+    int64_t inputs = network_info(network, x).shape[1] / groups;
+    Tensor weights = TENSOR_OF(&network->arena, FLOATS(outputs, inputs, taps, taps), 1);
+    return NETWORK_LAYER(network, CLF_LAYER_CONVOLUTION_2D,
+                         DESCRIPTOR(convolution, CLF_LAYOUT_NCHW, .groups = groups,
+                                    .pad_before = {taps / 2, taps / 2},
+                                    .pad_after = {taps / 2, taps / 2}, .stride = {stride, stride}),
+                         x, network_constant(network, weights));
+}
+
+static uint32_t relu(Network *network, uint32_t x)
+{
+    return network_activation(network, CLF_ACTIVATION_RELU, x, 0, 0);
+}
+
+// As inside a network: a product has stored it.
+static uint32_t inner_image(Network *network, int64_t batch, int64_t channels, int64_t side)
+{
+    uint32_t x = network_input(network, (Tensor){FLOATS(batch, 8, side, side)});
+    return convolve(network, x, channels, 1, 1, 1);
+}
+
+static const Plan *plan_for(Network *network, Schedule schedule)
+{
+    Target target = typical_target(schedule, PRECISION_FP16);
+    return plan_network(network, &target);
+}
+
+static const struct {
+    int64_t batch, side;
+    uint32_t stride;
+    Schedule schedule;
+    bool has_other_reader, is_fused;
+} blocks[] = {
+    {32, 56, 1, SCHEDULE_WGMMA, false, true}, {32, 112, 2, SCHEDULE_WGMMA, false, true},
+    {1, 14, 1, SCHEDULE_WGMMA, false, true},  {8, 56, 2, SCHEDULE_LOCAL, false, true},
+    {32, 56, 1, SCHEDULE_WGMMA, true, false}, {32, 56, 1, SCHEDULE_REGISTERS, false, false},
+    {1, 56, 1, SCHEDULE_CACHE, false, false},
+};
+
+START_TEST(a_depthwise_convolution_runs_in_the_product_before_it)
+{
+    enum { NARROW = 24, WIDE = 144 };
+    Network network = network_start();
+    uint32_t x = inner_image(&network, blocks[_i].batch, NARROW, blocks[_i].side);
+    x = relu(&network, convolve(&network, x, WIDE, 1, 1, 1));
+    if (blocks[_i].has_other_reader) network_output(&network, x);
+    x = relu(&network, convolve(&network, x, WIDE, 3, blocks[_i].stride, WIDE));
+    network_output(&network, convolve(&network, x, NARROW, 1, 1, 1));
+    const Plan *plan = plan_for(&network, blocks[_i].schedule);
+    ck_assert_uint_eq(plan->kernels.count, blocks[_i].is_fused ? 3 : 4);
+    ck_assert_int_eq(plan->kernels.items[1].problem.window.span, blocks[_i].is_fused ? 9 : 0);
+    network_release(&network);
+}
+END_TEST
+
+// Each is [batch, height, width] under 3 x 3 taps with their padding.
+static const struct {
+    int64_t batch, side, stride;
+    int rows;
+    int pixels[3];
+    int64_t count;
+} patches[] = {
+    {32, 56, 1, 256, {1, 16, 16}, 32L * 16},
+    {1, 14, 1, 256, {1, 14, 14}, 1},
+    {10, 7, 1, 256, {5, 7, 7}, 2},
+    {1, 112, 2, 256, {1, 15, 17}, 8L * 7},
+};
+
+START_TEST(patches_are_as_few_as_the_tile_allows)
+{
+    int64_t side = patches[_i].side, stride = patches[_i].stride;
+    AxisSizes line = {side, side / stride, stride, 3, true};
+    WindowSizes window = {3, {{patches[_i].batch, patches[_i].batch, 1, 1, true}, line, line}, 9};
+    Target target = typical_target(SCHEDULE_WGMMA, PRECISION_FP16);
+    Tiling tiling = {ATOM_WGMMA, patches[_i].rows, 32, 32, patches[_i].rows, 32, 1, 1, 1};
+    Patch patch = patch_for(&target, &window, &tiling);
+    ck_assert_int_eq(patch.count, patches[_i].count);
+    ck_assert_mem_eq(patch.pixels, patches[_i].pixels, sizeof patches[_i].pixels);
+}
+END_TEST
+
+static const struct {
+    int64_t outputs;
+    size_t kernels;
+} scaled[] = {{40, 4}, {1024, 5}};
+
+START_TEST(a_narrow_product_scales_its_own_left)
+{
+    Network network = network_start();
+    uint32_t x = inner_image(&network, 8, 96, 28);
+    uint32_t means = NETWORK_LAYER(&network, CLF_LAYER_REDUCE,
+                                   DESCRIPTOR(reduce, CLF_REDUCE_MEAN, 0xC, true), x);
+    x = network_binary(&network, CLF_BINARY_MUL, x, convolve(&network, means, 96, 1, 1, 1));
+    network_output(&network, convolve(&network, x, scaled[_i].outputs, 1, 1, 1));
+    ck_assert_uint_eq(plan_for(&network, SCHEDULE_WGMMA)->kernels.count, scaled[_i].kernels);
+    network_release(&network);
+}
+END_TEST
+
+START_TEST(taps_on_one_repeated_pixel_share_a_product)
+{
+    enum { SIDE = 32, CHANNELS = 64 };
+    Network network = network_start();
+    uint32_t x = NETWORK_LAYER(&network, CLF_LAYER_RESIZE,
+                               DESCRIPTOR(resize, CLF_LAYOUT_NCHW, CLF_RESIZE_NEAREST,
+                                          .target_height = 2L * SIDE, .target_width = 2L * SIDE),
+                               inner_image(&network, 1, CHANNELS, SIDE));
+    network_output(&network, convolve(&network, x, CHANNELS, 3, 1, 1));
+    const Plan *plan = plan_for(&network, _i ? SCHEDULE_WGMMA : SCHEDULE_CACHE);
+    ck_assert_uint_eq(plan->kernels.count, 2);
+    ck_assert_int_eq(plan->kernels.items[1].problem.depth, 4L * CHANNELS);
+    network_release(&network);
+}
+END_TEST
+
+START_TEST(an_input_whose_channels_lie_first_is_copied_for_its_taps)
+{
+    uint32_t taps = _i ? 3 : 1;
+    Network network = network_start();
+    uint32_t x = network_input(&network, (Tensor){FLOATS(4, 256, 64, 64)});
+    network_output(&network, convolve(&network, x, 16, taps, 1, 1));
+    const Plan *plan = plan_for(&network, SCHEDULE_WGMMA);
+    ck_assert_int_eq(plan->kernels.items[plan->kernels.count - 1].problem.is_gathered[0], !_i);
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(FOR_EACH(a_depthwise_convolution_runs_in_the_product_before_it, blocks),
+          FOR_EACH(patches_are_as_few_as_the_tile_allows, patches),
+          FOR_EACH(a_narrow_product_scales_its_own_left, scaled),
+          TIMES(taps_on_one_repeated_pixel_share_a_product, 2),
+          TIMES(an_input_whose_channels_lie_first_is_copied_for_its_taps, 2))
