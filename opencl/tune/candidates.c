@@ -15,6 +15,7 @@ typedef struct {
     void *context;
     bool has_offered;
     bool may_fill_unit; // with its local memory, even if it is short
+    bool may_be_tall;   // however few the rows are
 } Offers;
 
 // A link of a chain wants three work-groups on each compute unit.
@@ -40,7 +41,8 @@ static bool can_wait_for_row(const Target *target, const Problem *problem, const
 static bool can_hold_patch(const Problem *problem, const Tiling *tiling)
 {
     return tiling->atom != ATOM_VECTOR && tiling->slices == 1 && tiling->split == 1 &&
-           !tiling->persistent && !tiling->swapped && tiling->rows >= problem->window.span;
+           !tiling->persistent && !tiling->swapped && !tiling->streamed &&
+           tiling->rows >= problem->window.span;
 }
 
 static void consider(Offers *offers, Tiling tiling)
@@ -243,7 +245,7 @@ static void offer_shapes(Offers *offers, AtomKind atom, TileShapes shapes)
         Tiling tiling = {atom, shape->rows,      shape->columns,
                          0,    shape->unit_rows, shape->unit_columns,
                          1,    shape->slices,    1};
-        if (shape->rows > 64 && shape->rows >= 2 * problem->rows) continue;
+        if (shape->rows > 64 && shape->rows >= 2 * problem->rows && !offers->may_be_tall) continue;
         if (shape->columns > 32 && shape->columns >= 2 * problem->columns) continue;
         if (!suits_registers(offers->target, problem, &tiling)) continue;
         int chunk = CHUNK_BYTES / element_size(tiling_element(&tiling, problem_types(problem)));
@@ -324,10 +326,12 @@ void visit_tilings(const Target *target, const Problem *problem, TilingVisitor v
     bool streams = problem_can_stream(target, problem);
     if (!problem->has_statistics) offer_tilings(&offers);
     if (streams) visit_stream_tilings(target, problem, consider_stream, &offers);
-    if (offers.has_offered || !problem->row_results) return;
-    // A reduction that was fused for one number of rows also needs a tiling for fewer, although a
-    // link's tiles may then be too narrow for a whole row of them to run at once.
+    if (offers.has_offered || !(problem->row_results || problem->window.span)) return;
+    // What was fused for one number of rows also needs a tiling for fewer. But a link's tiles may
+    // be too narrow for a whole row of them to run at once, and those for few rows too short for a
+    // window.
     offers.may_fill_unit = true;
+    offers.may_be_tall = problem->window.span > 0;
     offer_tilings(&offers);
 }
 
@@ -335,6 +339,14 @@ static void ignore_tiling(void *context, const Tiling *tiling)
 {
     (void)context;
     (void)tiling;
+}
+
+// Without visit_tilings' last resort.
+static bool has_usual_tiling(const Target *target, const Problem *problem)
+{
+    Offers offers = {target, problem, ignore_tiling};
+    offer_tilings(&offers);
+    return offers.has_offered;
 }
 
 // Few rows are better streamed, and weights that outgrow the cache are better walked in bands, if
@@ -350,7 +362,11 @@ bool can_reduce_rows(const Target *target, const Problem *problem)
         (weight_bytes > target->family->cached_bytes &&
          results > (double)LARGE_TILE * target->compute_units))
         return false;
-    Offers offers = {target, problem, ignore_tiling};
-    offer_tilings(&offers);
-    return offers.has_offered;
+    return has_usual_tiling(target, problem);
+}
+
+bool can_run_window(const Target *target, const Problem *problem)
+{
+    return !problem->right_bits && !problem_can_stream(target, problem) &&
+           has_usual_tiling(target, problem);
 }

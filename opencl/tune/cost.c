@@ -414,9 +414,9 @@ static double fewest_cycles(const Target *target, const Problem *problem)
 // A twin is there to test patches, so it takes all that it can.
 bool window_pays(const Target *target, const Problem *with, const Problem *without)
 {
-    if (with->right_bits || problem_can_stream(target, with)) return false;
+    if (!can_run_window(target, with)) return false;
+    if (target->has.emulation) return true;
     double together = fewest_cycles(target, with);
-    if (target->has.emulation) return isfinite(together);
     double bytes = (double)(with->rows + with->window.outputs) * (double)with->columns *
                    with->window.element_size;
     return together < fewest_cycles(target, without) + windowing.start +

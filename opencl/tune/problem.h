@@ -49,11 +49,13 @@ bool attention_is_short(ExprPool *pool, const Kernel *kernel);
 // has a tiling for it, and would gain by that (candidates.c).
 bool can_reduce_rows(const Target *target, const Problem *problem);
 
-// Whether the product is faster with its window than the two are apart (cost.c).
+// Whether the target has a tiling whose tile holds the product's window (candidates.c).
+bool can_run_window(const Target *target, const Problem *problem);
+// Whether it has, and the product is then faster with its window than the two are apart (cost.c).
 bool window_pays(const Target *target, const Problem *with, const Problem *without);
 
 // Visits every tiling that the target can run and that is worth trying (candidates.c). There is at
-// least one, unless the problem has a window that does not pay.
+// least one, unless the problem has a window that it cannot run.
 typedef void (*TilingVisitor)(void *context, const Tiling *tiling);
 void visit_tilings(const Target *target, const Problem *problem, TilingVisitor visit,
                    void *context);

@@ -62,6 +62,30 @@ START_TEST(a_depthwise_convolution_runs_in_the_product_before_it)
 }
 END_TEST
 
+// The planner also weighs fewer rows, and with those a tile that holds the window seems too tall.
+static const struct {
+    int64_t side;
+    uint32_t taps;
+} large_windows[] = {{10, 9}, {12, 9}, {13, 13}, {17, 13}};
+
+START_TEST(a_large_window_joins_a_product_whose_rows_change)
+{
+    enum { CHANNELS = 64 };
+    int64_t side = large_windows[_i / 2].side;
+    uint32_t taps = large_windows[_i / 2].taps;
+    Network network = network_start();
+    uint32_t x = network_input(&network, (Tensor){FLOATS(1, CHANNELS, side, side)});
+    clf_builder_set_symbols(network.builder, x, (clf_symbol[]){0, 0, 1, 2});
+    x = convolve(&network, x, CHANNELS, 1, 1, 1);
+    network_output(&network, convolve(&network, x, CHANNELS, taps, 1, CHANNELS));
+    const Plan *plan = plan_for(&network, _i % 2 ? SCHEDULE_WGMMA_EMULATED : SCHEDULE_WGMMA);
+    const Launch *last = &plan->kernels.items[plan->kernels.count - 1];
+    if (_i % 2) ck_assert_int_eq(last->problem.window.span, (int64_t)taps * taps);
+    ck_assert_int_ge(last->tiling.rows, last->problem.window.span);
+    network_release(&network);
+}
+END_TEST
+
 // Each is [batch, height, width] under 3 x 3 taps with their padding.
 static const struct {
     int64_t batch, side, stride;
@@ -135,6 +159,7 @@ START_TEST(an_input_whose_channels_lie_first_is_copied_for_its_taps)
 END_TEST
 
 TEST_MAIN(FOR_EACH(a_depthwise_convolution_runs_in_the_product_before_it, blocks),
+          TIMES(a_large_window_joins_a_product_whose_rows_change, 2 * COUNT_OF(large_windows)),
           FOR_EACH(patches_are_as_few_as_the_tile_allows, patches),
           FOR_EACH(a_narrow_product_scales_its_own_left, scaled),
           TIMES(taps_on_one_repeated_pixel_share_a_product, 2),
