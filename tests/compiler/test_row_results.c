@@ -104,20 +104,26 @@ static uint32_t product_around_centres(Network *network)
 }
 
 // The second run needs the board that the first has cleared.
-START_TEST(a_fused_norm_is_right_far_from_zero)
+static Outcome run_as_one_kernel(Network *network, const char *schedule)
 {
     setenv("POCL_MAX_PTHREAD_COUNT", "7", 1); // up to PoCL 3
     setenv("POCL_CPU_MAX_CU_COUNT", "7", 1);
-    Network network = network_start();
-    network_output(&network, layer_norm(&network, product_around_centres(&network), 1e-12f));
     Runner runner;
     Outcome outcome;
-    const char *options = arena_format(&network.arena, "%s precision=fp16 guard=on", schedules[_i]);
+    const char *options = arena_format(&network->arena, "%s precision=fp16 guard=on", schedule);
     ASSERT_OK(runner_open(&runner, "ClFuse", options, &error));
     runner.runs_twice = true;
-    ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
+    ASSERT_OK(runner_run(&runner, network, &outcome, &error));
     if (runner_is_on_pocl(&runner)) ck_assert_uint_eq(outcome.kernels.count, 1);
     runner_close(&runner);
+    return outcome;
+}
+
+START_TEST(a_fused_norm_is_right_far_from_zero)
+{
+    Network network = network_start();
+    network_output(&network, layer_norm(&network, product_around_centres(&network), 1e-12f));
+    Outcome outcome = run_as_one_kernel(&network, schedules[_i]);
     const float *results = outcome.outputs.items[0].data;
     for (int i = 0; i < ROWS * COLUMNS; i++) {
         float size = rows[(size_t)(i / COLUMNS) % COUNT_OF(rows)].spread ? 1 : 0;
@@ -127,6 +133,37 @@ START_TEST(a_fused_norm_is_right_far_from_zero)
 }
 END_TEST
 
+static uint32_t sum_rows(Network *network, uint32_t x)
+{
+    return NETWORK_LAYER(network, CLF_LAYER_REDUCE,
+                         DESCRIPTOR(reduce, CLF_REDUCE_SUM, 1 << 1, true), x);
+}
+
+// These sums look like a layer norm's, but each term has a centre of its own: x * sum(x).
+START_TEST(sums_about_many_centres_are_no_moments)
+{
+    Network network = network_start();
+    Tensor left = tensor_new(&network.arena, FLOATS(ROWS, DEPTH)),
+           right = tensor_new(&network.arena, FLOATS(DEPTH, COLUMNS));
+    for (int64_t row = 0; row < ROWS; row++) tensor_set(&left, row * DEPTH, 1);
+    tensor_set(&right, 0, 1); // So each row is 1, 0, ..., 0, 2.
+    tensor_set(&right, COLUMNS - 1, 2);
+    uint32_t x =
+        network_matmul(&network, network_input(&network, left), network_constant(&network, right));
+    uint32_t centres = network_binary(&network, CLF_BINARY_MUL, x, sum_rows(&network, x));
+    uint32_t deviations = network_binary(&network, CLF_BINARY_SUB, x, centres);
+    uint32_t sum = sum_rows(&network, deviations);
+    uint32_t squares =
+        sum_rows(&network, network_binary(&network, CLF_BINARY_MUL, deviations, deviations));
+    network_output(&network, network_binary(&network, CLF_BINARY_ADD, sum, squares));
+    Outcome outcome = run_as_one_kernel(&network, schedules[_i]);
+    const float *results = outcome.outputs.items[0].data;
+    for (int row = 0; row < ROWS; row++) ck_assert_float_eq(results[row], -2 - 4 + 4 + 16);
+    network_release(&network);
+}
+END_TEST
+
 TEST_MAIN(FOR_EACH(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once, products),
           FOR_EACH(a_wide_norm_joins_a_product_whose_rows_change, changing),
-          FOR_EACH(a_fused_norm_is_right_far_from_zero, schedules))
+          FOR_EACH(a_fused_norm_is_right_far_from_zero, schedules),
+          FOR_EACH(sums_about_many_centres_are_no_moments, schedules))

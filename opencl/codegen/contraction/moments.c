@@ -8,7 +8,7 @@ Moments moments_about(ExprPool *pool, Moments moments, Expr centre)
     return (Moments){moments.count, centre, deviations, expr_add(pool, moments.squares, growth)};
 }
 
-Expr moments_centre(ExprPool *pool, const Result *results, int count, Expr axis)
+Expr moments_centre(ExprPool *pool, const Result *results, int count, uint64_t along_row)
 {
     if (count < MOMENT_RESULTS) return NULL;
     for (int k = 0; k < MOMENT_RESULTS; k++)
@@ -18,5 +18,6 @@ Expr moments_centre(ExprPool *pool, const Result *results, int count, Expr axis)
         results[2].body != expr_multiply(pool, deviation, deviation))
         return NULL;
     Expr centre = deviation->operands[1];
-    return expr_uses(centre, results[0].variable) && !expr_uses(centre, axis) ? centre : NULL;
+    return expr_uses(centre, results[0].variable) && !(centre->variables & along_row) ? centre
+                                                                                      : NULL;
 }

@@ -15,7 +15,8 @@ typedef struct {
 
 Moments moments_about(ExprPool *pool, Moments moments, Expr centre);
 
-// If the results start with those three sums over this axis, their centre; or else NULL.
-Expr moments_centre(ExprPool *pool, const Result *results, int count, Expr axis);
+// If the results start with those three sums, their centre; or else NULL. `along_row` has the bits
+// of the variables that differ from term to term, which a centre may not use.
+Expr moments_centre(ExprPool *pool, const Result *results, int count, uint64_t along_row);
 
 #endif

@@ -358,9 +358,11 @@ void store_with_row_results(const Contraction *c, const Fragments *fragments, Po
     Writer *writer = c->writer;
     if (writer->target->has.emulation) declare_exchange(writer);
     Rows rows = place_rows(c, fragments, points);
+    uint64_t along_row = c->column->variables | c->kernel->results[0].variable->variables |
+                         partner_sum(c->pool)->variables;
     for (int done = 0; done < c->row_result_count;) {
         Expr centre =
-            moments_centre(c->pool, c->row_results + done, c->row_result_count - done, c->column);
+            moments_centre(c->pool, c->row_results + done, c->row_result_count - done, along_row);
         done += centre && rows.board ? write_moments(&rows, done, centre) : write_pass(&rows, done);
     }
     const char *earlier_readers =
