@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "opencl/kernel/code.h"
 
-// What a driver adds to a kernel's local memory: alignment, and the flag of a split sum.
+// What a driver adds to a kernel's local memory: its own bytes, and alignment.
 enum { LOCAL_OVERHEAD = 1280 };
 
 typedef struct {

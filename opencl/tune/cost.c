@@ -30,7 +30,7 @@ typedef struct {
     double copy, masked_copy, gathered_copy;  // issuing a chunk's copy; more if padded; if gathered
     double drain;                             // an asynchronous product that nothing overlaps
     double result, loaded_result;             // a result's epilogue; more if that loads anything
-    double arrival, joined_sum, joined_share; // split-K: the counter, each sum and each share
+    double arrival, joined_sum, joined_share; // split-K: the ticket, each sum and each share
     double slice;                             // adding one slice's sums to another's
     double persistent_start, persistent_step, persistent_copy, persistent_tile;
     // No cycles, but factors: on a persistent tile's epilogue; and the share that a step loses if a

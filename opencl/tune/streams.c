@@ -173,7 +173,7 @@ static const struct {
     double item_row;     // folding a work-item's row of sums
     // How long a work-item waits for each of these:
     double step, right_chunk, left_chunk;
-    double arrival, share; // split-K: the counter, and each share
+    double arrival, share; // split-K: the ticket, and each share
 } weights = {
     .launch = 7630,
     .memory_byte = 0.0704,

@@ -42,6 +42,7 @@ START_TEST(a_norm_joins_a_product_whose_rows_of_tiles_can_run_at_once)
         int64_t tiles = ceil_divide(products[_i].columns, last->tiling.columns);
         ck_assert_int_le(4 * tiles, target.compute_units);
         ck_assert_int_eq(last->code.groups.value % tiles, 0);
+        ck_assert_int_eq(last->code.waiting_groups, tiles - 1);
         ck_assert_ptr_nonnull(strstr(last->code.text, "group_id = take_ticket("));
     }
     network_release(&network);

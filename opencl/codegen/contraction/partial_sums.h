@@ -10,7 +10,7 @@ Expr holds_fragments(const Contraction *contraction, const Fragments *fragments)
 // alone goes on to the epilogue.
 void add_slices(const Contraction *contraction, uint32_t array, Expr slice,
                 const Fragments *fragments);
-// If it has a split, the last of the tile's work-groups to finish does so, through a board.
+// If it has a split, the last of the tile's work-groups to start does so, through a board.
 void add_shares(const Contraction *contraction, Fragments *fragments);
 
 #endif
