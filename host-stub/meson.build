@@ -6,7 +6,7 @@ stb_headers = dependency('stb').partial_dependency(compile_args: true, includes:
 # Linked in, so that a build runs on a machine without it.
 libexif = dependency('libexif', static: true)
 
-host_program = executable(
+executable(
   'clfuse-host',
   files(
     'cli/analysis/benchmark.c',

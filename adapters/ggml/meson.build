@@ -19,7 +19,7 @@ if compiler.has_header_symbol('ggml.h', 'GGML_TENSOR_FLAG_COMPUTE', args: ggml_f
 endif
 ggml_headers = declare_dependency(compile_args: ggml_flags)
 
-ggml_backend = shared_module(
+shared_module(
   'ggml-clfuse',
   files(
     'buffer.c',
