@@ -1,5 +1,6 @@
 // What a GPU makes of convolutions beside their neighbours: windows in their kernels, and lefts
 // that are scaled, enlarged or copied. The sweeps check the values.
+#include "opencl/tune/measurement.h"
 #include "tests/compiler/planning.h"
 
 #define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
@@ -86,6 +87,32 @@ START_TEST(a_large_window_joins_a_product_whose_rows_change)
 }
 END_TEST
 
+// Each has 128 sums in a work-item, and so little local memory that registers limit how many
+// work-groups share a compute unit. The tuner tries them.
+static const Tiling large_tiles[] = {{ATOM_WGMMA, 128, 256, 32, 64, 256, 1, 1, 1},
+                                     {ATOM_WGMMA, 128, 128, 32, 128, 128, 1, 1, 1},
+                                     {ATOM_MMA, 128, 128, 32, 64, 64, 1, 1, 1}};
+
+START_TEST(a_window_leaves_the_product_registers_for_its_sums)
+{
+    enum { UNIT_REGISTERS = 65536, FEWEST_FOR_PTXAS = 154, NARROW = 32, WIDE = 256 };
+    static const char directive[] = "SHARE_UNIT_AMONG(";
+    Network network = network_start();
+    uint32_t x = convolve(&network, inner_image(&network, 128, NARROW, 56), WIDE, 1, 1, 1);
+    network_output(&network, convolve(&network, x, WIDE, 3, 2, WIDE));
+    Target target = typical_target(SCHEDULE_WGMMA, PRECISION_FP16);
+    Measurement trial = {target.schedule, plan_network(&network, &target)->kernels.items[1].problem,
+                         large_tiles[_i]};
+    ck_assert_int_eq(trial.problem.window.span, 9);
+    target.trial = &trial;
+    target.trial_count = 1;
+    const Code *code = &plan_network(&network, &target)->kernels.items[1].code;
+    long groups = strtol(strstr(code->text, directive) + strlen(directive), NULL, 10);
+    ck_assert_int_ge(UNIT_REGISTERS / groups / code->group_size, FEWEST_FOR_PTXAS);
+    network_release(&network);
+}
+END_TEST
+
 // Each is [batch, height, width] under 3 x 3 taps with their padding.
 static const struct {
     int64_t batch, side, stride;
@@ -160,6 +187,7 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(a_depthwise_convolution_runs_in_the_product_before_it, blocks),
           TIMES(a_large_window_joins_a_product_whose_rows_change, 2 * COUNT_OF(large_windows)),
+          FOR_EACH(a_window_leaves_the_product_registers_for_its_sums, large_tiles),
           FOR_EACH(patches_are_as_few_as_the_tile_allows, patches),
           FOR_EACH(a_narrow_product_scales_its_own_left, scaled),
           TIMES(taps_on_one_repeated_pixel_share_a_product, 2),

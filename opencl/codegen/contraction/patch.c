@@ -120,13 +120,22 @@ static Expr place_task(const Contraction *c, Expr task, Windows *windows)
     return has_column;
 }
 
+// The product's sums may need more than a window does. With too few for wgmma's, NVIDIA's assembler
+// fails.
+static int item_registers(const Fragments *fragments)
+{
+    enum { BESIDE_SUMS = 32 };
+    int64_t sums = (int64_t)fragments->list.count * lane_width(fragments->lane);
+    return (int)max_of(WINDOW_REGISTERS, sums + BESIDE_SUMS);
+}
+
 void store_through_window(const Contraction *c, const Fragments *fragments, const Point *points)
 {
     Writer *writer = c->writer;
     const Kernel *window = c->kernel->window;
     Expr term = load_term(c, store_patch(c, fragments, points));
     write_barrier(writer);
-    writer->code->link.registers = WINDOW_REGISTERS;
+    writer->code->link.registers = item_registers(fragments);
     Result result = window->results[0];
     Windows windows = {writer, &result, writer_lane(writer, TASK_WIDTH), c->patch.neighbours};
     int depth = writer->depth;
