@@ -4,13 +4,15 @@
 
 // Backends share their contexts, so there is one list for the process. A GPU runs one context at a
 // time.
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Claim *oldest;
+static struct {
+    pthread_mutex_t lock;
+    Claim *oldest;
+} claims = {PTHREAD_MUTEX_INITIALIZER};
 
 // The link that points at the claim, or the list's end.
 static Claim **place_of(const Claim *claim)
 {
-    Claim **place = &oldest;
+    Claim **place = &claims.oldest;
     while (*place && *place != claim) place = &(*place)->next;
     return place;
 }
@@ -38,7 +40,7 @@ static bool competes(const Claim *a, const Claim *b)
 static int unclaimed_units(const Claim *claim)
 {
     int units = claim->device->hardware.compute_units - 1;
-    for (const Claim *other = oldest; other; other = other->next)
+    for (const Claim *other = claims.oldest; other; other = other->next)
         if (competes(claim, other)) units -= other->units;
     return units;
 }
@@ -48,7 +50,8 @@ static clf_status take_over(Claim *claim, Claim *other, clf_error *error)
     cl_event done;
     TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &done));
     clf_status status = DRIVER(error, clFlush, other->queue);
-    if (!status) status = DRIVER(error, clEnqueueBarrierWithWaitList, claim->queue, 1, &done, NULL);
+    // Queues are in order, so this marker holds up all that follows it.
+    if (!status) status = DRIVER(error, clEnqueueMarkerWithWaitList, claim->queue, 1, &done, NULL);
     clReleaseEvent(done);
     TRY(status);
     grow(claim, other->units);
@@ -58,9 +61,9 @@ static clf_status take_over(Claim *claim, Claim *other, clf_error *error)
 
 clf_status claim_begin(Claim *claim, int units, clf_error *error)
 {
-    pthread_mutex_lock(&lock);
-    for (Claim *other = oldest, *next; other && units - claim->units > unclaimed_units(claim);
-         other = next) {
+    pthread_mutex_lock(&claims.lock);
+    for (Claim *other = claims.oldest, *next;
+         other && units - claim->units > unclaimed_units(claim); other = next) {
         next = other->next;
         if (other != claim && competes(claim, other)) TRY(take_over(claim, other, error));
     }
@@ -68,11 +71,11 @@ clf_status claim_begin(Claim *claim, int units, clf_error *error)
     return CLF_OK;
 }
 
-void claim_end(void) { pthread_mutex_unlock(&lock); }
+void claim_end(void) { pthread_mutex_unlock(&claims.lock); }
 
 void claim_release(Claim *claim)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&claims.lock);
     drop(claim);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&claims.lock);
 }

@@ -58,8 +58,8 @@ def test_a_guest_never_prints_exits_or_aborts(build, guest):
 
 @pytest.mark.parametrize("guest", GUESTS)
 def test_a_guest_has_no_global_state(build, guest):
-    """But for what the process itself has only one of: its forks, and its SIGCHLD."""
-    allowed = {"watches_forks", "was_forked", "children"} if guest == PLUGIN else set()
+    """But for what the process itself has only one of: its forks, SIGCHLD and compute units."""
+    allowed = {"watches_forks", "was_forked", "children", "claims"} if guest == PLUGIN else set()
     assert variables(build / guest) == allowed
     assert variables(build / HOST)
 
