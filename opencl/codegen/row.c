@@ -32,9 +32,11 @@ typedef struct {
     Expr lane, item, part;
     Expr vectors, steps; // of the row, and of one part
     bool unrolled;
-    bool ragged;       // some elements follow the last whole vector
+    bool ragged;       // the last vector of the last axis overlaps the one before it
     Bindings bindings; // the outer axes, and the results so far
 } Row;
+
+static bool has_tail(const Row *row) { return row->ragged && !row->across; }
 
 static ExprList term_loads(const Row *row)
 {
@@ -69,13 +71,13 @@ static void choose_lanes(Row *row)
     int widest = widest_vector(writer, kernel);
     const Axes *axes = row->across ? outer : &kernel->inner;
     row->width = contiguous_width(writer, axes, mask, address, paired_vector(writer, widest));
-    if (axes->count > 1) return;
+    if (axes->count > 1 && !row->across) return;
     int ragged = ragged_width(writer, axes_last(axes), mask, address, widest);
     if (row->width == 1 && ragged == 1)
         ragged = sliding_width(writer, axes_last(axes), access, paired_vector(writer, widest));
     if (ragged <= row->width) return;
     row->width = ragged;
-    row->ragged = !row->across; // Across rows, the last vector overlaps the one before.
+    row->ragged = index_divisor(variable_extent(axes_last(axes))) % ragged;
 }
 
 static void choose_axes_and_lanes(Row *row)
@@ -150,7 +152,39 @@ static void choose_parts(Row *row, int64_t rows)
         row->rows_per_group /= 2;
 }
 
-static void place_row(Row *row, Expr rows)
+// The outer axes as work-items count them: lines, and the vectors of rows in each. Only ragged
+// vectors need a line to end before the last row does.
+typedef struct {
+    Axes axes[2];
+    Expr counts[2];
+} Lines;
+
+static Lines lines_of(const Row *row)
+{
+    ExprPool *pool = row->writer->pool;
+    Lines lines = {.axes[1] = row->kernel->outer};
+    if (row->across && row->ragged) {
+        lines.axes[0] = lines.axes[1];
+        lines.axes[1] = (Axes){1, {lines.axes[0].variables[--lines.axes[0].count]}};
+    }
+    lines.counts[0] = axes_extent(pool, &lines.axes[0]);
+    lines.counts[1] =
+        index_ceil_divide(pool, axes_extent(pool, &lines.axes[1]), row->across ? row->width : 1);
+    return lines;
+}
+
+static void bind_row(Row *row, const Lines *lines, Expr position)
+{
+    ExprPool *pool = row->writer->pool;
+    Expr at[2] = {expr_index(pool, 0), position};
+    if (lines->axes[0].count) index_unflatten(pool, position, lines->counts, 2, at);
+    if (row->across)
+        at[1] = vector_position(pool, at[1], row->lane, axes_extent(pool, &lines->axes[1]));
+    for (int i = 0; i < 2; i++) axes_bind(pool, &lines->axes[i], at[i], &row->bindings);
+}
+
+// Returns the work-item's place among all rows, or vectors of them.
+static Expr place_row(Row *row, Expr rows)
 {
     Writer *writer = row->writer;
     ExprPool *pool = writer->pool;
@@ -168,10 +202,7 @@ static void place_row(Row *row, Expr rows)
         row->part = at[!row->across];
         position = tile_position(pool, group, count, at[row->across], rows);
     }
-    if (row->across)
-        position =
-            vector_position(pool, position, row->lane, axes_extent(pool, &row->kernel->outer));
-    axes_bind(pool, &row->kernel->outer, position, &row->bindings);
+    return position;
 }
 
 // A step past the row's end reads the last vector again, under a false mask.
@@ -204,23 +235,45 @@ static Expr combine_unrolled(const Row *row, const Result *result)
     return total;
 }
 
-// Across rows, each step is a stream of its own. If a CPU cannot follow them all, the first pass
-// asks for what the next rows will read at this step.
-static void prefetch_next_rows(const Row *row, Expr step)
+// Asks for what lies so many elements past the step's vector.
+static void prefetch_beyond(const Row *row, Expr step, int64_t elements)
 {
-    enum { MOST_STEPS = 1024 }; // whose lines stay in the cache until then
     ExprPool *pool = row->writer->pool;
-    int64_t steps = index_typical(row->steps);
-    if (!row->across || !target_is_cpu(row->writer->target) || steps <= CPU_STREAMS ||
-        steps > MOST_STEPS)
-        return;
     Expr load = main_load(row);
     if (load->operands[1]->has_data) return;
     Point point = point_at(row, step);
     Expr address = expr_substitute(pool, load->operands[1], &point.bindings);
     address = expr_replace(pool, address, row->lane, expr_index(pool, 0));
     emit_hint(row->writer, "fetch_ahead", load->id, load->storage,
-              index_offset(pool, address, CACHE_LINE / element_size(load->storage)));
+              index_offset(pool, address, elements));
+}
+
+// Across rows, each step is a stream of its own. If a CPU cannot follow them all, the first pass
+// asks for what later rows will read at this step: two lines on, since a vector may straddle one.
+static void prefetch_across(const Row *row, Expr step)
+{
+    enum { MOST_STEPS = 1024 }; // whose lines stay in the cache until then
+    int64_t steps = index_typical(row->steps);
+    if (steps > CPU_STREAMS && steps <= MOST_STEPS)
+        prefetch_beyond(row, step, 2 * CACHE_LINE / element_size(main_load(row)->storage));
+}
+
+// Along a row, the last pass finds it in the cache and would leave memory idle. So it asks for the
+// next row, or for one further on if they are short.
+static void prefetch_along(const Row *row, Expr step)
+{
+    enum { NEAREST = 1024, LONGEST_ROW = 1 << 16 };
+    int64_t length = index_typical(row->vectors) * row->width;
+    if (length <= LONGEST_ROW) prefetch_beyond(row, step, max_of(length, NEAREST));
+}
+
+static void prefetch_in_pass(const Row *row, const Result *results, int count, Expr step)
+{
+    const Result *first = row->kernel->results, *end = first + row->kernel->result_count;
+    if (!target_is_cpu(row->writer->target) || !main_load(row)) return;
+    if (row->across && results == first) prefetch_across(row, step);
+    if (!row->across && row->width > 1 && results > first && results + count == end)
+        prefetch_along(row, step);
 }
 
 static void combine_steps(const Row *row, const Result *results, int count, Expr *out_totals)
@@ -232,7 +285,7 @@ static void combine_steps(const Row *row, const Result *results, int count, Expr
     Fold fold = fold_start(row->writer, row->lane);
     for (int i = 0; i < count; i++) out_totals[i] = fold_accumulator(&fold, &results[i]);
     Expr step = fold_open(&fold, "step", row->steps, 1);
-    if (results == row->kernel->results) prefetch_next_rows(row, step);
+    prefetch_in_pass(row, results, count, step);
     for (int i = 0; i < count; i++) {
         Expr next = reduction_combine(row->writer->pool, results[i].reduction, out_totals[i],
                                       term_at(row, &results[i], step));
@@ -254,20 +307,21 @@ static Expr combine_lanes(const Row *row, const Result *result, Expr vector)
     return lanes[0];
 }
 
-static Expr combine_tail(const Row *row, const Result *result, Expr value)
+// The row's last vector overlaps the one before it, so only its last lanes count.
+static Expr combine_tail(const Row *row, const Result *result, Expr vector)
 {
-    Writer *writer = row->writer;
-    ExprPool *pool = writer->pool;
+    ExprPool *pool = row->writer->pool;
     const Axes *inner = &row->kernel->inner;
-    Expr scalar = writer_lane(writer, 1), total = emit_accumulator(writer, value, scalar);
-    Expr count = index_remainder(pool, axes_extent(pool, inner), row->width);
-    Expr tail = emit_loop(writer, "tail", expr_index(pool, row->width), count);
+    Expr place =
+        expr_add(pool, index_offset(pool, axes_extent(pool, inner), -row->width), row->lane);
+    Expr is_new =
+        expr_less(pool, index_offset(pool, index_scale(pool, row->vectors, row->width), -1), place);
     Bindings bindings = row->bindings;
-    axes_bind(pool, inner, index_join(pool, row->vectors, row->width, tail), &bindings);
-    Expr term = expr_substitute(pool, result->body, &bindings);
-    emit_assignment(writer, total, reduction_combine(pool, result->reduction, total, term), scalar);
-    write_close(writer);
-    return total;
+    axes_bind(pool, inner, place, &bindings);
+    Expr term =
+        emit_accumulator(row->writer, expr_substitute(pool, result->body, &bindings), row->lane);
+    return reduction_combine(pool, result->reduction, vector,
+                             expr_select(pool, is_new, term, result->identity));
 }
 
 // Results that are computed together, and a work-item's values of them so far. They go through each
@@ -352,8 +406,8 @@ static int write_pass(Row *row, const Result *results, int available, Expr resul
     Pass pass = {results, independent_results(results, available), .lane = result_lane};
     combine_steps(row, results, pass.count, pass.values);
     for (int i = 0; i < pass.count; i++) {
+        if (has_tail(row)) pass.values[i] = combine_tail(row, &results[i], pass.values[i]);
         if (!row->across) pass.values[i] = combine_lanes(row, &results[i], pass.values[i]);
-        if (row->ragged) pass.values[i] = combine_tail(row, &results[i], pass.values[i]);
     }
     combine_parts(row, &pass);
     for (int i = 0; i < pass.count; i++)
@@ -391,7 +445,7 @@ static void write_stores(const Row *row, Expr result_lane)
 
     size_t count = row->unrolled ? (size_t)row->steps->high : 1;
     for (size_t i = 0; i < count; i++) {
-        if (row->ragged)
+        if (has_tail(row))
             points[i] = ragged_point(row);
         else
             points[i] =
@@ -445,13 +499,13 @@ void write_row(Writer *writer, const Kernel *kernel)
     choose_axes_and_lanes(&row);
     kernel = row.kernel;
     row.lane = writer_lane(writer, row.width);
-    Expr rows =
-        index_ceil_divide(pool, axes_extent(pool, &kernel->outer), row.across ? row.width : 1);
+    Lines lines = lines_of(&row);
+    Expr rows = index_product(pool, lines.counts, 2);
     row.vectors = index_divide(pool, axes_extent(pool, &kernel->inner), row.across ? 1 : row.width);
     choose_parts(&row, index_typical(rows));
     row.steps = index_ceil_divide(pool, row.vectors, row.parts);
-    row.unrolled = !row.ragged && row.steps->high <= MAX_UNROLLED_STEPS;
-    place_row(&row, rows);
+    row.unrolled = !has_tail(&row) && row.steps->high <= MAX_UNROLLED_STEPS;
+    bind_row(&row, &lines, place_row(&row, rows));
     writer->code->link.registers = REGISTERS;
     if (row.unrolled && row.parts > 1) load_early(&row);
 

@@ -207,6 +207,8 @@ static inline Node *storage_root(Node *node) { return node->parent ? node->paren
 bool node_is_view(Graph *graph, const Node *node);
 // What a node is a view of, through any number of views; or else the node itself.
 Node *node_behind_views(Graph *graph, Node *node);
+// The same for a read, with its coordinates there. NULL if it is no read, or a mask is on the way.
+Expr read_behind_views(Graph *graph, Expr read);
 // Whether this read by `reader` is of the element at the reader's own coordinates.
 bool read_is_elementwise(Graph *graph, const Node *reader, Expr read);
 // Gives a node another's formula. Its readers, its layer and its place in a concat stay.

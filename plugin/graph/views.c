@@ -107,6 +107,20 @@ bool node_is_view(Graph *graph, const Node *node)
     return !conversions.count;
 }
 
+Expr read_behind_views(Graph *graph, Expr read)
+{
+    while (read->op == OP_READ && expr_is(read->operands[0], true)) {
+        const Node *view = graph_node_read(graph, read);
+        if (!node_is_view(graph, view)) return read;
+        Bindings bindings = {0};
+        for (int axis = 0; axis < view->shape.rank; axis++)
+            bind_variable(&bindings, graph_axis(graph, &view->shape, axis),
+                          read->operands[1 + axis]);
+        read = expr_substitute(graph->pool, view->body, &bindings);
+    }
+    return NULL;
+}
+
 Node *node_behind_views(Graph *graph, Node *node)
 {
     while (node_is_view(graph, node)) node = graph_node_read(graph, node->body);

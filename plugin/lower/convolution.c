@@ -203,13 +203,14 @@ static Node *convolve_groups(Convolution *convolution, int64_t merged)
 // CPU, whose window takes its vectors from the input.
 static bool suits_window(const Convolution *convolution, Expr inputs)
 {
-    enum { CPU_COLUMNS = 4, GPU_COLUMNS = 16, NARROW_GROUP = 4 };
+    enum { CPU_COLUMNS = 4, GPU_COLUMNS = 16, CPU_GROUP = 8, GPU_GROUP = 4 };
     const Layer *layer = convolution->layer;
     int64_t groups = layer->descriptor.convolution.groups;
     int64_t outputs = index_example(weights_extent(convolution, 0)) / groups;
-    if (expr_is(inputs, 1))
-        return outputs < (target_is_cpu(layer->target) ? CPU_COLUMNS : GPU_COLUMNS);
-    return groups > 1 && expr_is(inputs, outputs) && outputs && outputs <= NARROW_GROUP;
+    bool is_cpu = target_is_cpu(layer->target);
+    if (expr_is(inputs, 1)) return outputs < (is_cpu ? CPU_COLUMNS : GPU_COLUMNS);
+    return groups > 1 && expr_is(inputs, outputs) && outputs &&
+           outputs <= (is_cpu ? CPU_GROUP : GPU_GROUP);
 }
 
 Node *lower_convolution(const Layer *layer)

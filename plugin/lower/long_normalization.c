@@ -159,11 +159,13 @@ static bool lies_as_input(Graph *graph, const Node *node)
 }
 
 // With channels last, a row has only a few elements of each pixel. A CPU's vectors and caches are
-// then better off with shares, unless those are hardly shorter than rows of one channel.
-static bool may_be_interleaved(const Layer *layer, const Group *group)
+// then better off with shares, unless those are hardly shorter than rows of one channel. With
+// channels first, a row's vectors would straddle channels, and load a scale for each lane.
+static bool suits_shares(const Layer *layer, const Group *group)
 {
-    return group->is_image && !lies_as_input(layer->graph, group->source) &&
-           (!expr_is(group->channels, 1) ||
+    if (!group->is_image) return false;
+    return !expr_is(group->channels, 1) ||
+           (!lies_as_input(layer->graph, group->source) &&
             index_typical(group->pixels) > 2 * (int64_t)SHARE_LENGTH);
 }
 
@@ -173,7 +175,7 @@ Node *normalize_long_rows(const Layer *layer, const Rows *rows)
     if ((!is_long && !target_is_cpu(layer->target)) || !shape_elements(&layer->inputs[0]->shape))
         return NULL;
     Group group = find_group(layer, rows);
-    if (target_is_cpu(layer->target) && may_be_interleaved(layer, &group))
+    if (target_is_cpu(layer->target) && suits_shares(layer, &group))
         return normalize_by_shares(layer, rows, &group);
     if (!is_long) return NULL;
     // A core's cache holds a contiguous row between the passes.

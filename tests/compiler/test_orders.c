@@ -155,18 +155,43 @@ START_TEST(a_groups_channels_are_read_as_vectors)
 }
 END_TEST
 
-// Along a plane of odd sides, and across an odd number of columns.
+// Along a plane of odd sides, and across an odd number of columns, of one matrix and of several.
 START_TEST(a_cpu_reduces_odd_shapes_in_vectors)
 {
     network = network_start();
-    uint32_t x = input(_i ? FLOATS(1, 9, 37) : FLOATS(2, 7, 9), 0);
+    uint32_t x = input(_i ? FLOATS(_i, 9, 37) : FLOATS(2, 7, 9), 0);
     x = LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = _i ? 2 : 6, .epsilon = 1), x);
     COMPARE_WALKS(x, "row, 1 wide", 0, "schedule=cache guard=on");
 }
 END_TEST
 
+// A global pooling of an image whose channels are last.
+START_TEST(a_cpu_sums_long_columns_in_shares)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(2, 1031, 29, 37), _i ? 1 << 1 : 0);
+    x = LAYER(TRANSPOSE, DESCRIPTOR(transpose, {0, 3, 1, 2}), x);
+    COMPARE_WALKS(LAYER(REDUCE, DESCRIPTOR(reduce, CLF_REDUCE_MEAN, .axes = 12), x), "wide across",
+                  2, "schedule=cache guard=on");
+}
+END_TEST
+
+// The image is copied with its channels last, and the columns fit one vector or need two.
+START_TEST(a_cpu_turns_planes_once_for_all_taps)
+{
+    network = network_start();
+    uint32_t x = input(FLOATS(1, 19, 85, 83), 0);
+    x = LAYER(CONVOLUTION_2D,
+              DESCRIPTOR(convolution, CLF_LAYOUT_NCHW, .stride = {1, 1}, .pad_before = {1, 1}), x,
+              weights(FLOATS(_i ? 17 : 3, 19, 3, 3)));
+    COMPARE_WALKS(x, "map", 1, "schedule=cache guard=on");
+}
+END_TEST
+
 TEST_MAIN(ONCE(a_groups_channels_are_read_as_vectors),
-          TIMES(a_cpu_reduces_odd_shapes_in_vectors, 2), TIMES(large_kernels_walk_backwards, 2),
+          TIMES(a_cpu_reduces_odd_shapes_in_vectors, 3),
+          TIMES(a_cpu_sums_long_columns_in_shares, 2),
+          TIMES(a_cpu_turns_planes_once_for_all_taps, 2), TIMES(large_kernels_walk_backwards, 2),
           TIMES(a_product_with_large_weights_walks_in_bands, 2),
           TIMES(a_few_large_planes_are_shared_out_more_finely, 2),
           ONCE(a_rows_result_decides_what_is_loaded), TIMES(a_long_row_is_reduced_in_shares, 3),

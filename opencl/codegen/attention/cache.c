@@ -136,7 +136,7 @@ static void multiply_keys(const QueryBlock *b, Expr panel)
     ExprPool *pool = b->pool;
     Expr first =
         index_scale(pool, open_loop(b, "unit", STEP_KEYS / b->unit, own_units(b)), b->unit);
-    VectorAtom atom = {b->writer, b->unit, b->lane};
+    VectorAtom atom = {b->writer, b->unit, b->lane, VECTOR_ATOM_VECTORS};
     for (int i = 0; i < atom.rows; i++)
         for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) atom.sums[i][j] = expr_float(pool, 0);
     Expr inner = open_inner(b, &atom, b->head->depth, NULL);
@@ -209,7 +209,7 @@ static void multiply_values(const QueryBlock *b, Expr panel, const Expr *fades, 
     if (!units || !rows) return;
     Expr first = index_join(pool, open_loop(b, "unit", units, NULL), rows, expr_index(pool, start));
     Expr first_row = index_join(pool, panel, b->head->channels, first);
-    VectorAtom atom = {b->writer, rows, b->lane};
+    VectorAtom atom = {b->writer, rows, b->lane, VECTOR_ATOM_VECTORS};
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
             atom.sums[i][j] = expr_multiply(

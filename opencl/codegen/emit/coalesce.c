@@ -28,7 +28,7 @@ static void coalesce_from(Coalescing *coalescing, Expr first, int width)
     const char *vector = emit_vector(writer, load_beside(pool, first, lane), lane);
     for (int i = 0; i < width; i++)
         writer_remember(writer, load_beside(pool, first, expr_index(pool, i)),
-                        writer_format(writer, "%s.s%d", vector, i));
+                        writer_format(writer, "%s.s%x", vector, i));
 }
 
 void coalesce_loads(Writer *writer, const ExprList *loads, Expr lane)
@@ -49,8 +49,9 @@ void coalesce_loads(Writer *writer, const ExprList *loads, Expr lane)
     }
     for (size_t i = 0; i < elements.count; i++) {
         Expr first = elements.items[i];
-        if (first->type == TYPE_FLOAT)
-            coalesce_from(&coalescing, first, VECTOR_BYTES / element_size(first->storage));
+        if (first->type != TYPE_FLOAT) continue;
+        if (target_is_cpu(writer->target)) coalesce_from(&coalescing, first, lane_width(lane));
+        coalesce_from(&coalescing, first, VECTOR_BYTES / element_size(first->storage));
     }
 }
 

@@ -59,7 +59,14 @@ static inline float4 load_where4(ulong address, int4 mask)
 }
 static inline float8 load_where8(ulong address, int8 mask) { return (float8)(load_where4(address, mask.lo), load_where4(address + 16, mask.hi)); }
 #endif
+#ifdef __AVX512DQ__
+static inline float16 load_where16(ulong address, int16 mask)
+{
+    return __builtin_ia32_loadups512_mask((const float *)(size_t)address, (float16)0, __builtin_ia32_cvtd2mask512(mask));
+}
+#else
 static inline float16 load_where16(ulong address, int16 mask) { return (float16)(load_where8(address, mask.lo), load_where8(address + 32, mask.hi)); }
+#endif
 
 // The same for every other float.
 #define LOAD_EVEN_WHERE(lanes)                                                         \

@@ -1,6 +1,6 @@
 // A row is reduced by one work-group, so a few long rows, as in the mean of a large image,
 // would leave most of a device idle. Such a reduction becomes two: one over equal shares of
-// each row, and one over the shares' results.
+// each row, and one over the shares' results. That also keeps a CPU's long columns in its cache.
 #include "plugin/passes/rewrites/rewrites.h"
 
 #include "base/numbers.h"
@@ -12,30 +12,47 @@ enum {
     SHARE_MULTIPLE = 16, // along the last axis, which keeps vectors aligned
 };
 
-// Rows that lie side by side, such as a matrix's columns, take a GPU's work-group together, since
-// it must read whole lines of the cache. That matters only in a large tensor.
-static int64_t rows_abreast(Graph *graph, const Target *target, const Node *node)
+// How many rows lie side by side, as a matrix's columns do. That matters only in a large tensor.
+static int64_t rows_side_by_side(Graph *graph, const Node *node)
 {
-    enum { LINE_ELEMENTS = 32, FEW_ELEMENTS = 1 << 21 };
-    Expr read = node->body;
-    if (target_is_cpu(target) || read->op != OP_READ ||
+    enum { FEW_ELEMENTS = 1 << 21 };
+    Expr read = read_behind_views(graph, node->body);
+    if (!read ||
         shape_typical_elements(graph->pool, &graph_node_read(graph, read)->shape) < FEW_ELEMENTS)
         return 1;
     Expr last = read->operands[read->operand_count - 1];
     bool is_kept = last->op == OP_VARIABLE && last->id < FIRST_INNER_VARIABLE;
-    return is_kept ? min_of(index_typical(variable_extent(last)), LINE_ELEMENTS) : 1;
+    return is_kept ? index_typical(variable_extent(last)) : 1;
+}
+
+// A work-group takes rows that lie side by side together, since it must read whole lines of the
+// cache. It may take several rows in any case, so there are many more shares than compute units.
+static int64_t gpu_shares(const Target *target, int64_t rows, int64_t length, int64_t side_by_side)
+{
+    enum { LINE_ELEMENTS = 32 };
+    int64_t abreast = min_of(side_by_side, LINE_ELEMENTS);
+    if (length * abreast < SHORTEST_ROW || rows / abreast >= 2 * (int64_t)target->compute_units)
+        return 1;
+    return min_of(MOST_SHARES, length * abreast / SHORTEST_SHARE);
+}
+
+// A core takes one vector of the rows that lie side by side, and would sweep the whole tensor for
+// each. A short share of them all stays in its cache.
+static int64_t cpu_shares(const Target *target, int64_t rows, int64_t length, int64_t side_by_side)
+{
+    enum { LONGEST_CACHED = 1024, CACHED_SHARE = 64, SHARES_OF_CORE = 4 };
+    int64_t cores = target->compute_units;
+    if (side_by_side > target->vector_width && length > LONGEST_CACHED)
+        return length / CACHED_SHARE;
+    if (length < SHORTEST_ROW || rows >= cores) return 1;
+    return min_of(SHARES_OF_CORE * cores / rows, length / SHORTEST_SHARE);
 }
 
 static int64_t wanted_shares(Graph *graph, const Target *target, const Node *node)
 {
-    int64_t abreast = rows_abreast(graph, target, node);
-    int64_t rows = shape_typical_elements(graph->pool, &node->shape) / abreast;
-    int64_t length = shape_typical_elements(graph->pool, &node->inner) * abreast;
-    int64_t units = target->compute_units;
-    int64_t enough = target_is_cpu(target) ? units : 2 * units; // a GPU overlaps work-groups
-    if (length < SHORTEST_ROW || rows >= enough) return 1;
-    // A GPU's work-group may take several rows in any case, so it gets many more.
-    return min_of(target_is_cpu(target) ? 4 * enough / rows : MOST_SHARES, length / SHORTEST_SHARE);
+    return (target_is_cpu(target) ? cpu_shares : gpu_shares)(
+        target, shape_typical_elements(graph->pool, &node->shape),
+        shape_typical_elements(graph->pool, &node->inner), rows_side_by_side(graph, node));
 }
 
 // The outermost that is long enough, so that shares are whole runs of memory; or else the longest.

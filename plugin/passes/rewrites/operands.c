@@ -94,19 +94,28 @@ static void pack_right(Graph *graph, const Target *target, Node *node)
 }
 
 // Whether the product would fetch each of the input's elements so often that a copy pays: for each
-// tile of a wide product, or for each tap. `own` and `others` are this operand's axes, and the
-// other one's. Gathering for taps takes long only beside the speed of tensor cores.
+// tile of a GPU's wide product, or for each tap. `own` and `others` are this operand's axes, and
+// the other one's. On a GPU, gathering for taps takes long only beside the speed of tensor cores.
 static bool fetches_often(Graph *graph, const Target *target, const Node *node, const Node *input,
                           const Axes *own, const Axes *others)
 {
     enum { WIDE = 512, FEWEST_ELEMENTS = 1 << 17, FEWEST_TIMES = 2 };
     ExprPool *pool = graph->pool;
-    if (index_typical(axes_extent(pool, others)) >= WIDE) return true;
+    if (!target_is_cpu(target)) {
+        if (index_typical(axes_extent(pool, others)) >= WIDE) return true;
+        if (!target_instruction(target, product_types(target, node), NULL)) return false;
+    }
     int64_t elements = shape_typical_elements(pool, &input->shape);
     double fetched = (double)index_typical(axes_extent(pool, own)) *
                      (double)shape_typical_elements(pool, &node->inner);
-    return target_instruction(target, product_types(target, node), NULL) &&
-           elements >= FEWEST_ELEMENTS && fetched >= FEWEST_TIMES * (double)elements;
+    return elements >= FEWEST_ELEMENTS && fetched >= FEWEST_TIMES * (double)elements;
+}
+
+// A GPU's chunks must be aligned, and a CPU's vectors need not be.
+static bool fills_vectors(const Target *target, Expr extent)
+{
+    return target_is_cpu(target) ? extent->low >= target->vector_width
+                                 : index_divisor(extent) % CHUNK_HALVES == 0;
 }
 
 // A graph's input lies as the host gave it. If that would have it gathered or converted again and
@@ -114,11 +123,11 @@ static bool fetches_often(Graph *graph, const Target *target, const Node *node, 
 static Expr stage_input(Graph *graph, const Target *target, const Node *node, bool is_left)
 {
     Expr operand = is_left ? node->body : node->right;
-    if (target_is_cpu(target) || operand->op != OP_READ) return operand;
+    if (operand->op != OP_READ) return operand;
     Node *input = graph_node_read(graph, operand);
     Axes inner = inner_axes(graph, node);
     Expr last = axes_last(&inner);
-    if (input->kind != NODE_INPUT || index_divisor(variable_extent(last)) % 8) return operand;
+    if (input->kind != NODE_INPUT || !fills_vectors(target, variable_extent(last))) return operand;
     bool converts =
         target_has_tensor_cores(target) && input->type != product_types(target, node).left;
     if (!converts && expr_uses(operand->operands[input->shape.rank], last)) return operand;
@@ -144,20 +153,6 @@ typedef struct {
     Table planes; // of tables of blocks, by node
     Table halves; // copies of left operands, by node
 } PackedTables;
-
-static Expr read_behind_views(Graph *graph, Expr read)
-{
-    while (read->op == OP_READ && expr_is(read->operands[0], true)) {
-        const Node *view = graph_node_read(graph, read);
-        if (!node_is_view(graph, view)) return read;
-        Bindings bindings = {0};
-        for (int axis = 0; axis < view->shape.rank; axis++)
-            bind_variable(&bindings, graph_axis(graph, &view->shape, axis),
-                          read->operands[1 + axis]);
-        read = expr_substitute(graph->pool, view->body, &bindings);
-    }
-    return NULL;
-}
 
 static void note_table(PackedTables *tables, Expr weights, Expr packed)
 {

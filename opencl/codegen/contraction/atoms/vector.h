@@ -11,6 +11,7 @@ typedef struct {
     Writer *writer;
     int rows;
     Expr lane;
+    int vectors; // of a row: one, if that holds all of a CPU's columns
     Expr sums[VECTOR_ATOM_MAX_ROWS][VECTOR_ATOM_VECTORS];
 } VectorAtom;
 

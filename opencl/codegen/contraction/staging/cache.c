@@ -32,7 +32,7 @@ static void multiply_place(const CacheBlock *block, const VectorAtom *atom, Expr
     Expr left[VECTOR_ATOM_MAX_ROWS], right[VECTOR_ATOM_VECTORS];
     for (int i = 0; i < atom->rows; i++)
         left[i] = block_staged(block, LEFT, expr_index(pool, i), inner);
-    for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+    for (int j = 0; j < atom->vectors; j++)
         right[j] =
             block_staged(block, RIGHT, expr_add(pool, panel, vector_atom_column(atom, j)), inner);
     vector_atom_multiply(atom, left, right);
@@ -74,6 +74,8 @@ void stage_in_cache(const Contraction *c)
     ExprPool *pool = c->pool;
     const Tiling *tiling = c->tiling;
     CacheBlock block = {c, vector_atom(c), .units = tiling->rows / tiling->unit_rows};
+    if (tiling->atom == ATOM_VECTOR && c->columns->high <= lane_width(block.atom.lane))
+        block.atom.vectors = 1;
     block.panels =
         c->kernel->right_is_packed
             ? tiling_panels_abreast(

@@ -46,7 +46,7 @@ VectorAtom start_sums(const CacheBlock *block, Expr panel)
 {
     VectorAtom atom = block->atom;
     for (int i = 0; i < atom.rows; i++)
-        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++)
+        for (int j = 0; j < atom.vectors; j++)
             atom.sums[i][j] =
                 from_earlier_steps(block, block->residues, vector_address(block, panel, i, j));
     vector_atom_declare(&atom);
@@ -57,7 +57,7 @@ void keep_sums(const CacheBlock *block, Expr panel, const VectorAtom *atom)
 {
     Writer *writer = block->c->writer;
     for (int i = 0; i < atom->rows; i++)
-        for (int j = 0; j < VECTOR_ATOM_VECTORS; j++) {
+        for (int j = 0; j < atom->vectors; j++) {
             Expr address = vector_address(block, panel, i, j), recent = atom->sums[i][j];
             Expr sum = from_earlier_steps(block, block->sums, address);
             if (block->residues) {
