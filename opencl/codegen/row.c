@@ -249,13 +249,13 @@ static void prefetch_beyond(const Row *row, Expr step, int64_t elements)
 }
 
 // Across rows, each step is a stream of its own. If a CPU cannot follow them all, the first pass
-// asks for what later rows will read at this step: two lines on, since a vector may straddle one.
+// asks for the last of what the next line's worth of rows will read at this step.
 static void prefetch_across(const Row *row, Expr step)
 {
     enum { MOST_STEPS = 1024 }; // whose lines stay in the cache until then
     int64_t steps = index_typical(row->steps);
     if (steps > CPU_STREAMS && steps <= MOST_STEPS)
-        prefetch_beyond(row, step, 2 * CACHE_LINE / element_size(main_load(row)->storage));
+        prefetch_beyond(row, step, 2 * CACHE_LINE / element_size(main_load(row)->storage) - 1);
 }
 
 // Along a row, the last pass finds it in the cache and would leave memory idle. So it asks for the
