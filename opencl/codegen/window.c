@@ -174,8 +174,10 @@ static void prefetch_further_on(const Windows *windows, const Kernel *kernel)
     if (!load || kernel->outer.count < 2 || lane_width(windows->lane) == 1) return;
     Expr axis = kernel->outer.variables[kernel->outer.count - 2];
     const Store *store = &kernel->stores.items[0];
-    int64_t stride = stride_of(writer, load, axis),
-            tap_stride = stride_of(writer, load, axes_last(&kernel->inner));
+    // The taps that follow that axis are the last, but where channels lie first or are mixed.
+    int64_t stride = stride_of(writer, load, axis), tap_stride = 0;
+    for (int i = kernel->inner.count - 1; i >= 0 && stride > LONGEST_STEP * tap_stride; i--)
+        tap_stride = stride_of(writer, load, kernel->inner.variables[i]);
     if (element_size(load->storage) == 1 || tap_stride <= 0 || stride <= 0 ||
         stride > LONGEST_STEP * tap_stride || load->operands[1]->has_data ||
         store->address->has_data)
