@@ -1,5 +1,5 @@
-// What a GPU makes of convolutions beside their neighbours: windows in their kernels, and lefts
-// that are scaled, enlarged or copied. The sweeps check the values.
+// What the planner makes of layers on images: windows in their products' kernels, lefts that are
+// scaled, enlarged or copied, and global poolings. The sweeps check the values.
 #include "opencl/tune/measurement.h"
 #include "tests/compiler/planning.h"
 
@@ -185,7 +185,26 @@ START_TEST(an_input_whose_channels_lie_first_is_copied_for_its_taps)
 }
 END_TEST
 
-TEST_MAIN(FOR_EACH(a_depthwise_convolution_runs_in_the_product_before_it, blocks),
+// Each share is whole lines of the image, and leaves a sum for each channel in scratch memory.
+START_TEST(a_global_pooling_has_no_more_shares_than_lines)
+{
+    enum { SIDE = 1024, CHANNELS = 32 };
+    int64_t lines = _i / 2 ? 2 * SIDE : SIDE; // A side that changes is planned for its size class.
+    Network network = network_start();
+    uint32_t x = network_input(&network, (Tensor){FLOATS(1, SIDE, SIDE, CHANNELS)});
+    if (_i / 2) clf_builder_set_symbols(network.builder, x, (clf_symbol[]){0, 1, 2, 0});
+    network_output(&network, NETWORK_LAYER(&network, CLF_LAYER_REDUCE,
+                                           DESCRIPTOR(reduce, CLF_REDUCE_MEAN, .axes = 6), x));
+    const Plan *plan = plan_for(&network, _i % 2 ? SCHEDULE_WGMMA : SCHEDULE_CACHE);
+    int64_t shares = plan->scratch_bytes / CHANNELS / (int64_t)sizeof(float);
+    ck_assert_int_gt(shares, 1);
+    ck_assert_int_le(shares, lines);
+    network_release(&network);
+}
+END_TEST
+
+TEST_MAIN(TIMES(a_global_pooling_has_no_more_shares_than_lines, 4),
+          FOR_EACH(a_depthwise_convolution_runs_in_the_product_before_it, blocks),
           TIMES(a_large_window_joins_a_product_whose_rows_change, 2 * COUNT_OF(large_windows)),
           FOR_EACH(a_window_leaves_the_product_registers_for_its_sums, large_tiles),
           FOR_EACH(patches_are_as_few_as_the_tile_allows, patches),

@@ -72,7 +72,8 @@ static void share_out(Graph *graph, Node *node, int64_t shares)
     ExprPool *pool = graph->pool;
     int cut = axis_to_cut(&node->inner, shares);
     Expr extent = node->inner.extents[cut];
-    Expr length = index_ceil_divide(pool, extent, min_of(shares, index_typical(extent)));
+    shares = min_of(shares, index_typical(extent));
+    Expr length = index_ceil_divide(pool, extent, shares);
     if (cut == node->inner.rank - 1) length = index_round_up(pool, length, SHARE_MULTIPLE);
     if (expr_is_constant(extent)) shares = ceil_divide(extent->value, length->value);
     if (shares == 1) return;
