@@ -74,6 +74,8 @@ opencl_codegen = declare_dependency(
       'codegen/map.c',
       'codegen/recurrence.c',
       'codegen/row.c',
+      'codegen/row_parts.c',
+      'codegen/row_walk.c',
       'codegen/serial.c',
       'codegen/transpose.c',
       'codegen/transpose_cache.c',
