@@ -174,7 +174,8 @@ static void prefetch_further_on(const Windows *windows, const Kernel *kernel)
     if (!load || kernel->outer.count < 2 || lane_width(windows->lane) == 1) return;
     Expr axis = kernel->outer.variables[kernel->outer.count - 2];
     const Store *store = &kernel->stores.items[0];
-    // The taps that follow that axis are the last, but where channels lie first or are mixed.
+    // Finds the inner axis whose taps slide along `axis`. With channels last, it is the last one.
+    // With channels first, or a group's channels as an inner axis, it is an earlier one.
     int64_t stride = stride_of(writer, load, axis), tap_stride = 0;
     for (int i = kernel->inner.count - 1; i >= 0 && stride > LONGEST_STEP * tap_stride; i--)
         tap_stride = stride_of(writer, load, kernel->inner.variables[i]);

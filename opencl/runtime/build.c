@@ -165,7 +165,8 @@ static void *run_builder(void *context)
 {
     Builder *builder = context;
     builder->build->status = load_or_compile(builder);
-    sem_post(&builder->turn_is_over); // It may have needed no turn.
+    // A build that was cached or needs no editing took no turn, but the next may wait for it.
+    sem_post(&builder->turn_is_over);
     return NULL;
 }
 

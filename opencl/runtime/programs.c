@@ -83,9 +83,10 @@ static clf_status find_missing(BuildRequest *request, clf_error *error)
     return CLF_OK;
 }
 
-// How much of the source that is left the next program takes. Each costs PoCL 0.3 s, and it builds
-// no two at once. Nor does NVIDIA's driver, which takes 50 ms for each, but it assembles one while
-// it compiles the next. So there they get ever shorter, and all are assembled at about one time.
+// How many of the remaining bytes of source go into the next program. A program costs PoCL 0.3 s,
+// and it builds no two at once, so it gets only one. NVIDIA's driver takes 50 ms for each. It too
+// compiles one at a time, but meanwhile assembles the PTX of earlier ones. So there each program is
+// shorter than the one before, and all finish assembling at about the same time.
 static int64_t next_share(const BuildRequest *request, int64_t source_bytes)
 {
     enum { SHORTEST_SOURCE = 64 << 10 };

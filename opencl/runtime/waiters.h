@@ -18,8 +18,8 @@ typedef struct Claim {
     struct Claim *next;
 } Claim;
 
-// Call these around the launch, the second even after a failure. No other thread can take the claim
-// over in between.
+// Call these around the launch, the second even after a failure. The process's one lock on claims
+// is held in between, so that no other thread takes this one over before its launch is enqueued.
 clf_status claim_begin(Claim *claim, int units, clf_error *error);
 void claim_end(void);
 

@@ -11,7 +11,7 @@ typedef struct {
     Writer *writer;
     int rows;
     Expr lane;
-    int vectors; // of a row: one, if that holds all of a CPU's columns
+    int vectors; // in use for each row; a CPU takes only one if all the columns fit in it
     Expr sums[VECTOR_ATOM_MAX_ROWS][VECTOR_ATOM_VECTORS];
 } VectorAtom;
 
