@@ -57,6 +57,13 @@ static bool merging_pays(const Layer *layer, Image image, const Enlargement *enl
     return share < 0.7 && pixels >= FEWEST_PIXELS && terms <= MOST_TERMS;
 }
 
+// A product of halves would round the sums of its weights, or overflow them, which only precision
+// fp16 allows.
+static bool may_merge(const Layer *layer)
+{
+    return layer->output->type == CLF_TYPE_FLOAT32 || layer->target->precision == PRECISION_FP16;
+}
+
 // Each new tap is the sum of the old ones, in reverse, under one enlarged pixel.
 static Node *merge_taps(const Layer *layer, Image image, const int64_t *factors)
 {
@@ -94,7 +101,7 @@ Node *convolve_enlarged(const Layer *layer)
 {
     Image image = image_axes(layer->descriptor.convolution.layout);
     Enlargement enlargement;
-    if (!layer->target->fusion || layer->descriptor.convolution.groups != 1 ||
+    if (!layer->target->fusion || !may_merge(layer) || layer->descriptor.convolution.groups != 1 ||
         layer->inputs[1]->kind != NODE_CONSTANT || !shape_elements(&layer->inputs[0]->shape) ||
         !find_enlargement(layer, image, &enlargement) || !merging_pays(layer, image, &enlargement))
         return NULL;

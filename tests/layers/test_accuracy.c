@@ -261,6 +261,26 @@ START_TEST(statistics_before_a_product_stay_floats_at_half_precision)
 }
 END_TEST
 
+// Each filter adds up to 0, so what is left of the image's large mean is rounding. In the second
+// case the weights on one pixel also add up to more than a half holds.
+START_TEST(halves_of_an_enlarged_image_meet_unrounded_weights)
+{
+    enum { SIDE = 16, CHANNELS = 8 };
+    double unit = _i ? 32 : 0x1p-10, mean = _i ? 0x1p-4 : 200;
+    network = network_start();
+    Tensor weights = TENSOR_OF(&network.arena, INFO(CLF_TYPE_FLOAT16, 16, CHANNELS, 3, 3),
+                               1001 * unit, 1003 * unit, -2004 * unit, 999 * unit, 1006 * unit,
+                               -2004 * unit, -2000 * unit, 1999 * unit, 0);
+    uint32_t x = LAYER(RESIZE,
+                       DESCRIPTOR(resize, CLF_LAYOUT_NCHW, CLF_RESIZE_NEAREST,
+                                  .target_height = 2L * SIDE, .target_width = 2L * SIDE),
+                       FILLED(INFO(CLF_TYPE_FLOAT16, 1, CHANNELS, SIDE, SIDE), mean));
+    OUTPUT(LAYER(CONVOLUTION_2D, DESCRIPTOR(convolution, CLF_LAYOUT_NCHW, .stride = {1, 1}), x,
+                 network_constant(&network, weights)));
+    COMPARE(exactly, EVERY_SCHEDULE);
+}
+END_TEST
+
 // OpenCL allows exp 3 ulp, and the test's own bound is as many of the widest.
 START_TEST(the_exponential_keeps_its_last_bits_far_from_zero)
 {
@@ -278,4 +298,5 @@ TEST_MAIN(ONCE(long_reductions_do_not_drift), ONCE(a_mostly_flat_picture_is_norm
           ONCE(peaks_equal_their_maxima_at_half_precision),
           ONCE(peaks_are_found_through_any_formula), ONCE(huge_equal_values_are_normalised_to_zero),
           ONCE(statistics_before_a_product_stay_floats_at_half_precision),
+          TIMES(halves_of_an_enlarged_image_meet_unrounded_weights, 2),
           ONCE(the_exponential_keeps_its_last_bits_far_from_zero))
