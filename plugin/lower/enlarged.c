@@ -100,7 +100,7 @@ static Node *merge_taps(const Layer *layer, Image image, const int64_t *factors)
 Node *convolve_enlarged(const Layer *layer)
 {
     Image image = image_axes(layer->descriptor.convolution.layout);
-    Enlargement enlargement;
+    Enlargement enlargement = {0};
     if (!layer->target->fusion || !may_merge(layer) || layer->descriptor.convolution.groups != 1 ||
         layer->inputs[1]->kind != NODE_CONSTANT || !shape_elements(&layer->inputs[0]->shape) ||
         !find_enlargement(layer, image, &enlargement) || !merging_pays(layer, image, &enlargement))
