@@ -113,6 +113,13 @@ def medley(directory: Path) -> Path:
     return w.save(directory, 256, 4, 512)
 
 
+def deep_product(directory: Path) -> Path:
+    """Its few tiles fill a GPU only if their sums are split many ways."""
+    w = Writer()
+    w.linear("x", 16384, 256)
+    return w.save(directory, 256, 16384)
+
+
 SIZES = replace(DECODERS["llama-1b"], layers=1, vocabulary=8192)
 
 
@@ -140,5 +147,6 @@ NETWORKS = {
     "bert": Network(bert_layer, has_attention=True),
     "token": Network(decoder, tuple(decoder_shapes(1, 300)), has_attention=True),
     "prompt": Network(decoder, tuple(decoder_shapes(512, 0)), has_attention=True),
+    "deep": Network(deep_product),
     "medley": Network(medley),
 }

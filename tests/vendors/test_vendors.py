@@ -127,6 +127,14 @@ def test_weights_in_images_compile_well(plan, gpu, schedule):
     assert complaints(GPUS[gpu], {file: kernels[file]}) == []
 
 
+@needs_compilers
+@pytest.mark.parametrize("precision", ["fp32", "tf32", "fp16"])
+def test_sums_that_are_split_many_ways_compile_well(plan, precision):
+    kernels = plan("h100", "deep", precision)
+    assert any("split 16" in schedule for schedule in kernels.values())
+    assert complaints(GPUS["h100"], kernels) == []
+
+
 @pytest.mark.slow
 @needs_compilers
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])

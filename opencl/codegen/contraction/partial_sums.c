@@ -50,10 +50,10 @@ static Expr place_on_board(const Contraction *c, const Fragments *fragments, Exp
     return index_join(pool, at, lane_width(fragments->lane), board);
 }
 
-static Expr open_other_shares(const Contraction *c, int64_t at_once)
+static Expr open_other_shares(const Contraction *c)
 {
     Expr others = expr_index(c->pool, c->tiling->split - 1);
-    write_line(c->writer, "#pragma unroll %d", (int)min_of(at_once, others->value));
+    write_line(c->writer, "#pragma unroll");
     return emit_loop(c->writer, "other", others, others);
 }
 
@@ -61,11 +61,9 @@ static Expr open_other_shares(const Contraction *c, int64_t at_once)
 static void take_in_shares(const Contraction *c, Fragments *fragments, Expr board, size_t first,
                            size_t end)
 {
-    enum { WORDS_IN_FLIGHT = 64 };
     Writer *writer = c->writer;
     Expr lane = fragments->lane, *own = ARENA_NEW(c->pool->arena, Expr, end);
     Fragment *list = fragments->list.items;
-    int64_t at_once = WORDS_IN_FLIGHT / (int64_t)(end - first) / lane_width(lane);
     int depth = writer->depth;
     for (size_t i = first; i < end; i++) {
         own[i] = list[i].value;
@@ -74,14 +72,14 @@ static void take_in_shares(const Contraction *c, Fragments *fragments, Expr boar
     emit_if(writer, holds_fragments(c, fragments));
     board_open_look(writer, lane);
     for (size_t i = first; i < end; i++) emit_assignment(writer, list[i].value, own[i], lane);
-    Expr other = open_other_shares(c, at_once);
+    Expr other = open_other_shares(c);
     for (size_t i = first; i < end; i++) {
         Expr place = place_on_board(c, fragments, board, other, i);
         Expr sum = expr_add(c->pool, list[i].value, board_read(writer, place, sum_type(c), lane));
         emit_assignment(writer, list[i].value, sum, lane);
     }
     write_close_to(writer, depth + 1);
-    other = open_other_shares(c, at_once);
+    other = open_other_shares(c);
     for (size_t i = first; i < end; i++)
         board_clear(writer, place_on_board(c, fragments, board, other, i), lane);
     write_close_to(writer, depth);
@@ -91,7 +89,8 @@ static void take_in_shares(const Contraction *c, Fragments *fragments, Expr boar
 // wait for nothing.
 void add_shares(const Contraction *c, Fragments *fragments)
 {
-    enum { SUMS_AT_ONCE = 32 };
+    // All of a look's loads are in flight together, each in a register of its own.
+    enum { SUMS_AT_ONCE = 32, WORDS_AT_ONCE = 80 };
     Writer *writer = c->writer;
     ExprPool *pool = c->pool;
     int64_t others = c->tiling->split - 1;
@@ -106,8 +105,9 @@ void add_shares(const Contraction *c, Fragments *fragments)
                    fragments->list.items[i].value, fragments->lane);
     write_close(writer);
     write_return_if(writer, emit_scalar(writer, is_other));
+    int64_t sums = min_of(SUMS_AT_ONCE, WORDS_AT_ONCE / others);
     int64_t count = (int64_t)fragments->list.count,
-            at_once = SUMS_AT_ONCE / lane_width(fragments->lane);
+            at_once = max_of(sums / lane_width(fragments->lane), 1);
     for (int64_t first = 0; first < count; first += at_once)
         take_in_shares(c, fragments, board, (size_t)first, (size_t)min_of(first + at_once, count));
 }
