@@ -226,14 +226,16 @@ static bool suits_registers(const Target *target, const Problem *problem, const 
            tiling_group_size(target, tiling) <= MOST_LANES_ITEMS;
 }
 
-// Of a step's operands, in a work-item that fetches them through its registers.
-static bool can_hold_step(const Target *target, const Tiling *tiling, int chunks)
+// Of a step's operands, in a work-item that fetches them through its registers. A patch's rows have
+// no common stride, so their addresses take registers too.
+static bool can_hold_step(const Offers *offers, const Tiling *tiling, int chunks)
 {
-    enum { CHUNK_WORDS = 4, SHARE_OF_REGISTERS = 4 };
+    enum { CHUNK_WORDS = 4 };
+    const Target *target = offers->target;
+    int share = offers->problem->window.span ? 8 : 4; // of the registers
     int words = (tiling->rows + tiling->columns) * chunks * CHUNK_WORDS;
     return target->family->is_fitted || target->has.async_copies ||
-           words / tiling_group_size(target, tiling) <=
-               target->family->item_registers / SHARE_OF_REGISTERS;
+           words / tiling_group_size(target, tiling) <= target->family->item_registers / share;
 }
 
 static void offer_shapes(Offers *offers, AtomKind atom, TileShapes shapes)
@@ -254,7 +256,7 @@ static void offer_shapes(Offers *offers, AtomKind atom, TileShapes shapes)
         for (int chunks = fewest; chunks <= most; chunks *= 2) {
             tiling.depth = chunks * chunk;
             if (chunks > fewest && tiling.depth >= 2 * problem->longest_depth) break;
-            if (!can_hold_step(offers->target, &tiling, chunks)) break;
+            if (!can_hold_step(offers, &tiling, chunks)) break;
             // The FMA atom's step is unrolled, and a longer one only takes longer to build.
             if (atom == ATOM_FMA && shape->unit_rows * shape->unit_columns * tiling.depth >
                                         MOST_FMA_PRODUCTS * shape->slices)
