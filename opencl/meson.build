@@ -123,6 +123,7 @@ opencl_codegen = declare_dependency(
       'codegen/library/ptx.cl',
       'codegen/library/shuffles.cl',
       'codegen/library/team.cl',
+      'codegen/library/threads.cl',
       'codegen/library/warp.cl',
       'target/probe_mma.cl',
       'target/probe_wgmma.cl',

@@ -52,8 +52,8 @@ int64_t code_argument_bytes(const Code *code)
     return bytes;
 }
 
-extern const char cl_cpu[], cl_ptx[], cl_chain[], cl_team[], cl_math[], cl_matrix[], cl_warp[],
-    cl_attention[], cl_blocks[], cl_cpu_dots[], cl_gpu_dots[], cl_shuffles[], cl_lanes[],
+extern const char cl_cpu[], cl_ptx[], cl_chain[], cl_threads[], cl_team[], cl_math[], cl_matrix[],
+    cl_warp[], cl_attention[], cl_blocks[], cl_cpu_dots[], cl_gpu_dots[], cl_shuffles[], cl_lanes[],
     cl_board[];
 
 const char *code_program(Arena *arena, const Code *const *codes, size_t count)
@@ -61,13 +61,21 @@ const char *code_program(Arena *arena, const Code *const *codes, size_t count)
     static const struct {
         uint32_t bit;
         const char *source;
-    } libraries[] = {{LIBRARY_CPU, cl_cpu},           {LIBRARY_PTX, cl_ptx},
-                     {LIBRARY_CHAIN, cl_chain},       {LIBRARY_TEAM, cl_team},
-                     {LIBRARY_MATH, cl_math},         {LIBRARY_MATRIX, cl_matrix},
-                     {LIBRARY_WARP, cl_warp},         {LIBRARY_ATTENTION, cl_attention},
-                     {LIBRARY_GPU_DOTS, cl_gpu_dots}, {LIBRARY_BLOCKS, cl_blocks},
-                     {LIBRARY_CPU_DOTS, cl_cpu_dots}, {LIBRARY_SHUFFLES, cl_shuffles},
-                     {LIBRARY_LANES, cl_lanes},       {LIBRARY_BOARD, cl_board}};
+    } libraries[] = {{LIBRARY_CPU, cl_cpu},
+                     {LIBRARY_PTX, cl_ptx},
+                     {LIBRARY_CHAIN, cl_chain},
+                     {LIBRARY_TEAM, cl_threads},
+                     {LIBRARY_TEAM, cl_team},
+                     {LIBRARY_MATH, cl_math},
+                     {LIBRARY_MATRIX, cl_matrix},
+                     {LIBRARY_WARP, cl_warp},
+                     {LIBRARY_ATTENTION, cl_attention},
+                     {LIBRARY_GPU_DOTS, cl_gpu_dots},
+                     {LIBRARY_BLOCKS, cl_blocks},
+                     {LIBRARY_CPU_DOTS, cl_cpu_dots},
+                     {LIBRARY_SHUFFLES, cl_shuffles},
+                     {LIBRARY_LANES, cl_lanes},
+                     {LIBRARY_BOARD, cl_board}};
     uint32_t used = 0;
     const char *own = NULL;
     for (size_t i = 0; i < count; i++) {

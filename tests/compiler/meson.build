@@ -84,3 +84,4 @@ test(
   executable('test_images', 'test_images.c', dependencies: [check, test_support, plugin_compiler]),
 )
 test('waiters', executable('test_waiters', 'test_waiters.c', dependencies: [check, opencl_runtime]))
+test('threads', executable('test_threads', 'test_threads.c', dependencies: [check, opencl_codegen]))

@@ -9,25 +9,11 @@ typedef struct {
     int earlier; // the work-groups of the links before it
     int drained; // the shares that are known to be all taken, from the member's own on
     int finished; // by this member, and not yet counted in TEAM_FINISHED
+    bool is_settled; // on a core
 } Team;
 
 enum { TEAM_LINE = 64 }; // as in chain/team.c
-enum { TEAM_FINISHED, TEAM_DEPARTED };
-
-// If there are more threads than free cores, the one that all wait for may need this core. OpenCL C
-// can call no C library, so this makes the system call sched_yield itself.
-static inline void give_way(uint attempts)
-{
-    const uint patience = 300;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-    long call = 24;
-    if (attempts > patience) __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11", "memory");
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-    if (attempts > patience) __asm__ volatile("mov x8, 124\nsvc 0" : : : "x0", "x8", "memory");
-#endif
-}
+enum { TEAM_FINISHED, TEAM_DEPARTED, TEAM_START, TEAM_CORES }; // the last is a set (threads.cl)
 
 // The team of an idle launch (runtime/dispatch.h) has no members, and no counters.
 static inline Team team_join(global int *counters, int member, int members)
@@ -35,11 +21,29 @@ static inline Team team_join(global int *counters, int member, int members)
     return (Team){counters, member, get_num_groups(1) == 1 ? members : 0};
 }
 
+// A launch that has lasted a while is worth a core for each member. A shorter one would end before
+// an idle core woke. Once a member has departed, no work is left.
+static inline void team_settle(Team *team)
+{
+    enum { A_WHILE = 150 }; // microseconds
+    if (team->is_settled || __atomic_load_n(team->counters + TEAM_DEPARTED, __ATOMIC_RELAXED)) return;
+    global uint *line = (global uint *)team->counters;
+    uint now = microseconds() | 1, start = 0;
+    if (__atomic_compare_exchange_n(line + TEAM_START, &start, now, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED) ||
+        (int)(now - start) < A_WHILE)
+        return;
+    team->is_settled = true;
+    find_own_core(line + TEAM_CORES);
+}
+
 // The next of the link's `groups` for this member to run. Once there is none, it waits until all
 // have been run, moves on to the next link and returns -1.
 static __attribute__((noinline)) int team_take(Team *team, int groups)
 {
     if (!team->members) return -1;
+    bool starts_link = !team->drained && !team->finished;
+    if (starts_link && team->members > 1) team_settle(team);
     global int *finished = team->counters + TEAM_FINISHED;
     for (; team->drained < team->members; team->drained++) {
         int owner = (team->member + team->drained) % team->members;
