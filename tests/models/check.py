@@ -85,11 +85,12 @@ def changing_cases(cache: Cache, export: Export, batch: int) -> list[Case]:
     """The usual case, and two in which every open axis has another extent."""
     model = export.model
     axes = [axis for axis in model.dynamic if axis != "batch"]
-    others = [
-        {"batch": batch + more} | {axis: model.sizes[axis] + change for axis in axes}
-        for more, change in ((1, 32), (2, -32))
+    larger = {axis: model.sizes[axis] + 32 for axis in axes}
+    smaller = {axis: max(model.sizes[axis] - 32, model.sizes[axis] // 2) for axis in axes}
+    return [
+        cache.case(export, {"batch": batch + more} | sizes)
+        for more, sizes in enumerate(({}, larger, smaller))
     ]
-    return [cache.case(export, sizes) for sizes in ({"batch": batch}, *others)]
 
 
 def check_provider(host: Host, cache: Cache, export: Export, batch: int, precision: str) -> Verdict:
