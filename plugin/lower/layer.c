@@ -75,9 +75,13 @@ Node *rows_reduce(const Rows *rows, clf_data_type type, Reduction reduction, Exp
     return graph_reduce(rows->graph, type, &rows->outer, &rows->inner, reduction, body);
 }
 
+Expr rows_length(const Rows *rows)
+{
+    return index_product(rows->graph->pool, rows->inner.extents, rows->inner.rank);
+}
+
 Expr rows_mean(const Rows *rows, Expr sum)
 {
     ExprPool *pool = rows->graph->pool;
-    Expr length = index_product(pool, rows->inner.extents, rows->inner.rank);
-    return expr_divide(pool, sum, expr_convert(pool, TYPE_FLOAT, length));
+    return expr_divide(pool, sum, expr_convert(pool, TYPE_FLOAT, rows_length(rows)));
 }

@@ -6,6 +6,8 @@
 #include "opencl/target/target.h"
 #include "plugin/graph/graph.h"
 
+#include <math.h>
+
 // The layer has passed clf_check_layer, so nothing here checks it again.
 typedef struct {
     Graph *graph;
@@ -90,6 +92,11 @@ static inline Expr float_is_nan(ExprPool *pool, Expr x)
     return expr_unary(pool, OP_NOT, expr_equal(pool, x, x));
 }
 
+static inline Expr float_is_finite(ExprPool *pool, Expr x)
+{
+    return expr_less(pool, float_call(pool, "fabs", x), expr_float(pool, INFINITY));
+}
+
 static inline Expr value_square(ExprPool *pool, Expr x) { return expr_multiply(pool, x, x); }
 
 static inline Expr value_clamp(ExprPool *pool, Expr x, Expr low, Expr high)
@@ -111,6 +118,7 @@ Expr rows_element(const Rows *rows, const Node *node);
 Expr rows_result(const Rows *rows, const Node *result);
 Node *rows_reduce(const Rows *rows, clf_data_type type, Reduction reduction, Expr body);
 // A sum over one row, divided by the row's length.
+Expr rows_length(const Rows *rows);
 Expr rows_mean(const Rows *rows, Expr sum);
 
 #endif

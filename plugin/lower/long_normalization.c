@@ -25,7 +25,7 @@ static Group find_group(const Layer *layer, const Rows *rows)
     Graph *graph = layer->graph;
     ExprPool *pool = layer->pool;
     Node *input = layer->inputs[0];
-    Expr length = index_product(pool, rows->inner.extents, rows->inner.rank);
+    Expr length = rows_length(rows);
     bool is_plane = rows->inner.rank > 1 && rows->inner.rank + 2 == input->shape.rank &&
                     !(layer->descriptor.normalization.axes & 3);
     Group whole = {input, expr_index(pool, 1), length, SHARE_LENGTH, is_plane};
@@ -76,9 +76,9 @@ static Shares sum_shares(const Layer *layer, const Rows *rows, const Group *grou
     Expr exists = expr_less(pool, pixel, group->pixels);
     Expr x = expr_guard(pool, exists, expr_substitute(pool, rows_element(rows, input), &bindings));
 
-    Expr sum = graph_reduced(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM, x);
-    Expr mean =
-        expr_exact_if_quotient(pool, expr_divide(pool, sum, share_length(pool, group, share)));
+    Expr sum = graph_reduced(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM,
+                             float_scale(pool, x, shrinkage(rows)));
+    Expr mean = mean_of_shrunk(rows, sum, share_length(pool, group, share));
     Shares shares = {graph_map(graph, CLF_TYPE_FLOAT32, &shape, mean)};
     Expr deviation = expr_select(
         pool, exists, expr_subtract(pool, x, graph_read_broadcast(graph, shares.means, &shape)),
@@ -90,12 +90,14 @@ static Shares sum_shares(const Layer *layer, const Rows *rows, const Group *grou
     return shares;
 }
 
-static Node *mean_over_shares(const Rows *rows, const Shape *inner, Expr term)
+static Expr sum_over_shares(const Rows *rows, const Shape *inner, Expr term)
 {
-    Graph *graph = rows->graph;
-    Expr sum = graph_reduced(graph, CLF_TYPE_FLOAT32, &rows->outer, inner, REDUCTION_SUM, term);
-    return graph_map(graph, CLF_TYPE_FLOAT32, &rows->outer,
-                     expr_exact_if_quotient(graph->pool, rows_mean(rows, sum)));
+    return graph_reduced(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, inner, REDUCTION_SUM, term);
+}
+
+static Node *row_statistic(const Rows *rows, Expr value)
+{
+    return graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, value);
 }
 
 // A row's statistic at each of its elements, in the source's shape.
@@ -126,17 +128,20 @@ static Node *normalize_by_shares(const Layer *layer, const Rows *rows, const Gro
     graph_axes(graph, &rows->outer, at + 1);
     at[rows->outer.rank + 1] = graph_inner_axis(graph, &inner, 1);
     Expr n = share_length(pool, group, at[0]), own_mean = graph_read(graph, shares.means, at, NULL);
-    Node *mean = mean_over_shares(rows, &inner, expr_multiply(pool, n, own_mean));
+    Expr sum = sum_over_shares(
+        rows, &inner, expr_multiply(pool, float_scale(pool, n, shrinkage(rows)), own_mean));
+    Node *mean = row_statistic(rows, mean_of_shrunk(rows, sum, rows_length(rows)));
 
     Expr d = expr_subtract(pool, own_mean, rows_result(rows, mean));
     Expr s = graph_read(graph, shares.deviations, at, NULL);
     Expr deviations = expr_add(pool, s, expr_multiply(pool, n, d));
     Expr squares = expr_add(pool, graph_read(graph, shares.squares, at, NULL),
                             expr_multiply(pool, d, expr_add(pool, s, deviations)));
-    Node *error = mean_over_shares(rows, &inner, deviations);
-    Expr variance = variance_of(pool, rows_result(rows, mean_over_shares(rows, &inner, squares)),
+    Node *error =
+        row_statistic(rows, error_of_mean(rows, sum_over_shares(rows, &inner, deviations)));
+    Expr variance = variance_of(pool, rows_mean(rows, sum_over_shares(rows, &inner, squares)),
                                 rows_result(rows, error));
-    Node *scale = graph_map(graph, CLF_TYPE_FLOAT32, &rows->outer, unit_scale(layer, variance));
+    Node *scale = row_statistic(rows, unit_scale(layer, variance));
 
     const Shape *image = &group->source->shape;
     Expr x = expr_subtract(pool, graph_read_broadcast(graph, group->source, image),

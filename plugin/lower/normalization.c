@@ -27,6 +27,11 @@ Node *lower_softmax(const Layer *layer)
     return output_map(layer, shape, expr_multiply(pool, power, float_reciprocal(pool, sum)));
 }
 
+static Expr sum_of(const Rows *rows, Expr term)
+{
+    return rows_result(rows, rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, term));
+}
+
 // For each element of the shape, the mean of this term over its row.
 static Expr mean_of(const Rows *rows, const Shape *shape, Expr term)
 {
@@ -34,13 +39,11 @@ static Expr mean_of(const Rows *rows, const Shape *shape, Expr term)
     return rows_mean(rows, graph_read_broadcast(rows->graph, sums, shape));
 }
 
-// The same, where equal terms that add up exactly have just that mean.
-static Expr exact_mean_of(const Rows *rows, const Node *node)
+// For each element of the shape, a value that its row computes once.
+static Expr of_row(const Rows *rows, const Shape *shape, Expr value)
 {
-    Node *sums = rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, rows_element(rows, node));
-    Expr mean = expr_exact_if_quotient(rows->graph->pool, rows_mean(rows, rows_result(rows, sums)));
-    return graph_read_broadcast(
-        rows->graph, graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, mean), &node->shape);
+    Node *values = graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, value);
+    return graph_read_broadcast(rows->graph, values, shape);
 }
 
 static Node *scale_to_unit(const Layer *layer, Expr value, Expr mean_square)
@@ -66,9 +69,11 @@ Node *lower_normalization(const Layer *layer)
     Node *by_shares = normalize_long_rows(layer, &rows);
     if (by_shares) return by_shares;
 
-    Node *deviations = graph_map(graph, CLF_TYPE_FLOAT32, shape,
-                                 expr_subtract(pool, x, exact_mean_of(&rows, input)));
-    Expr error = exact_mean_of(&rows, deviations);
+    Expr sum = sum_of(&rows, float_scale(pool, rows_element(&rows, input), shrinkage(&rows)));
+    Expr mean = of_row(&rows, shape, mean_of_shrunk(&rows, sum, rows_length(&rows)));
+    Node *deviations = graph_map(graph, CLF_TYPE_FLOAT32, shape, expr_subtract(pool, x, mean));
+    Expr error =
+        of_row(&rows, shape, error_of_mean(&rows, sum_of(&rows, rows_element(&rows, deviations))));
     Expr mean_square = mean_of(&rows, shape, value_square(pool, rows_element(&rows, deviations)));
     Expr deviation = graph_read_broadcast(graph, deviations, shape);
     return scale_to_unit(layer, expr_subtract(pool, deviation, error),

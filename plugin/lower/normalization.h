@@ -4,7 +4,31 @@
 
 #include "plugin/lower/layer.h"
 
-#include <math.h>
+// A power of two no greater than 1 / length. Terms that are multiplied by it keep their bits, and
+// no sum of them overflows. So a mean is only infinite or NaN if one of its terms is.
+static inline float shrinkage(const Rows *rows)
+{
+    return ldexpf(1, -1 - ilogb((double)max_of(rows_length(rows)->high, 1)));
+}
+
+// Of `count` terms that were multiplied by the shrinkage. Equal ones that add up exactly have just
+// that mean.
+static inline Expr mean_of_shrunk(const Rows *rows, Expr sum, Expr count)
+{
+    ExprPool *pool = rows->graph->pool;
+    Expr shrunk = expr_divide(pool, sum, expr_convert(pool, TYPE_FLOAT, count));
+    return expr_divide(pool, expr_exact_if_quotient(pool, shrunk),
+                       expr_float(pool, shrinkage(rows)));
+}
+
+// A mean's own error, from the sum of the deviations from it. Where that sum overflows, so have
+// their squares, and the whole row is scaled to 0 whatever the error is, as long as it is finite.
+static inline Expr error_of_mean(const Rows *rows, Expr deviations)
+{
+    ExprPool *pool = rows->graph->pool;
+    Expr error = expr_exact_if_quotient(pool, rows_mean(rows, deviations));
+    return expr_select(pool, float_is_finite(pool, error), error, expr_float(pool, 0));
+}
 
 // From the mean square of the deviations from a mean, and their mean, which is that one's error.
 static inline Expr variance_of(ExprPool *pool, Expr mean_square, Expr error)

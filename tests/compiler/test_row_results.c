@@ -82,7 +82,8 @@ enum { ROWS = 70, COLUMNS = 200, DEPTH = 32 };
 // 0 with no spread.
 static const struct {
     float centre, spread;
-} rows[] = {{0, 1}, {30, 1}, {2000.3f, 0.25f}, {1000.25f, 0}, {-20000, 8192}, {-0.3f, 0}};
+} rows[] = {{0, 1},         {30, 1},    {2000.3f, 0.25f}, {1000.25f, 0},
+            {-20000, 8192}, {-0.3f, 0}, {1e37f, 0}};
 
 static const char *const schedules[] = {"schedule=mma-emulated tiling_seed=1",
                                         "schedule=wgmma-emulated"};

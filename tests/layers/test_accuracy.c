@@ -230,6 +230,7 @@ START_TEST(peaks_are_found_through_any_formula)
 }
 END_TEST
 
+// Their sum is more than a float holds.
 START_TEST(huge_equal_values_are_normalised_to_zero)
 {
     static const int64_t lengths[] = {768, 20001};
@@ -239,11 +240,26 @@ START_TEST(huge_equal_values_are_normalised_to_zero)
         Tensor values = drawn(FLOATS(32), 1, 1000);
         Tensor rows = tensor_new(&network.arena, FLOATS(32, lengths[i]));
         for (int64_t at = 0; at < 32 * lengths[i]; at++)
-            tensor_set(&rows, at, 1e27 * tensor_get(&values, at / lengths[i]));
+            tensor_set(&rows, at, 3e35 * tensor_get(&values, at / lengths[i]));
         OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
                      network_input(&network, rows)));
     }
     COMPARE(exactly, EVERY_SCHEDULE);
+}
+END_TEST
+
+START_TEST(an_infinity_or_a_nan_fills_its_normalised_row)
+{
+    static const int64_t lengths[] = {768, 20001};
+    network = network_start();
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        Tensor rows = TENSOR_OF(&network.arena, FLOATS(3, lengths[i]), 1);
+        tensor_set(&rows, 5, INFINITY);
+        tensor_set(&rows, lengths[i] + 700, NAN);
+        OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
+                     network_input(&network, rows)));
+    }
+    COMPARE(exactly, "", "schedule=local");
 }
 END_TEST
 
@@ -297,6 +313,7 @@ TEST_MAIN(ONCE(long_reductions_do_not_drift), ONCE(a_mostly_flat_picture_is_norm
           ONCE(an_infinity_stays_within_a_transposed_window),
           ONCE(peaks_equal_their_maxima_at_half_precision),
           ONCE(peaks_are_found_through_any_formula), ONCE(huge_equal_values_are_normalised_to_zero),
+          ONCE(an_infinity_or_a_nan_fills_its_normalised_row),
           ONCE(statistics_before_a_product_stay_floats_at_half_precision),
           TIMES(halves_of_an_enlarged_image_meet_unrounded_weights, 2),
           ONCE(the_exponential_keeps_its_last_bits_far_from_zero))

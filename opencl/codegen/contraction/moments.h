@@ -15,8 +15,13 @@ typedef struct {
 
 Moments moments_about(ExprPool *pool, Moments moments, Expr centre);
 
-// If the results start with those three sums, their centre; or else NULL. `along_row` has the bits
-// of the variables that differ from term to term, which a centre may not use.
-Expr moments_centre(ExprPool *pool, const Result *results, int count, uint64_t along_row);
+// How three results take those sums. The first has each term times a constant factor.
+typedef struct {
+    Expr centre, factor;
+} MomentForm;
+
+// The centre is NULL unless the results start with those three. `along_row` has the bits of the
+// variables that differ from term to term, which a centre may not use.
+MomentForm moments_form(ExprPool *pool, const Result *results, int count, uint64_t along_row);
 
 #endif

@@ -286,20 +286,23 @@ static Pass own_moments(const Rows *rows, int first, Expr centre)
 }
 
 // A layer norm's three sums, with one wait.
-static int write_moments(const Rows *rows, int first, Expr centre)
+static int write_moments(const Rows *rows, int first, MomentForm form)
 {
     ExprPool *pool = rows->c->pool;
     Expr count = expr_convert(pool, TYPE_FLOAT, rows->c->columns);
-    Pass sums = {first, 1}, pass = own_moments(rows, first, centre);
+    Pass sums = {first, 1}, pass = own_moments(rows, first, form.centre);
     exchange(rows, &pass, !first);
-    for (int row = 0; row < rows->row_count; row++)
-        sums.values[row][0] = in_register(
-            rows, expr_add(pool, expr_multiply(pool, count, pass.means[row]), pass.values[row][0]));
+    for (int row = 0; row < rows->row_count; row++) {
+        Expr of_means =
+            expr_multiply(pool, expr_multiply(pool, count, form.factor), pass.means[row]);
+        Expr rest = expr_multiply(pool, pass.values[row][0], form.factor);
+        sums.values[row][0] = in_register(rows, expr_add(pool, of_means, rest));
+    }
     bind_results(rows, &sums);
     for (int row = 0; row < rows->row_count; row++) {
         Expr *values = pass.values[row];
         Moments whole = moments_about(pool, (Moments){count, pass.means[row], values[0], values[1]},
-                                      centre_of_row(rows, centre, row));
+                                      centre_of_row(rows, form.centre, row));
         values[0] = in_register(rows, whole.deviations);
         values[1] = in_register(rows, whole.squares);
     }
@@ -361,9 +364,10 @@ void store_with_row_results(const Contraction *c, const Fragments *fragments, Po
     uint64_t along_row = c->column->variables | c->kernel->results[0].variable->variables |
                          partner_sum(c->pool)->variables;
     for (int done = 0; done < c->row_result_count;) {
-        Expr centre =
-            moments_centre(c->pool, c->row_results + done, c->row_result_count - done, along_row);
-        done += centre && rows.board ? write_moments(&rows, done, centre) : write_pass(&rows, done);
+        MomentForm form =
+            moments_form(c->pool, c->row_results + done, c->row_result_count - done, along_row);
+        done +=
+            form.centre && rows.board ? write_moments(&rows, done, form) : write_pass(&rows, done);
     }
     const char *earlier_readers =
         rows.board ? write_declaration(writer, "int", "readers",
