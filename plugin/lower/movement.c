@@ -119,18 +119,49 @@ static bool is_slice_from(Graph *graph, const Node *piece, const Node *whole, in
     return piece->inverse && piece->body == graph_read(graph, whole, at, NULL);
 }
 
-// Exporters write a roll as a tensor's end, and then its start. As a view it needs no kernel.
+static Expr given_value(void *value, Expr read)
+{
+    (void)read;
+    return *(Expr *)value;
+}
+
+// A map of one operand, with `value` in place of that operand's element.
+static Expr applied(Graph *graph, const Node *map, Expr value)
+{
+    return expr_rewrite(graph->pool, map->body, OP_READ, given_value, &value);
+}
+
+// The node of whose elements a piece is a function, wherever they lie; or else the piece itself.
+static Node *argument_of(Graph *graph, Node *piece)
+{
+    if (piece->kind != NODE_MAP || piece->inverse) return piece;
+    ExprList reads = node_reads(graph, piece);
+    if (reads.count != 1 || !read_is_elementwise(graph, piece, reads.items[0])) return piece;
+    Expr anywhere = expr_number(graph->pool, reads.items[0]->type, 1);
+    return applied(graph, piece, anywhere)->variables ? piece
+                                                      : graph_node_read(graph, reads.items[0]);
+}
+
+// Exporters write a roll as a tensor's end, and then its start. As a view it needs no kernel. A
+// rotary embedding negates the end first: such a function is applied after the roll instead.
 static Node *as_roll(const Layer *layer, const Shape *shape, int axis)
 {
     Graph *graph = layer->graph;
+    ExprPool *pool = layer->pool;
     if (layer->input_count != 2 || !layer->inputs[1]->inverse) return NULL;
-    const Node *end = layer->inputs[0], *start = layer->inputs[1];
+    const Node *end = argument_of(graph, layer->inputs[0]), *start = layer->inputs[1];
     Node *whole = graph_node_read(graph, start->body);
     Expr shift = start->shape.extents[axis];
-    bool is_roll = shape_equal(&whole->shape, shape) &&
-                   is_slice_from(graph, start, whole, axis, expr_index(layer->pool, 0)) &&
-                   is_slice_from(graph, end, whole, axis, shift);
-    return is_roll ? graph_roll(graph, whole, axis, shift) : NULL;
+    if (!shape_equal(&whole->shape, shape) ||
+        !is_slice_from(graph, start, whole, axis, expr_index(pool, 0)) ||
+        !is_slice_from(graph, end, whole, axis, shift))
+        return NULL;
+    Node *rolled = graph_roll(graph, whole, axis, shift);
+    if (end == layer->inputs[0]) return rolled;
+    Expr element = graph_read_broadcast(graph, rolled, shape);
+    Expr is_end = expr_less(pool, graph_axis(graph, shape, axis), end->shape.extents[axis]);
+    return graph_map(graph, whole->type, shape,
+                     expr_select(pool, is_end, applied(graph, layer->inputs[0], element), element));
 }
 
 Node *lower_concat(const Layer *layer)

@@ -294,6 +294,14 @@ static uint32_t rolled_convolution(void)
     return LAYER(CONCAT, DESCRIPTOR(axis, 2), some_lines(x, 4, 5), some_lines(x, 0, 4));
 }
 
+// As transformers' exports spell a rotary embedding's other half.
+static uint32_t roll_with_a_negated_end(void)
+{
+    uint32_t x = convolve(image());
+    uint32_t end = network_unary(&network, CLF_UNARY_NEG, some_lines(x, 4, 5));
+    return LAYER(CONCAT, DESCRIPTOR(axis, 2), end, some_lines(x, 0, 4));
+}
+
 // As exporters fill in a mask, a part at a time.
 static uint32_t updates_of_a_constant(void)
 {
@@ -323,6 +331,7 @@ static const struct {
     {concat_between_convolutions, 3},
     {nested_concats, 3},
     {rolled_convolution, 1},
+    {roll_with_a_negated_end, 1},
     {updates_of_a_constant, 1},
     {choice_by_a_product, 1},
     {arithmetic_among_many_views, 3},

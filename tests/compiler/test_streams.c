@@ -213,7 +213,25 @@ START_TEST(columns_that_meet_are_combined_in_the_epilogue)
 }
 END_TEST
 
+START_TEST(an_exported_rotary_embedding_is_an_epilogue)
+{
+    enum { ROWS = 40, HEADS = 4, HALF = 32 };
+    network = network_start();
+    uint32_t y = network_to_shape(&network, CLF_LAYER_RESHAPE,
+                                  project(input(ROWS, 256, 1), 2L * HEADS * HALF),
+                                  FLOATS(ROWS, HEADS, 2L * HALF));
+    uint32_t end = network_slice(&network, y, 2, HALF, HALF, 1);
+    uint32_t turned = NETWORK_LAYER(&network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, 2),
+                                    network_unary(&network, CLF_UNARY_NEG, end),
+                                    network_slice(&network, y, 2, 0, HALF, 1));
+    network_output(&network, BINARY(ADD, y, turned));
+    ck_assert_uint_eq(plan_for_large_gpu(SCHEDULE_LOCAL, PRECISION_FP32)->kernels.count, 1);
+    network_release(&network);
+}
+END_TEST
+
 TEST_MAIN(FOR_EACH(columns_that_meet_are_combined_in_the_epilogue, partner_distances),
+          ONCE(an_exported_rotary_embedding_is_an_epilogue),
           ONCE(a_chain_runs_several_layers_in_rounds),
           FOR_EACH(few_rows_stream_the_weights_that_many_rows_use, gpu_schedules),
           ONCE(one_tile_of_tensor_cores_has_all_rows_of_a_size_class),

@@ -115,8 +115,7 @@ uint32_t step_pad(Draw *draw, uint32_t x)
     return NETWORK_LAYER(draw->network, CLF_LAYER_PAD, pad, x, value);
 }
 
-// The pieces are x itself, perhaps more than once, things made of it, and new tensors.
-// A roll, as exporters write it.
+// A roll, as exporters write it. The end may go through a function, as in a rotary embedding.
 static uint32_t end_before_start(Draw *draw, uint32_t x, uint32_t axis)
 {
     clf_tensor_info info = info_of(draw, x);
@@ -132,10 +131,14 @@ static uint32_t end_before_start(Draw *draw, uint32_t x, uint32_t axis)
         slice->begin[axis] = i || !slice->count[axis] ? 0 : shift;
         pieces[i] = NETWORK_LAYER(draw->network, CLF_LAYER_SLICE, slice, x);
     }
+    if (info.type != CLF_TYPE_BOOL && one_in(draw, 2))
+        pieces[0] =
+            network_unary(draw->network, ONE_OF(draw, CLF_UNARY_NEG, CLF_UNARY_ABS), pieces[0]);
     return network_layer(draw->network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, (int32_t)axis), pieces,
                          2);
 }
 
+// The pieces are x itself, perhaps more than once, things made of it, and new tensors.
 uint32_t step_concat(Draw *draw, uint32_t x)
 {
     clf_tensor_info info = info_of(draw, x);

@@ -26,13 +26,31 @@ static uint32_t gate_halves(Draw *draw, uint32_t pairs)
     return gate(draw, gates, network_slice(draw->network, pairs, 2, !first, 1, 1));
 }
 
+// The two halves of an axis, swapped. Exports of transformers also negate one.
+static uint32_t turn_halves(Draw *draw, uint32_t x, uint32_t axis)
+{
+    Network *network = draw->network;
+    int64_t half = info_of(draw, x).shape[axis] / 2;
+    uint32_t end = network_slice(network, x, axis, half, half, 1);
+    return NETWORK_LAYER(network, CLF_LAYER_CONCAT, DESCRIPTOR(axis, (int32_t)axis),
+                         network_unary(network, CLF_UNARY_NEG, end),
+                         network_slice(network, x, axis, 0, half, 1));
+}
+
 static uint32_t rotate(Draw *draw, uint32_t pairs)
 {
     Network *network = draw->network;
+    bool is_exported = one_in(draw, 2);
+    if (is_exported) {
+        clf_tensor_info heads = info_of(draw, pairs);
+        heads.shape[2] *= heads.shape[--heads.rank];
+        pairs = network_to_shape(network, CLF_LAYER_RESHAPE, pairs, heads);
+    }
     clf_tensor_info angles = info_of(draw, pairs);
     angles.shape[1] = 1;
     uint32_t own = network_binary(network, CLF_BINARY_MUL, pairs, draw_operand(draw, angles));
-    uint32_t mirrored = network_slice(network, pairs, 2, 1, 2, -1);
+    uint32_t mirrored =
+        is_exported ? turn_halves(draw, pairs, 2) : network_slice(network, pairs, 2, 1, 2, -1);
     mirrored = network_binary(network, CLF_BINARY_MUL, mirrored, draw_operand(draw, angles));
     return network_binary(network, CLF_BINARY_ADD, own, mirrored);
 }
