@@ -24,7 +24,9 @@ typedef struct {
     bool *is_settled;       // by tensor: an input gets its shape when it is first read
     Move moves[MOST_MOVES]; // what has become of extents so far; the latest counts
     int move_count;
-    bool moves_origins, is_fickle, strays;
+    bool moves_origins, is_fickle;
+    bool strays, gather_strays; // an index is out of range; and it is a gather's
+    bool repeats;               // a layer has made copies of elements
 } Search;
 
 // NULL if the layer has none.
@@ -222,6 +224,8 @@ static bool check_indices(Search *search, const clf_layer *layer)
     }
     // With nothing to move, a backend need not look at the indices.
     bool has_updates = layer->type == CLF_LAYER_UPDATE || layer->type == CLF_LAYER_SCATTER;
+    search->gather_strays |= search->strays && !has_updates;
+    if (search->gather_strays && search->repeats) return false;
     uint32_t moved_tensor = has_updates ? layer->inputs[1] : layer->outputs[0];
     if (!clf_tensor_elements(&sizes[moved_tensor].info)) return !search->strays;
     if (layer->type != CLF_LAYER_UPDATE) return true;
@@ -269,6 +273,10 @@ static bool try_layer(const Search *search, const clf_layer *layer)
 
 static bool vary_layer(Search *search, const clf_layer *layer)
 {
+    // A backend need not check an index whose element is left out, or that chooses among copies.
+    search->repeats |= layer->type == CLF_LAYER_TILE || layer->type == CLF_LAYER_BROADCAST;
+    if (search->gather_strays && (layer->type == CLF_LAYER_SLICE || takes_indices(layer)))
+        return false;
     search->is_fickle = search->change == CHANGE_UNEQUAL;
     for (int tries = 1; !try_layer(search, layer); tries++) {
         if (tries == TRIES_A_LAYER) return false;
@@ -292,7 +300,7 @@ static bool attempt(Search *search)
 {
     Draw *draw = search->draw;
     search->move_count = 0;
-    search->strays = false;
+    search->strays = search->gather_strays = search->repeats = false;
     search->moves_origins = one_in(draw, 2);
     for (int64_t roots = between(draw, 1, 4); roots--;) {
         int64_t old = any_extent(search), new = draw_new_value(search, old);
