@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Lock
 
@@ -27,6 +28,7 @@ from .zoo import MODELS, Model, Sizes
 
 DEFAULT_CACHE = Path(os.environ.get("CLFUSE_MODELS_DIR", ROOT / "build-models"))
 EXPORTERS = ("legacy", "dynamo")
+CANDIDATES = 4  # see clear_winners
 
 
 def sizes_name(sizes: Sizes) -> str:
@@ -106,11 +108,11 @@ def staged(directory: Path) -> Iterator[Path]:
     """Yields a directory to fill, which takes its name only once whole: a kill leaves no half."""
     directory.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=directory.parent, prefix=".partial-") as parent:
-        partial = Path(parent) / directory.name
-        partial.mkdir()
-        yield partial
+        unfinished = Path(parent) / directory.name
+        unfinished.mkdir()
+        yield unfinished
         if not directory.exists():
-            partial.rename(directory)
+            unfinished.rename(directory)
 
 
 def reference_session(
@@ -143,6 +145,22 @@ def write_case(
         (directory / "separation.txt").write_text(f"{separation}\n")
 
 
+def clear_winners(
+    session: onnxruntime.InferenceSession, draw: Callable[[int], dict[str, Array]], seed: int
+) -> dict[str, Array]:
+    """For each place in the batch, the one of a few images whose top class leads by most.
+
+    A quantised score may rightly round to the next step, and so overturn a lead of one step.
+    """
+    feeds = [draw(seed * CANDIDATES + each) for each in range(CANDIDATES)]
+    scores = np.sort([session.run(None, feed)[0] for feed in feeds])
+    best = (scores[..., -1] - scores[..., -2]).argmax(0)
+    return {
+        name: np.stack([feeds[chosen][name][place] for place, chosen in enumerate(best)])
+        for name in feeds[0]
+    }
+
+
 @dataclass(frozen=True)
 class Cache:
     directory: Path = DEFAULT_CACHE
@@ -163,7 +181,10 @@ class Cache:
         if not case.directory.exists():
             # ONNX Runtime's fused 8-bit kernels saturate on some CPUs, which ONNX does not allow.
             session = reference_session(file, as_written=export.model.quantised)
-            write_case(case, session, lambda seed: export.model.feed(sizes, seed))
+            draw = partial(export.model.feed, sizes)
+            if export.model.quantised:
+                draw = partial(clear_winners, session, draw)
+            write_case(case, session, draw)
         return case
 
     def pytorch_fp16_error(self, export: Export, case: Case) -> float:
