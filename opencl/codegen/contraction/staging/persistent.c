@@ -146,18 +146,19 @@ static void declare_barriers(const TileWalk *walk, int consumers)
     write_barrier(writer);
 }
 
-// All work-items start with as many registers. Consumers that also decode need some of the
-// producers'.
+// All work-items start with as many registers, which for two or three warpgroups of consumers are
+// too few. So the producers give some up: most of them if the consumers also decode.
 static void trade_registers(const Contraction *c, bool is_producer)
 {
-    enum { PRODUCER_REGISTERS = 56, GRANULE = 8 };
-    if (!c->tiling->swapped) return;
+    enum { KEPT_REGISTERS = 80, KEPT_IF_SWAPPED = 56, GRANULE = 8 };
     int size = tiling_group_size(c->writer->target, c->tiling);
+    if (size <= 2 * PRODUCER_COUNT) return;
+    int kept = c->tiling->swapped ? KEPT_IF_SWAPPED : KEPT_REGISTERS;
     int each = c->writer->target->family->registers / size / GRANULE * GRANULE;
-    int spare = (each - PRODUCER_REGISTERS) * PRODUCER_COUNT / (size - PRODUCER_COUNT);
+    int spare = (each - kept) * PRODUCER_COUNT / (size - PRODUCER_COUNT);
     c->writer->code->link.registers = each;
     write_line(c->writer, "SET_REGISTERS(%s, %d);", is_producer ? "dec" : "inc",
-               is_producer ? PRODUCER_REGISTERS : each + spare / GRANULE * GRANULE);
+               is_producer ? kept : each + spare / GRANULE * GRANULE);
 }
 
 void stage_persistently(const Contraction *contraction, const Atom *atom)
