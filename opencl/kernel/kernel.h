@@ -178,7 +178,10 @@ static inline Expr axis_outputs(ExprPool *pool, const PixelAxis *axis)
 }
 
 // In the window's body, it stands for what is read.
-static inline Expr window_term(ExprPool *pool) { return attention_product(pool); }
+static inline Expr window_term(ExprPool *pool, ExprType type)
+{
+    return expr_value_variable(pool, PRODUCT_VARIABLE, type);
+}
 
 typedef enum {
     SKELETON_MAP,

@@ -417,8 +417,9 @@ bool window_pays(const Target *target, const Problem *with, const Problem *witho
     if (!can_run_window(target, with)) return false;
     if (target->has.emulation) return true;
     double together = fewest_cycles(target, with);
-    double bytes = (double)(with->rows + with->window.outputs) * (double)with->columns *
-                   with->window.element_size;
+    // A window converts each quantised code, and so takes as long over them as over floats.
+    int size = with->window.element_size == 1 ? (int)sizeof(float) : with->window.element_size;
+    double bytes = (double)(with->rows + with->window.outputs) * (double)with->columns * size;
     return together < fewest_cycles(target, without) + windowing.start +
                           windowing.byte * bytes / target->compute_units;
 }

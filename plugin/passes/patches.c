@@ -102,7 +102,8 @@ static bool is_plain_product(const Group *group, const Node *node)
 {
     return group && group->skeleton == SKELETON_CONTRACT && !group->window &&
            group->stored.count == 1 && group->kernel.result_count == 1 &&
-           !group->kernel.is_interleaved && computed_type(node->type) == TYPE_FLOAT &&
+           !group->kernel.is_interleaved &&
+           (computed_type(node->type) == TYPE_FLOAT || element_size(node->type) == 1) &&
            !node->is_constant && !node->is_output && !node->parent;
 }
 
@@ -116,7 +117,8 @@ static void merge(Graph *graph, Group *product, Group *window, Expr read)
 {
     ExprPool *pool = graph->pool;
     Expr *body = &window->kernel.results[0].body;
-    *body = expr_rewrite(pool, *body, OP_READ, as_term, (Expr[]){read, window_term(pool)});
+    *body =
+        expr_rewrite(pool, *body, OP_READ, as_term, (Expr[]){read, window_term(pool, read->type)});
     product->window = window;
     product->kernel.stores.items->address = expr_index(pool, 0);
     product->kernel.window = &window->kernel;

@@ -186,9 +186,36 @@ static uint32_t project_pixels(Draw *draw, const Image *image)
                             project(draw, x, info.shape[image->channel]), info);
 }
 
+// The product's sums wrap to bytes, which unlike rounding is the same on every backend.
+static void draw_window_of_bytes(Draw *draw)
+{
+    draw->quantises = true;
+    Image image =
+        draw_image(draw, CLF_TYPE_INT32, 4, draw_extent(draw, draw->size->extent / 4) + 1);
+    clf_data_type type = ONE_OF(draw, CLF_TYPE_INT8, CLF_TYPE_UINT8);
+    image.tensor =
+        network_cast(draw->network, convolve(draw, &image, CLF_LAYER_CONVOLUTION_2D, 1), type);
+    image.info = info_of(draw, image.tensor);
+    if (one_in(draw, 3)) {
+        expect(draw, pool(draw, &image), ACCURACY_EXACT);
+        return;
+    }
+    uint32_t scale =
+        as_operand(draw, draw_values(draw, (clf_tensor_info){CLF_TYPE_FLOAT32}, 0.005, 0.01));
+    image.tensor = NETWORK_LAYER(draw->network, CLF_LAYER_DEQUANTIZE, DESCRIPTOR(axis, 0),
+                                 image.tensor, scale, draw_operand(draw, (clf_tensor_info){type}));
+    image.info = info_of(draw, image.tensor);
+    expect(draw, convolve(draw, &image, CLF_LAYER_CONVOLUTION_2D, image.info.shape[image.channel]),
+           ACCURACY_SUM);
+}
+
 // A pooling or a depthwise convolution after a product, which a GPU may run in that one's kernel.
 void draw_product_window(Draw *draw)
 {
+    if (draw->number % 4 == 3) {
+        draw_window_of_bytes(draw);
+        return;
+    }
     Image image = draw_image(draw, draw->float_type, one_in(draw, 6) ? 5 : 4,
                              draw_extent(draw, draw->size->extent / 4) + 1);
     bool is_matrix = image.channel > 1 && !draw->resizes && one_in(draw, 3);

@@ -141,7 +141,7 @@ void store_through_window(const Contraction *c, const Fragments *fragments, cons
     int depth = writer->depth;
     Expr has_column = place_task(c, open_tasks(c), &windows);
     result.body = expr_replace(c->pool, expr_restrict(c->pool, has_column, result.body),
-                               window_term(c->pool), term);
+                               window_term(c->pool, term->type), term);
     emit_windows(&windows, window, &window->inner, SMALL_WINDOW_TAPS);
     write_close_to(writer, depth);
 }
