@@ -6,6 +6,7 @@
 
 enum {
     STEP_KEYS = 128,
+    BIASED_STEP_KEYS = 96, // Scores that load a mask or a bias would spill at 128.
     WIDEST_HEAD = 128,
     PLANE_BLOCKS = BANK_CHUNKS / 2, // The hardware swizzles lines of up to 128 bytes.
     REGISTERS = 168,                // so that three work-groups share a multiprocessor
@@ -30,6 +31,12 @@ static bool suits(const Head *head, const MatrixInstruction *instruction)
     return max_of(head->depth, head->channels) <= widest && (is_plenty || target->has.emulation);
 }
 
+static int step_keys(const Head *head)
+{
+    bool takes_steps = index_typical(head->keys) > STEP_KEYS;
+    return takes_steps && head->kernel->results[0].body->has_data ? BIASED_STEP_KEYS : STEP_KEYS;
+}
+
 // Heads that fill no whole lines of the cache, such as 40 or 72, are bound by fetching their keys.
 // Two warpgroups then share those, if the device stays full.
 static void share_queries(Warps *w)
@@ -45,7 +52,7 @@ static void share_queries(Warps *w)
                      head_groups(head, rows) > w->writer->target->compute_units;
     w->warps = (1 + is_paired) * rows / BLOCK;
     w->blocks = 1;
-    w->keys = is_wide || is_paired ? STEP_KEYS / 2 : STEP_KEYS;
+    w->keys = is_wide || is_paired ? STEP_KEYS / 2 : step_keys(head);
     w->writer->code->link.registers = is_paired ? PAIRED_REGISTERS
                                       : is_wide ? WIDE_REGISTERS
                                                 : REGISTERS;
