@@ -217,10 +217,10 @@ static void write_links(Chain *chain, const TicketRange *spans, int count, const
         text_print(body, "        link_%s(%spool, group - %s%s%s);\n", span->code->name,
                    call_arguments(chain, span), span->first, awaits ? ", " : "",
                    awaits ? wait : "");
-        // Or PoCL has all work-items take the first one's way through a link without barriers.
-        if (is_twin && follows && !span->code->link.local_bytes)
-            text_add(body, "        barrier(CLK_GLOBAL_MEM_FENCE);\n");
-        if (!is_twin) text_print(body, "        count_done(done, %s, %d);\n", total, size);
+        if (is_twin)
+            text_add(body, "        END_LINK();\n");
+        else
+            text_print(body, "        count_done(done, %s, %d);\n", total, size);
         text_add(body, "    }");
     }
     if (is_twin) text_print(body, "\n    count_done(done, %s);", total);

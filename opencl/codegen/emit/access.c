@@ -384,11 +384,9 @@ void emit_store(Writer *writer, Store store, Expr lane)
     if (is_vector && expr_uses(store.value, lane))
         store.value =
             expr_register(pool, store.value->type, emit_vector(writer, store.value, lane), lane);
-    // In a padded line, all vectors but the last are whole. A twin does without this branch: in a
-    // chain, PoCL 3.1's optimiser sends all work-items the same way through it.
+    // In a padded line, all vectors but the last are whole.
     Store whole = {store.buffer, store.storage, expr_bool(pool, true), store.address, store.value};
     bool may_be_whole = is_vector && !target_is_cpu(writer->target) &&
-                        !writer->target->has.emulation &&
                         access_kind(pool, whole.mask, whole.address, lane) == ACCESS_ALIGNED &&
                         leading_lanes(pool, store.mask, lane);
     if (may_be_whole) {

@@ -105,6 +105,11 @@ static inline void await_links(global int *done, int seen, int earlier, int need
     barrier(CLK_GLOBAL_MEM_FENCE);
 }
 
+// PoCL copies a barrier that several branches share once for each path to it, and then sends all
+// work-items down the first one's path. So each link ends at a barrier of its own. The variable keeps
+// LLVM from merging those into one.
+#define END_LINK() barrier(CLK_GLOBAL_MEM_FENCE); volatile int has_ended = 1
+
 static inline void count_done(global int *done, int total)
 {
     barrier(CLK_GLOBAL_MEM_FENCE);
