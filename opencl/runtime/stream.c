@@ -48,7 +48,7 @@ clf_status stream_adopt(Stream *stream, const Device *device, cl_command_queue q
         return FAIL(error, CLF_INVALID_ARGUMENT, "the command queue must be in order");
     TRY(DRIVER(error, clRetainCommandQueue, queue));
     stream->queue = queue;
-    stream->claim = (Claim){device, queue};
+    stream->claim = (Claim){device, queue, .is_shared = true};
     return CLF_OK;
 }
 
@@ -184,7 +184,7 @@ static clf_status launch_in_turn(Stream *stream, const Dispatch *dispatch, size_
     if (!dispatch->waiting_groups) return launch_piece(stream, dispatch, piece, out_event, error);
     clf_status status = claim_begin(&stream->claim, dispatch->waiting_groups, error);
     if (!status) status = launch_piece(stream, dispatch, piece, out_event, error);
-    claim_end();
+    claim_end(&stream->claim);
     return status;
 }
 

@@ -17,8 +17,15 @@ static Claim **place_of(const Claim *claim)
     return place;
 }
 
+static void forget_end(Claim *claim)
+{
+    if (claim->end) clReleaseEvent(claim->end);
+    claim->end = NULL;
+}
+
 static void drop(Claim *claim)
 {
+    forget_end(claim);
     if (claim->units) *place_of(claim) = claim->next;
     claim->units = 0;
     claim->next = NULL;
@@ -47,12 +54,12 @@ static int unclaimed_units(const Claim *claim)
 
 static clf_status take_over(Claim *claim, Claim *other, clf_error *error)
 {
-    cl_event done;
-    TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &done));
+    cl_event end = other->end;
+    if (!end) TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &end));
     clf_status status = DRIVER(error, clFlush, other->queue);
     // Queues are in order, so this marker holds up all that follows it.
-    if (!status) status = DRIVER(error, clEnqueueMarkerWithWaitList, claim->queue, 1, &done, NULL);
-    clReleaseEvent(done);
+    if (!status) status = DRIVER(error, clEnqueueMarkerWithWaitList, claim->queue, 1, &end, NULL);
+    if (!other->end) clReleaseEvent(end);
     TRY(status);
     grow(claim, other->units);
     drop(other);
@@ -71,7 +78,14 @@ clf_status claim_begin(Claim *claim, int units, clf_error *error)
     return CLF_OK;
 }
 
-void claim_end(void) { pthread_mutex_unlock(&claims.lock); }
+// Markers cost time, so the plugin's own queues get one only when they are taken over.
+void claim_end(Claim *claim)
+{
+    forget_end(claim);
+    if (claim->is_shared && claim->units)
+        clEnqueueMarkerWithWaitList(claim->queue, 0, NULL, &claim->end);
+    pthread_mutex_unlock(&claims.lock);
+}
 
 void claim_release(Claim *claim)
 {

@@ -10,10 +10,12 @@
 
 #include "opencl/runtime/device.h"
 
-// Start one with its device and its queue. It must not move while it has units.
+// Start one with its first three fields. It must not move while it has units.
 typedef struct Claim {
     const Device *device;
     cl_command_queue queue;
+    bool is_shared; // with the host, whose own commands may hold the queue up for any time
+    cl_event end;   // of a shared queue's last launch that waits
     int units;
     struct Claim *next;
 } Claim;
@@ -21,7 +23,7 @@ typedef struct Claim {
 // Call these around the launch, the second even after a failure. The process's one lock on claims
 // is held in between, so that no other thread takes this one over before its launch is enqueued.
 clf_status claim_begin(Claim *claim, int units, clf_error *error);
-void claim_end(void);
+void claim_end(Claim *claim);
 
 // Once its queue has finished.
 void claim_release(Claim *claim);

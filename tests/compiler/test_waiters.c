@@ -35,7 +35,7 @@ static bool ends_while_held(const Device *device, size_t index, int held)
             (Claim){device, clCreateCommandQueue(device->context, device->hardware.id, 0, NULL)};
         ASSERT_OK(claim_begin(&claims[i], cases[index].waiting[i], &error));
         ends[i] = mark(claims[i].queue, i == held ? gate : NULL);
-        claim_end();
+        claim_end(&claims[i]);
         if (!i && cases[index].first_has_finished) claim_release(claims);
     }
     if (cases[index].last_follows[held])
@@ -69,4 +69,36 @@ START_TEST(a_launch_follows_the_queues_whose_claims_it_needs)
 }
 END_TEST
 
-TEST_MAIN(FOR_EACH(a_launch_follows_the_queues_whose_claims_it_needs, cases))
+// It would wait for ever, since the gate opens only afterwards.
+START_TEST(a_launch_does_not_follow_the_hosts_later_commands)
+{
+    Arena arena = {0};
+    Device device = {0};
+    ASSERT_OK(device_open(&device, &arena, NULL, NULL, 0, &error));
+    device.hardware.compute_units = UNITS;
+    Claim claims[2];
+    cl_event gate = clCreateUserEvent(device.context, NULL), ends[2];
+    for (int i = 0; i < 2; i++) {
+        cl_command_queue queue = clCreateCommandQueue(device.context, device.hardware.id, 0, NULL);
+        claims[i] = (Claim){&device, queue, .is_shared = true};
+        ASSERT_OK(claim_begin(&claims[i], UNITS - 1, &error));
+        claim_end(&claims[i]);
+        ends[i] = mark(queue, i ? NULL : gate);
+    }
+    ck_assert_int_eq(claims[0].units, 0);
+    ck_assert(!clWaitForEvents(1, &ends[1]));
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    for (int i = 0; i < 2; i++) {
+        ck_assert(!clFinish(claims[i].queue));
+        claim_release(&claims[i]);
+        clReleaseEvent(ends[i]);
+        clReleaseCommandQueue(claims[i].queue);
+    }
+    clReleaseEvent(gate);
+    device_close(&device);
+    arena_release(&arena);
+}
+END_TEST
+
+TEST_MAIN(FOR_EACH(a_launch_follows_the_queues_whose_claims_it_needs, cases),
+          ONCE(a_launch_does_not_follow_the_hosts_later_commands))
