@@ -94,12 +94,14 @@ static Expr nearest_index(const Layer *layer, const Stretch *stretch)
     return index_at(pool, stretch, position);
 }
 
-// Blends along the last `count` of the two spatial axes, at the coordinates chosen so far.
-static Expr interpolate(const Layer *layer, const Stretch *stretch, int count, int axis, Expr *at)
+// Blends `source` along the last `count` of the two spatial axes, at the coordinates chosen so far.
+static Expr interpolate(const Layer *layer, const Node *source, const Stretch *stretch, int count,
+                        int axis, Expr *at)
 {
     ExprPool *pool = layer->pool;
-    if (!count) return graph_read(layer->graph, layer->inputs[0], at, NULL);
-    if (stretch->factor == 1) return interpolate(layer, stretch + 1, count - 1, axis + 1, at);
+    if (!count) return graph_read(layer->graph, source, at, NULL);
+    if (stretch->factor == 1)
+        return interpolate(layer, source, stretch + 1, count - 1, axis + 1, at);
 
     Expr position = scaled_position(layer, stretch), last = last_index(pool, stretch);
     if (layer->descriptor.resize.half_pixel_centers) position = float_offset(pool, position, -0.5f);
@@ -109,11 +111,33 @@ static Expr interpolate(const Layer *layer, const Stretch *stretch, int count, i
     Expr weight = expr_subtract(pool, position, expr_convert(pool, TYPE_FLOAT, first));
 
     at[axis] = first;
-    Expr before = interpolate(layer, stretch + 1, count - 1, axis + 1, at);
+    Expr before = interpolate(layer, source, stretch + 1, count - 1, axis + 1, at);
     at[axis] = expr_minimum(pool, index_offset(pool, first, 1), last);
-    Expr after = interpolate(layer, stretch + 1, count - 1, axis + 1, at);
+    Expr after = interpolate(layer, source, stretch + 1, count - 1, axis + 1, at);
     Expr rest = expr_subtract(pool, expr_float(pool, 1), weight);
     return expr_add(pool, expr_multiply(pool, before, rest), expr_multiply(pool, after, weight));
+}
+
+// Along a line, a CPU loads each lane of a vector on its own. So where lines multiply, it first
+// stores the input's lines at their new width. Blending two of those takes whole vectors.
+static Node *resize_bilinearly(const Layer *layer, const Shape *shape, const Stretch *stretches,
+                               int height)
+{
+    Graph *graph = layer->graph;
+    const Node *input = layer->inputs[0];
+    Expr at[MAX_AXES];
+    graph_axes(graph, shape, at);
+    if (!target_is_cpu(layer->target) || stretches[1].factor == 1 ||
+        index_typical(stretches->output) < 2 * index_typical(stretches->input))
+        return output_map(layer, shape, interpolate(layer, input, stretches, 2, height, at));
+    Shape widened = *shape;
+    widened.extents[height] = stretches->input;
+    Expr in_lines[MAX_AXES];
+    graph_axes(graph, &widened, in_lines);
+    Node *lines = graph_map(graph, CLF_TYPE_FLOAT32, &widened,
+                            interpolate(layer, input, stretches + 1, 1, height + 1, in_lines));
+    lines->must_be_stored = true;
+    return output_map(layer, shape, interpolate(layer, lines, stretches, 1, height, at));
 }
 
 Node *lower_resize(const Layer *layer)
@@ -123,10 +147,10 @@ Node *lower_resize(const Layer *layer)
     Shape shape = output_shape(layer);
     Stretch stretches[] = {stretch_axis(layer, &shape, height, descriptor->step_height),
                            stretch_axis(layer, &shape, height + 1, descriptor->step_width)};
+    if (descriptor->method == CLF_RESIZE_BILINEAR)
+        return resize_bilinearly(layer, &shape, stretches, height);
     Expr at[MAX_AXES];
     graph_axes(layer->graph, &shape, at);
-    if (descriptor->method == CLF_RESIZE_BILINEAR)
-        return output_map(layer, &shape, interpolate(layer, stretches, 2, height, at));
     for (int i = 0; i < 2; i++) at[height + i] = nearest_index(layer, &stretches[i]);
     return output_read(layer, &shape, at);
 }
