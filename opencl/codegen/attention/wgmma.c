@@ -31,6 +31,7 @@ static bool suits(const Head *head, const MatrixInstruction *instruction)
     return max_of(head->depth, head->channels) <= widest && (is_plenty || target->has.emulation);
 }
 
+// A single step of 128 is still faster than two.
 static int step_keys(const Head *head)
 {
     bool takes_steps = index_typical(head->keys) > STEP_KEYS;

@@ -147,12 +147,14 @@ static void declare_barriers(const TileWalk *walk, int consumers)
 }
 
 // All work-items start with as many registers, which for two or three warpgroups of consumers are
-// too few. So the producers give some up: most of them if the consumers also decode.
+// too few. So producers that only start copies give some up. The kernel must start with exactly
+// `each`, or the consumers wait for ever for their share.
 static void trade_registers(const Contraction *c, bool is_producer)
 {
     enum { KEPT_REGISTERS = 80, KEPT_IF_SWAPPED = 56, GRANULE = 8 };
     int size = tiling_group_size(c->writer->target, c->tiling);
-    if (size <= 2 * PRODUCER_COUNT) return;
+    bool producers_decode = c->kernel->right_bits && !c->tiling->swapped;
+    if (size <= 2 * PRODUCER_COUNT || producers_decode) return;
     int kept = c->tiling->swapped ? KEPT_IF_SWAPPED : KEPT_REGISTERS;
     int each = c->writer->target->family->registers / size / GRANULE * GRANULE;
     int spare = (each - kept) * PRODUCER_COUNT / (size - PRODUCER_COUNT);
