@@ -94,7 +94,8 @@ static inline Expr float_is_nan(ExprPool *pool, Expr x)
 
 static inline Expr float_is_finite(ExprPool *pool, Expr x)
 {
-    return expr_less(pool, float_call(pool, "fabs", x), expr_float(pool, INFINITY));
+    return expr_and(pool, expr_less(pool, expr_float(pool, -INFINITY), x),
+                    expr_less(pool, x, expr_float(pool, INFINITY)));
 }
 
 static inline Expr value_square(ExprPool *pool, Expr x) { return expr_multiply(pool, x, x); }
@@ -117,8 +118,8 @@ Rows rows_split(Graph *graph, const Shape *shape, uint32_t axes, bool keep);
 Expr rows_element(const Rows *rows, const Node *node);
 Expr rows_result(const Rows *rows, const Node *result);
 Node *rows_reduce(const Rows *rows, clf_data_type type, Reduction reduction, Expr body);
-// A sum over one row, divided by the row's length.
 Expr rows_length(const Rows *rows);
+// A sum over one row, divided by the row's length.
 Expr rows_mean(const Rows *rows, Expr sum);
 
 #endif

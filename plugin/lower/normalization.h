@@ -17,8 +17,10 @@ static inline Expr mean_of_shrunk(const Rows *rows, Expr sum, Expr count)
 {
     ExprPool *pool = rows->graph->pool;
     Expr shrunk = expr_divide(pool, sum, expr_convert(pool, TYPE_FLOAT, count));
-    return expr_divide(pool, expr_exact_if_quotient(pool, shrunk),
-                       expr_float(pool, shrinkage(rows)));
+    shrunk = expr_exact_if_quotient(pool, shrunk);
+    Expr mean = expr_divide(pool, shrunk, expr_float(pool, shrinkage(rows)));
+    // Next to the largest float it may round up to infinity. Any finite one scales such a row to 0.
+    return expr_select(pool, float_is_finite(pool, mean), mean, shrunk);
 }
 
 // A mean's own error, from the sum of the deviations from it. Where that sum overflows, so have

@@ -3,6 +3,7 @@
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
+#include <float.h>
 #include <math.h>
 
 #define FLOATS(...) INFO(CLF_TYPE_FLOAT32, __VA_ARGS__)
@@ -241,6 +242,7 @@ START_TEST(huge_equal_values_are_normalised_to_zero)
         Tensor rows = tensor_new(&network.arena, FLOATS(32, lengths[i]));
         for (int64_t at = 0; at < 32 * lengths[i]; at++)
             tensor_set(&rows, at, 3e35 * tensor_get(&values, at / lengths[i]));
+        for (int64_t at = 0; at < lengths[i]; at++) tensor_set(&rows, at, FLT_MAX);
         OUTPUT(LAYER(NORMALIZATION, DESCRIPTOR(normalization, .axes = 2, .epsilon = 1e-5f),
                      network_input(&network, rows)));
     }
