@@ -102,7 +102,8 @@ START_TEST(each_convolution_is_one_kernel_from_bytes_to_bytes)
 {
     add_blocks();
     const Plan *plan = plan_for(devices[_i].schedule, devices[_i].dots);
-    ck_assert_uint_eq(plan->kernels.count, 5);
+    // On a GPU the depthwise one even runs in the kernel before it.
+    ck_assert_uint_eq(plan->kernels.count, devices[_i].schedule == SCHEDULE_CACHE ? 5 : 4);
     ck_assert_uint_eq(count_holding(plan, devices[_i].instruction), 3);
     ck_assert_uint_eq(count_holding(plan, "word_int"), 1); // that of the stem's three channels
     ck_assert_int_eq(largest_buffer(plan, BUFFER_SCRATCH), 8L * CHANNELS * SIDE * SIDE);
