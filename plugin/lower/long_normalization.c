@@ -111,7 +111,22 @@ static Expr spread(const Layer *layer, const Group *group, const Node *statistic
                     shape->extents, shape->rank, at);
     for (int axis = 0; axis < shape->rank; axis++)
         if (expr_is(statistic->shape.extents[axis], 1)) at[axis] = expr_index(layer->pool, 0);
-    return graph_read(graph, statistic, at, NULL);
+    Expr value = graph_read(graph, statistic, at, NULL);
+    uint32_t reduced = layer->descriptor.normalization.axes;
+    bool has_whole_channels = reduced + (reduced & -reduced) == 1u << shape->rank; // the last axes
+    if (!target_is_cpu(layer->target) || !has_whole_channels || expr_is(group->channels, 1))
+        return value;
+    // Groups seldom fill a CPU's vectors evenly. From a copy for each channel, those load whole.
+    Shape channels = *image;
+    Bindings first_pixel = {0};
+    for (int axis = 2; axis < image->rank; axis++) {
+        bind_variable(&first_pixel, axes[axis], expr_index(layer->pool, 0));
+        channels.extents[axis] = expr_index(layer->pool, 1);
+    }
+    Node *copy = graph_map(graph, CLF_TYPE_FLOAT32, &channels,
+                           expr_substitute(layer->pool, value, &first_pixel));
+    copy->must_be_stored = true;
+    return graph_read_broadcast(graph, copy, image);
 }
 
 // As for a whole row, the mean of the deviations corrects the first mean's rounding.
