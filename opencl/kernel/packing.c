@@ -9,9 +9,6 @@ WeightPacking packing_for(const Target *target, ProductTypes types)
     if (target_is_cpu(target))
         return (WeightPacking){2 * (int)min_of(max_of(target->vector_width, 4), 16), 1};
     const MatrixInstruction *best = target_instruction(target, types, NULL);
-    // An image has zeros past a chunk's end too. But an address there is not to be trusted: it was
-    // simplified for the real depth, and if that is one chunk, the swizzle has lost its other
-    // operand.
     int chunk = CHUNK_BYTES / element_size(types.right);
     if (best && best->wants_stage_images) return (WeightPacking){1, chunk, SWIZZLE_CHUNKS * chunk};
     if (best) return (WeightPacking){1, CHUNK_HALVES};

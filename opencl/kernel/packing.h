@@ -14,8 +14,11 @@ enum { CHUNK_BYTES = 16, CHUNK_HALVES = CHUNK_BYTES / 2 };
 // copy.
 typedef struct {
     int panel;
-    int inner_multiple; // zeros pad both axes to these multiples, at least
-    int image_depth;    // the 128 bytes of a line, in elements; 0 for panels
+    // Zeros pad the columns to whole panels, and the inner axis to this multiple. Kernels read that
+    // far with no mask, by addresses that were simplified for the real extents. So neither may pass
+    // a divisor in those addresses, such as an image's chunk.
+    int inner_multiple;
+    int image_depth; // the 128 bytes of a line, in elements; 0 for panels
 } WeightPacking;
 
 WeightPacking packing_for(const Target *target, ProductTypes types);

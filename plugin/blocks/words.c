@@ -225,7 +225,7 @@ bool multiply_words(Words *words, const Target *target, Node *node)
     }
     if (left.scale && !integers_pay(graph, target, node, &right)) return false;
     Quads quads = quads_of(graph, node, &left);
-    if (shape_elements(&quads.inner) == 1) return false;
+    if (shape_elements(&quads.inner) == 1) return false; // A contraction needs an inner variable.
 
     Expr right_steps = codes_steps(pool, &right);
     Expr a = left_words(words, &quads, &left);

@@ -188,7 +188,19 @@ START_TEST(a_cpu_turns_planes_once_for_all_taps)
 }
 END_TEST
 
-TEST_MAIN(ONCE(a_groups_channels_are_read_as_vectors),
+// The first pass widens the input's lines, and the second blends them.
+START_TEST(a_cpu_enlarges_in_two_passes)
+{
+    network = network_start();
+    uint32_t x = LAYER(RESIZE,
+                       DESCRIPTOR(resize, CLF_LAYOUT_NCHW, CLF_RESIZE_BILINEAR, .target_height = 50,
+                                  .target_width = 70),
+                       input(FLOATS(1, 3, 11, 13), 0));
+    COMPARE_WALKS(x, "map", 2, "schedule=cache guard=on");
+}
+END_TEST
+
+TEST_MAIN(ONCE(a_groups_channels_are_read_as_vectors), ONCE(a_cpu_enlarges_in_two_passes),
           TIMES(a_cpu_reduces_odd_shapes_in_vectors, 3),
           TIMES(a_cpu_sums_long_columns_in_shares, 2),
           TIMES(a_cpu_turns_planes_once_for_all_taps, 2), TIMES(large_kernels_walk_backwards, 2),

@@ -127,7 +127,9 @@ typedef struct clf_opencl_extension {
     /* As create_backend, on a cl_context and one of its cl_device_ids. */
     clf_status (*create_backend)(const clf_backend_config *config, void *context, void *device,
                                  clf_backend **out_backend, clf_error *error);
-    /* As create_queue, on an in-order cl_command_queue of the backend's context and device. */
+    /* As create_queue, on an in-order cl_command_queue of the backend's context and device. A run
+     * may have to follow earlier runs on other queues, so none may wait for an event that depends
+     * on a later one. */
     clf_status (*create_queue)(clf_backend *backend, void *command_queue, clf_queue **out_queue,
                                clf_error *error);
     /* The backend's cl_context, borrowed. */
