@@ -95,11 +95,6 @@ static Expr sum_over_shares(const Rows *rows, const Shape *inner, Expr term)
     return graph_reduced(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, inner, REDUCTION_SUM, term);
 }
 
-static Node *row_statistic(const Rows *rows, Expr value)
-{
-    return graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, value);
-}
-
 // A row's statistic at each of its elements, in the source's shape.
 static Expr spread(const Layer *layer, const Group *group, const Node *statistic)
 {

@@ -42,8 +42,7 @@ static Expr mean_of(const Rows *rows, const Shape *shape, Expr term)
 // For each element of the shape, a value that its row computes once.
 static Expr of_row(const Rows *rows, const Shape *shape, Expr value)
 {
-    Node *values = graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, value);
-    return graph_read_broadcast(rows->graph, values, shape);
+    return graph_read_broadcast(rows->graph, row_statistic(rows, value), shape);
 }
 
 static Node *scale_to_unit(const Layer *layer, Expr value, Expr mean_square)

@@ -4,6 +4,12 @@
 
 #include "plugin/lower/layer.h"
 
+// A value that each row computes once.
+static inline Node *row_statistic(const Rows *rows, Expr value)
+{
+    return graph_map(rows->graph, CLF_TYPE_FLOAT32, &rows->outer, value);
+}
+
 // A power of two no greater than 1 / length. Terms that are multiplied by it keep their bits, and
 // no sum of them overflows. So a mean is only infinite or NaN if one of its terms is.
 static inline float shrinkage(const Rows *rows)

@@ -44,7 +44,7 @@ static Node *pool_globally(const Layer *layer, Image image)
     uint32_t axes = ((1u << image.rank) - 1) << image.first_spatial;
     Rows rows = rows_split(layer->graph, &input->shape, axes, true);
     Expr term = pooled_term(layer, rows_element(&rows, input));
-    Expr count = index_product(layer->pool, rows.inner.extents, rows.inner.rank);
+    Expr count = rows_length(&rows);
     if (layer->descriptor.pooling.type != CLF_POOLING_MAX)
         return divide_sums(layer, rows_reduce(&rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, term), count);
     return rows_reduce(&rows, layer->output->type, REDUCTION_MAX, term);
