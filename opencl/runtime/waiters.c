@@ -54,13 +54,11 @@ static int unclaimed_units(const Claim *claim)
 
 static clf_status take_over(Claim *claim, Claim *other, clf_error *error)
 {
-    cl_event end = other->end;
-    if (!end) TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &end));
-    clf_status status = DRIVER(error, clFlush, other->queue);
+    if (!other->end)
+        TRY(DRIVER(error, clEnqueueMarkerWithWaitList, other->queue, 0, NULL, &other->end));
+    TRY(DRIVER(error, clFlush, other->queue));
     // Queues are in order, so this marker holds up all that follows it.
-    if (!status) status = DRIVER(error, clEnqueueMarkerWithWaitList, claim->queue, 1, &end, NULL);
-    if (!other->end) clReleaseEvent(end);
-    TRY(status);
+    TRY(DRIVER(error, clEnqueueMarkerWithWaitList, claim->queue, 1, &other->end, NULL));
     grow(claim, other->units);
     drop(other);
     return CLF_OK;

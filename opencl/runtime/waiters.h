@@ -15,7 +15,7 @@ typedef struct Claim {
     const Device *device;
     cl_command_queue queue;
     bool is_shared; // with the host, whose own commands may hold the queue up for any time
-    cl_event end;   // of a shared queue's last launch that waits
+    cl_event end;   // NULL, or a marker after the last launch that waits
     int units;
     struct Claim *next;
 } Claim;
