@@ -122,8 +122,8 @@ class Importer:
             inputs.append(f"--input={name}={self.directory}/input_{index}.npy")
         return self.host("run", path, f"--backend={backend}", *inputs, *options, **keywords)
 
-    def run(self, path: Path, feeds: Feeds, **keywords: Any) -> list[Array]:
-        self.start(path, feeds, "--output-dir", self.directory / "out", **keywords)
+    def run(self, path: Path, feeds: Feeds, *options: Any, **keywords: Any) -> list[Array]:
+        self.start(path, feeds, "--output-dir", self.directory / "out", *options, **keywords)
         count = len(list(self.directory.glob("out/output_*.npy")))
         return [np.load(self.directory / "out" / f"output_{i}.npy") for i in range(count)]
 

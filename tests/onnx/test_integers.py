@@ -143,8 +143,6 @@ def test_padding_meets_no_weights_past_a_depth_of_one_chunk(importer):
     """Hopper's instruction takes two chunks, and padding fills both with the zero point."""
     text = "(uint8[1,16,8,9] x) => (y) { y = ConvInteger<pads=[0,0,0,1]>(x, w, p) }"
     model, feeds = parse(text, w=weights(64, 16, 1, 1, dtype=U), p=U(99)), {"x": codes(1, 16, 8, 9)}
-    path, out = importer.save(model), importer.directory
-    importer.start(
-        path, feeds, "--option=schedule=wgmma-emulated", "--output-dir", out, backend="ClFuse"
-    )
-    np.testing.assert_array_equal(np.load(out / "output_0.npy"), *expected_outputs(model, feeds))
+    schedule = "--option=schedule=wgmma-emulated"
+    (output,) = importer.run(importer.save(model), feeds, schedule, backend="ClFuse")
+    np.testing.assert_array_equal(output, *expected_outputs(model, feeds))

@@ -1,6 +1,5 @@
 """A decoder's step as the twin of NVIDIA's chains, which PoCL's optimiser is apt to miscompile."""
 
-import numpy as np
 import pytest
 
 from tests.bench.decoder import Decoder, draw_step, write_decoder
@@ -15,13 +14,10 @@ DECODERS = {
 
 
 @pytest.mark.parametrize("name", DECODERS)
-def test_idle_work_items_stay_idle(host, tmp_path, name):
+def test_idle_work_items_stay_idle(importer, tmp_path, name):
     model = write_decoder(tmp_path, DECODERS[name])
     feed = draw_step(DECODERS[name], "fp32", past=9, sequence=1)
-    options = ["--precision=fp16", "--option=schedule=mma-emulated", "--backend=ClFuse"]
-    for key, value in feed.items():
-        np.save(tmp_path / f"{key}.npy", value)
-        options.append(f"--input={key}={tmp_path / key}.npy")
-    host("run", model, *options, "--output-dir", tmp_path)
-    for index, expected in enumerate(reference_session(model).run(None, feed)):
-        assert relative_l2(np.load(tmp_path / f"output_{index}.npy"), expected) < TOLERANCES["fp16"]
+    options = "--precision=fp16", "--option=schedule=mma-emulated"
+    outputs = importer.run(model, feed, *options, backend="ClFuse")
+    for output, expected in zip(outputs, reference_session(model).run(None, feed), strict=True):
+        assert relative_l2(output, expected) < TOLERANCES["fp16"]
