@@ -130,6 +130,7 @@ Expr expr_select(ExprPool *pool, Expr condition, Expr if_true, Expr if_false);
 Expr expr_convert(ExprPool *pool, ExprType type, Expr a);
 // `b` is NULL for a function of one argument.
 Expr expr_call(ExprPool *pool, const char *name, Expr a, Expr b);
+Expr expr_is_finite(ExprPool *pool, Expr a); // of a float
 // OpenCL's division may be 2.5 ulp off, which matters where the quotient is rounded to a whole
 // number. Conversions, and the functions that round, do this to their own operand.
 Expr expr_exact_if_quotient(ExprPool *pool, Expr a);

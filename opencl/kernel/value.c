@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "opencl/kernel/expr_internal.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool is_float(Expr a, float value)
@@ -96,6 +97,12 @@ Expr expr_exact_if_quotient(ExprPool *pool, Expr a)
 {
     if (a->op != OP_DIVIDE || a->type != TYPE_FLOAT) return a;
     return expr_call(pool, "divide_exactly", a->operands[0], a->operands[1]);
+}
+
+Expr expr_is_finite(ExprPool *pool, Expr a)
+{
+    return expr_and(pool, expr_less(pool, expr_float(pool, -INFINITY), a),
+                    expr_less(pool, a, expr_float(pool, INFINITY)));
 }
 
 bool expr_is_quotient(Expr a)

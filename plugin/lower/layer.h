@@ -92,12 +92,6 @@ static inline Expr float_is_nan(ExprPool *pool, Expr x)
     return expr_unary(pool, OP_NOT, expr_equal(pool, x, x));
 }
 
-static inline Expr float_is_finite(ExprPool *pool, Expr x)
-{
-    return expr_and(pool, expr_less(pool, expr_float(pool, -INFINITY), x),
-                    expr_less(pool, x, expr_float(pool, INFINITY)));
-}
-
 static inline Expr value_square(ExprPool *pool, Expr x) { return expr_multiply(pool, x, x); }
 
 static inline Expr value_clamp(ExprPool *pool, Expr x, Expr low, Expr high)

@@ -26,7 +26,7 @@ static inline Expr mean_of_shrunk(const Rows *rows, Expr sum, Expr count)
     shrunk = expr_exact_if_quotient(pool, shrunk);
     Expr mean = expr_divide(pool, shrunk, expr_float(pool, shrinkage(rows)));
     // Next to the largest float it may round up to infinity. Any finite one scales such a row to 0.
-    return expr_select(pool, float_is_finite(pool, mean), mean, shrunk);
+    return expr_select(pool, expr_is_finite(pool, mean), mean, shrunk);
 }
 
 // A mean's own error, from the sum of the deviations from it. Where that sum overflows, so have
@@ -35,7 +35,7 @@ static inline Expr error_of_mean(const Rows *rows, Expr deviations)
 {
     ExprPool *pool = rows->graph->pool;
     Expr error = expr_exact_if_quotient(pool, rows_mean(rows, deviations));
-    return expr_select(pool, float_is_finite(pool, error), error, expr_float(pool, 0));
+    return expr_select(pool, expr_is_finite(pool, error), error, expr_float(pool, 0));
 }
 
 // From the mean square of the deviations from a mean, and their mean, which is that one's error.

@@ -8,7 +8,7 @@ static Expr log_sum_exp(const Rows *rows, Expr x)
     ExprPool *pool = rows->graph->pool;
     Expr peak = rows_result(rows, rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_MAX, x));
     // An infinite peak is the result, which subtracting it would turn into NaN.
-    Expr is_finite = float_is_finite(pool, peak);
+    Expr is_finite = expr_is_finite(pool, peak);
     Expr shift = expr_select(pool, is_finite, peak, expr_float(pool, 0));
     Expr power = float_call(pool, "exp", expr_subtract(pool, x, shift));
     Expr sum = rows_result(rows, rows_reduce(rows, CLF_TYPE_FLOAT32, REDUCTION_SUM, power));

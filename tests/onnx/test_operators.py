@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.onnx.support import assert_same, draw, parse, single_node
+from tests.onnx.support import assert_same, draw, expected_outputs, parse, single_node
 
 HALF, BYTE, INT, LONG = np.float16, np.uint8, np.int32, np.int64
 END = np.iinfo(LONG).max
@@ -223,6 +223,18 @@ def test_an_infinite_pixel_reaches_only_the_windows_that_hold_it(importer, mode,
     distances = np.abs((np.arange(16)[:, None] + 0.5) * 6 / 16 - (np.arange(6) + 0.5))
     np.testing.assert_allclose(result[distances > radius], 1, rtol=1e-6)
     assert not np.isfinite(result[distances < radius]).any()
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands"),
+    [("LayerNormalization", 2), ("RMSNormalization", 1), ("InstanceNormalization", 2)],
+)
+def test_a_variance_has_the_range_of_a_float(importer, operator, operands):
+    """The last two rows' squares overflow, and that leaves the others alone."""
+    x = draw(1, 4, 4) * np.float32([[1], [1e17], [1e21], [1e30]])
+    model, feeds = single_node(operator, [x, *[draw(4, seed=1)] * operands], opset=23)
+    result = importer.run(importer.save(model), feeds, backend="ClFuse")
+    assert_same(result, expected_outputs(model, feeds))
 
 
 @pytest.mark.parametrize("kind", ["bool", "float"])

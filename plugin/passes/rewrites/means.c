@@ -3,8 +3,6 @@
 // So a mean that is subtracted is refined, by the mean of what its terms exceed it by.
 #include "plugin/passes/rewrites/rewrites.h"
 
-#include <math.h>
-
 // The node's sums if it divides them by their count, else NULL.
 static const Node *sums_of_mean(Graph *graph, const Node *node)
 {
@@ -34,9 +32,8 @@ static void refine(Graph *graph, Node *mean, const Node *sums)
     Node *excesses = graph_reduce(graph, CLF_TYPE_FLOAT32, shape, &sums->inner, REDUCTION_SUM,
                                   expr_subtract(pool, sums->body, estimate));
     Expr excess = expr_divide(pool, graph_read_broadcast(graph, excesses, shape), count);
-    Expr is_finite =
-        expr_less(pool, expr_call(pool, "fabs", excess, NULL), expr_float(pool, INFINITY));
-    mean->body = expr_select(pool, is_finite, expr_add(pool, estimate, excess), estimate);
+    mean->body =
+        expr_select(pool, expr_is_finite(pool, excess), expr_add(pool, estimate, excess), estimate);
 }
 
 void refine_means(Graph *graph)
