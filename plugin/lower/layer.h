@@ -6,8 +6,6 @@
 #include "opencl/target/target.h"
 #include "plugin/graph/graph.h"
 
-#include <math.h>
-
 // The layer has passed clf_check_layer, so nothing here checks it again.
 typedef struct {
     Graph *graph;

@@ -4,6 +4,8 @@
 
 #include "plugin/lower/layer.h"
 
+#include <math.h>
+
 // A value that each row computes once.
 static inline Node *row_statistic(const Rows *rows, Expr value)
 {

@@ -1,8 +1,6 @@
 // Reduce and ArgMinMax.
 #include "plugin/lower/layer.h"
 
-#include <math.h>
-
 static Expr log_sum_exp(const Rows *rows, Expr x)
 {
     ExprPool *pool = rows->graph->pool;

@@ -7,6 +7,8 @@
 // run. A CPU walks each line in order instead (codegen/serial.c), and its Scatter needs no sort.
 #include "plugin/lower/layer.h"
 
+#include <math.h>
+
 // The ratio between the size classes of parameters, so that one class has one number of levels.
 enum { WAYS = 16 };
 

@@ -8,7 +8,6 @@
 #include "opencl/codegen/attention.h"
 #include "plugin/graph/attention.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {

@@ -33,7 +33,8 @@ Expr block_rows(const CacheBlock *block)
     return emit_loop(block->c->writer, "row", rows, rows);
 }
 
-Expr block_row(const CacheBlock *block, Expr row)
+// A row of the unit, among all rows. The last unit overlaps the one before it.
+static Expr block_row(const CacheBlock *block, Expr row)
 {
     const Contraction *c = block->c;
     Expr unit = index_join(c->pool, c->row_tile, block->units, block->unit);

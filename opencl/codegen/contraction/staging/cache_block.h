@@ -34,8 +34,6 @@ Expr block_loop(const CacheBlock *block, const char *name, int most, Expr count,
 Expr block_places(const CacheBlock *block, const char *name, int piece);
 // A loop over the unit's rows.
 Expr block_rows(const CacheBlock *block);
-// A row of the unit, among all rows. The last unit overlaps the one before it.
-Expr block_row(const CacheBlock *block, Expr row);
 // Binds the contraction's variables to a row of the unit and a column of the tile.
 Bindings block_point(const CacheBlock *block, Expr row, Expr column);
 // An operand at a row of the unit or a column of the tile. The loops keep within the matrices, or a
