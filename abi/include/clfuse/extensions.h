@@ -128,8 +128,8 @@ typedef struct clf_opencl_extension {
     clf_status (*create_backend)(const clf_backend_config *config, void *context, void *device,
                                  clf_backend **out_backend, clf_error *error);
     /* As create_queue, on an in-order cl_command_queue of the backend's context and device. A run
-     * may have to follow earlier runs on other queues, so none may wait for an event that depends
-     * on a later one. */
+     * may have to follow earlier runs on other queues, so the host must not make a queue wait
+     * for an event that depends on a run which it enqueues later. */
     clf_status (*create_queue)(clf_backend *backend, void *command_queue, clf_queue **out_queue,
                                clf_error *error);
     /* The backend's cl_context, borrowed. */
