@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -93,7 +94,10 @@ def take_turns_at_trials() -> None:
     def time_alone(*arguments: Any, **keywords: Any) -> Any:
         with Path(__file__).open() as lock:  # any file that all workers know
             fcntl.flock(lock, fcntl.LOCK_EX)
-            return time_kernel(*arguments, **keywords)
+            # A candidate may be a whole graph, whose first run holds trials of its own. Those would
+            # wait for this lock for ever.
+            with patch.object(benchmarker, "benchmark_gpu", time_kernel):
+                return time_kernel(*arguments, **keywords)
 
     benchmarker.benchmark_gpu = time_alone
 
