@@ -30,6 +30,9 @@ static Target choose_target(uint8_t choice)
         device(SCHEDULE_LOCAL, 1, 1, 1, 1024, 16, GIB / 32),
         device(SCHEDULE_MMA, 108, 1, 1024, 4352, 48, 20 * GIB),
         device(SCHEDULE_WGMMA, 132, 1, 1024, 32764, 226, 35 * GIB),
+        device(SCHEDULE_TURING, 30, 1, 1024, 4352, 48, GIB),
+        device(SCHEDULE_XMX, 32, 1, 1024, 2048, 64, 4 * GIB),
+        device(SCHEDULE_WMMA, 48, 1, 256, 1024, 64, 20 * GIB),
     };
     Target target = devices[choice % COUNT_OF(devices)];
     choice /= COUNT_OF(devices);
