@@ -61,7 +61,7 @@ static const Preset presets[SCHEDULE_COUNT] = {
                       .gain = "tensor cores", .probe = cl_probe_mma},
     [SCHEDULE_WGMMA] = {"wgmma", NULL, HOPPER_LOCAL_BYTES,
                         .has = {AMPERE, WGMMA, .large_local_memory = true, .bulk_copies = true},
-                        .suits = is_hopper, .need = "sm_90", .gain = "wgmma",
+                        .suits = is_hopper, .need = "NVIDIA's driver, and sm_90", .gain = "wgmma",
                         .base = &presets[SCHEDULE_MMA], .probe = cl_probe_wgmma,
                         .raises_local_bytes = true},
     [SCHEDULE_TURING] = {"turing", NULL, GPU_LOCAL_BYTES,
@@ -213,7 +213,8 @@ clf_status target_force(Target *target, const Hardware *hardware, Prober prober,
     const Preset *preset = &presets[schedule];
     target_configure(target, hardware, schedule);
     clf_status status = CLF_OK;
-    if (preset->base) status = probe_and_take(target, hardware, prober, preset->base, error);
+    if (preset->base && preset->suits(hardware))
+        status = probe_and_take(target, hardware, prober, preset->base, error);
     if (preset->suits && !status) status = probe_and_take(target, hardware, prober, preset, error);
     if (status) error_prefix(error, "%s cannot run the schedule %s", hardware->name, preset->name);
     return status;

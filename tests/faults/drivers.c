@@ -60,6 +60,14 @@ START_TEST(the_schedule_suits_the_device)
                          "// PTX\n.target sm_90a, texmode_independent\n   one;\n\t   wgmma;\n");
 }
 
+START_TEST(a_refused_schedule_names_its_own_need)
+{
+    layer.disguise = (Disguise){"", .nvidia_architecture = 75};
+    EXPECT_FAILURE(rig_open(&rig, clf_backend_entry(), OPTIONS({"schedule", "wgmma"}), &why),
+                   CLF_UNSUPPORTED, "sm_90");
+}
+END_TEST
+
 START_TEST(a_probe_that_does_not_build_rules_its_schedule_out)
 {
     layer.disguise = (Disguise){"", .nvidia_architecture = 90};
@@ -251,6 +259,7 @@ TCase *driver_tests(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, a_gpu_comes_before_a_cpu, 0, 2);
     tcase_add_loop_test(tests, the_schedule_suits_the_device, 0, COUNT_OF(defaults));
+    tcase_add_test(tests, a_refused_schedule_names_its_own_need);
     tcase_add_test(tests, a_probe_that_does_not_build_rules_its_schedule_out);
     tcase_add_test(tests, a_failed_build_is_reported_and_a_plainer_schedule_runs);
     tcase_add_loop_test(tests, chains_and_split_sums_are_used_only_if_their_probe_is_right, 0,
