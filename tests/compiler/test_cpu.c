@@ -45,6 +45,30 @@ START_TEST(the_exponential_is_right_over_its_whole_range)
 }
 END_TEST
 
+// Within 2 ulp, and exactly 1 wherever that is the nearest float by far.
+START_TEST(the_hyperbolic_tangent_reaches_its_limits)
+{
+    enum { COUNT = 20001, SATURATED = 10 };
+    static const float specials[] = {INFINITY, -INFINITY, FLT_MAX, -1e9f, -0.0f, 1e-30f, NAN};
+    Network network = network_start();
+    Tensor x = tensor_new(&network.arena, INFO(CLF_TYPE_FLOAT32, COUNT));
+    for (int i = 0; i < COUNT; i++) tensor_set(&x, i, pow(-3 + 6.0 * i / COUNT, 3));
+    memcpy(x.data, specials, sizeof specials);
+    uint32_t y =
+        network_activation(&network, CLF_ACTIVATION_TANH, network_input(&network, x), 1, 1);
+    const float *given = x.data, *results = run(&network, y).data;
+    for (int i = 0; i < COUNT; i++) {
+        float expected = (float)tanh((double)given[i]);
+        float allowed =
+            fabsf(given[i]) > SATURATED ? 0 : 2 * fabsf(expected - nextafterf(expected, 0));
+        bool is_right =
+            isnan(expected) ? isnan(results[i]) : fabsf(results[i] - expected) <= allowed;
+        ck_assert_msg(is_right, "tanh(%.9g) is %.9g, not %.9g", given[i], expected, results[i]);
+    }
+    network_release(&network);
+}
+END_TEST
+
 static const struct {
     uint32_t operation;
     double (*function)(double);
@@ -114,5 +138,6 @@ END_TEST
 
 TEST_MAIN(ONCE(a_nan_reaches_only_the_outputs_whose_windows_hold_it),
           ONCE(the_exponential_is_right_over_its_whole_range),
+          ONCE(the_hyperbolic_tangent_reaches_its_limits),
           FOR_EACH(a_huge_angle_does_not_spoil_its_neighbours, circulars),
           ONCE(vectors_of_halves_need_no_alignment))

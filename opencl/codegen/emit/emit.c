@@ -154,8 +154,8 @@ static const char *function_call(Writer *writer, Expr a, Expr lane)
     static const char *const ours[] = {"erf", "divide_exactly", "round_to_half", "round_to_bfloat"};
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (!strcmp(a->name, ours[i])) return library_call(writer, a->name, a, lane);
-    if (target_is_cpu(writer->target) &&
-        (!strcmp(a->name, "exp") || (is_circular(a) && width_of(a, lane) > 1)))
+    if (target_is_cpu(writer->target) && (!strcmp(a->name, "exp") || !strcmp(a->name, "tanh") ||
+                                          (is_circular(a) && width_of(a, lane) > 1)))
         return library_call(writer, a->name, a, lane);
     return call(writer, a->name, a, lane);
 }

@@ -128,6 +128,23 @@ EXPONENTIAL(float4, uint4)
 EXPONENTIAL(float8, uint8)
 EXPONENTIAL(float16, uint16)
 
+// PoCL 3.1's tanh stops an ulp short of 1, so x (1 + tanh x) would not vanish for a very negative x.
+// Near 0, where the exponential form cancels, this is a fitted polynomial.
+#define HYPERBOLIC_TANGENT(type)                                                                    \
+    static inline type tanh_##type(type x)                                                          \
+    {                                                                                               \
+        type size = fabs(x), z = x * x;                                                             \
+        type p = (((-5.70495812e-3f * z + 2.06390595e-2f) * z - 5.37397058e-2f) * z + 0.133314421f) * z - 0.333332819f; \
+        type far = 1.0f - 2.0f / (exp_##type(size + size) + 1.0f);                                  \
+        return copysign(size < 0.625f ? size * z * p + size : far, x);                              \
+    }
+
+HYPERBOLIC_TANGENT(float)
+HYPERBOLIC_TANGENT(float2)
+HYPERBOLIC_TANGENT(float4)
+HYPERBOLIC_TANGENT(float8)
+HYPERBOLIC_TANGENT(float16)
+
 // In PoCL 3.1, one large or non-finite lane makes these wrong in the lanes that hold small angles.
 // So such lanes are left out, and then done one by one.
 #define CIRCULAR(name, type)                                                                 \
