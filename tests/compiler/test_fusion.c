@@ -394,6 +394,20 @@ START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
 }
 END_TEST
 
+// Its channels lie first, so each tap would gather them one by one.
+START_TEST(a_padded_input_is_copied_for_its_convolution)
+{
+    network = network_start();
+    uint32_t padded =
+        LAYER(PAD, DESCRIPTOR(pad, CLF_PAD_REFLECT, .before = {0, 0, 1, 1}, .after = {0, 0, 1, 1}),
+              input(FLOATS(1, CHANNELS, 96, 96)));
+    network_output(&network, convolve(padded));
+    run_and_compare();
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).kernels.count, 2);
+    network_release(&network);
+}
+END_TEST
+
 // The operand is made from the host's floats, and stored since two kernels read it.
 START_TEST(a_narrow_products_operand_is_stored_as_halves)
 {
@@ -449,6 +463,7 @@ END_TEST
 
 TEST_MAIN(FOR_EACH(a_network_takes_few_launches, networks),
           TIMES(a_scale_joins_the_narrow_product_that_reads_it, 2),
+          ONCE(a_padded_input_is_copied_for_its_convolution),
           ONCE(a_narrow_products_operand_is_stored_as_halves),
           ONCE(a_product_of_widened_halves_keeps_them_narrow),
           ONCE(without_fusion_each_layer_has_a_launch), ONCE(equal_layers_share_a_kernel))

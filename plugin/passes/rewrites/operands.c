@@ -118,6 +118,18 @@ static bool fills_vectors(const Target *target, Expr extent)
                                  : index_divisor(extent) % CHUNK_HALVES == 0;
 }
 
+// A graph's input, or a view of one that leaves each axis in its place, as padding does.
+static bool lies_as_given(Graph *graph, const Node *node)
+{
+    if (!node_is_view(graph, node) || node->inverse) return node->kind == NODE_INPUT;
+    const Node *source = graph_node_read(graph, node->body);
+    bool is_in_place = source->kind == NODE_INPUT && source->shape.rank == node->shape.rank;
+    for (int axis = 0; is_in_place && axis < node->shape.rank; axis++)
+        is_in_place = node->body->operands[1 + axis]->variables ==
+                      graph_axis(graph, &node->shape, axis)->variables;
+    return is_in_place;
+}
+
 // A graph's input lies as the host gave it. If that would have it gathered or converted again and
 // again, it is copied once instead, and the copy's layout and storage are chosen freely.
 static Expr stage_input(Graph *graph, const Target *target, const Node *node, bool is_left)
@@ -127,7 +139,8 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, bo
     Node *input = graph_node_read(graph, operand);
     Axes inner = inner_axes(graph, node);
     Expr last = axes_last(&inner);
-    if (input->kind != NODE_INPUT || !fills_vectors(target, variable_extent(last))) return operand;
+    if (!lies_as_given(graph, input) || !fills_vectors(target, variable_extent(last)))
+        return operand;
     bool converts =
         target_has_tensor_cores(target) && input->type != product_types(target, node).left;
     if (!converts && expr_uses(operand->operands[input->shape.rank], last)) return operand;
