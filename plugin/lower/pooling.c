@@ -82,41 +82,89 @@ static bool may_miss_input(ExprPool *pool, const clf_pooling_descriptor *descrip
            size_less(&pool->symbols, index_size(pool, extent), size_fixed(descriptor->dilation[i]));
 }
 
-static Node *pool_windows(const Layer *layer, Image image)
+static Slide slide_along(const clf_pooling_descriptor *descriptor, int i)
+{
+    return (Slide){descriptor->stride[i], descriptor->dilation[i], descriptor->pad_before[i],
+                   .stays_inside = !descriptor->pad_before[i] && !descriptor->pad_after[i] &&
+                                   descriptor->rounding == CLF_ROUNDING_FLOOR};
+}
+
+// The maxima or sums of `source` along the spatial axes from `first` to before `end`.
+static Node *reduce_windows(const Layer *layer, Image image, const Node *source, int first, int end)
 {
     Graph *graph = layer->graph;
     ExprPool *pool = layer->pool;
     const clf_pooling_descriptor *descriptor = &layer->descriptor.pooling;
-    const Node *input = layer->inputs[0];
     Shape shape = output_shape(layer), inner = {0};
-    Expr at[MAX_AXES], mask = expr_bool(pool, true), count = expr_index(pool, 1);
-    bool may_be_empty = false;
+    for (int axis = image.first_spatial + end; axis < image.first_spatial + image.rank; axis++)
+        shape.extents[axis] = source->shape.extents[axis];
+    Expr at[MAX_AXES], mask = expr_bool(pool, true);
     graph_axes(graph, &shape, at);
-    for (int i = 0; i < image.rank; i++) {
+    for (int i = first; i < end; i++) {
         int axis = image.first_spatial + i;
-        Expr extent = input->shape.extents[axis];
-        Slide slide = {descriptor->stride[i], descriptor->dilation[i], descriptor->pad_before[i],
-                       .stays_inside = !descriptor->pad_before[i] && !descriptor->pad_after[i] &&
-                                       descriptor->rounding == CLF_ROUNDING_FLOOR};
-        count = expr_multiply(pool, count, count_taps(layer, i, &slide, at[axis], extent));
-        Expr taps = expr_index(pool, descriptor->window[i]);
+        Expr extent = source->shape.extents[axis], taps = expr_index(pool, descriptor->window[i]);
+        Slide slide = slide_along(descriptor, i);
         slide_drop_taps(pool, &slide, &taps, extent, at[axis]);
-        shape_append(&inner, taps);
-        at[axis] = slide_position(pool, &slide, at[axis], graph_inner_axis(graph, &inner, i));
+        Expr tap = graph_inner_axis(graph, &inner, shape_append(&inner, taps));
+        at[axis] = slide_position(pool, &slide, at[axis], tap);
         mask = slide_mask(pool, &slide, mask, at[axis], extent);
-        may_be_empty |= may_miss_input(pool, descriptor, i, extent);
     }
-
-    Expr term = pooled_term(layer, graph_read(graph, input, at, mask));
-    if (descriptor->type != CLF_POOLING_MAX) {
-        Node *sums = graph_window(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM, term);
-        // A window with nothing in it gives 0.
-        return divide_sums(layer, sums, expr_maximum(pool, count, expr_index(pool, 1)));
-    }
+    Expr term = graph_read(graph, source, at, mask);
+    if (descriptor->type != CLF_POOLING_MAX)
+        return graph_window(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM,
+                            first ? term : pooled_term(layer, term));
     clf_data_type type = layer->output->type;
     term = expr_select(pool, mask, term, reduction_identity(pool, REDUCTION_MAX, type));
-    Node *maxima = graph_window(graph, type, &shape, &inner, REDUCTION_MAX, term);
-    return may_be_empty ? zero_if_empty(layer, maxima, count) : maxima;
+    return graph_window(graph, type, &shape, &inner, REDUCTION_MAX, term);
+}
+
+// A window is separable: one pass along each axis takes the sum of their taps, not the product.
+// That pays where large windows overlap, though each further pass goes through memory.
+static bool separating_pays(const Layer *layer, Image image)
+{
+    enum { CPU_PASS = 12, GPU_PASS = 48 }; // what a further pass costs an output, in taps
+    const clf_pooling_descriptor *descriptor = &layer->descriptor.pooling;
+    double together = descriptor->window[0], apart = together;
+    for (int i = 1; i < image.rank; i++) {
+        together *= descriptor->window[i];
+        // The earlier passes see this axis before its stride shortens it.
+        apart += target_is_cpu(layer->target) ? CPU_PASS : GPU_PASS;
+        apart = apart * descriptor->stride[i] + descriptor->window[i];
+    }
+    return apart < together;
+}
+
+static Node *reduce_all_axes(const Layer *layer, Image image)
+{
+    int step = separating_pays(layer, image) ? 1 : image.rank;
+    Node *result = reduce_windows(layer, image, layer->inputs[0], 0, step);
+    for (int i = step; i < image.rank; i++) {
+        // As halves, sums could overflow where their mean does not.
+        result->decides = result->reduction == REDUCTION_SUM;
+        result = reduce_windows(layer, image, result, i, i + 1);
+    }
+    return result;
+}
+
+static Node *pool_windows(const Layer *layer, Image image)
+{
+    ExprPool *pool = layer->pool;
+    const clf_pooling_descriptor *descriptor = &layer->descriptor.pooling;
+    Node *result = reduce_all_axes(layer, image);
+    Expr count = expr_index(pool, 1);
+    bool may_be_empty = false;
+    for (int i = 0; i < image.rank; i++) {
+        int axis = image.first_spatial + i;
+        Expr extent = layer->inputs[0]->shape.extents[axis];
+        Expr output = graph_axis(layer->graph, &result->shape, axis);
+        Slide slide = slide_along(descriptor, i);
+        count = expr_multiply(pool, count, count_taps(layer, i, &slide, output, extent));
+        may_be_empty |= may_miss_input(pool, descriptor, i, extent);
+    }
+    // A window with nothing in it gives 0.
+    if (descriptor->type != CLF_POOLING_MAX)
+        return divide_sums(layer, result, expr_maximum(pool, count, expr_index(pool, 1)));
+    return may_be_empty ? zero_if_empty(layer, result, count) : result;
 }
 
 Node *lower_pooling(const Layer *layer)

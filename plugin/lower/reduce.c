@@ -54,9 +54,13 @@ Node *lower_arg_min_max(const Layer *layer)
 
     Expr worst = descriptor->select_last ? expr_index(pool, 0)
                                          : index_offset(pool, input->shape.extents[axis], -1);
+    // Kernels have no vectors of longs.
+    clf_data_type type = rows_length(&rows)->high > INT32_MAX ? CLF_TYPE_INT64 : CLF_TYPE_INT32;
     Expr candidate =
-        expr_select(pool, holds_it, expr_convert(pool, TYPE_LONG, rows.coordinates[axis]),
-                    expr_convert(pool, TYPE_LONG, worst));
-    return rows_reduce(&rows, CLF_TYPE_INT64,
-                       descriptor->select_last ? REDUCTION_MAX : REDUCTION_MIN, candidate);
+        expr_select(pool, holds_it, expr_convert(pool, computed_type(type), rows.coordinates[axis]),
+                    expr_convert(pool, computed_type(type), worst));
+    Node *places = rows_reduce(&rows, type, descriptor->select_last ? REDUCTION_MAX : REDUCTION_MIN,
+                               candidate);
+    return output_map(layer, &places->shape,
+                      expr_convert(pool, TYPE_LONG, rows_result(&rows, places)));
 }

@@ -16,6 +16,13 @@ test(
   timeout: 600,
 )
 test(
+  'pooling',
+  executable('test_pooling', 'test_pooling.c', dependencies: [check, test_support]),
+  env: one_process,
+  depends: [opencl_plugin, reference_plugin],
+  timeout: 300,
+)
+test(
   'chains',
   executable('test_chains', 'test_chains.c', dependencies: [check, test_support]),
   depends: opencl_plugin,
