@@ -112,7 +112,7 @@ static Node *reduce_windows(const Layer *layer, Image image, const Node *source,
     Expr term = graph_read(graph, source, at, mask);
     if (descriptor->type != CLF_POOLING_MAX)
         return graph_window(graph, CLF_TYPE_FLOAT32, &shape, &inner, REDUCTION_SUM,
-                            first ? term : pooled_term(layer, term));
+                            first == 0 ? pooled_term(layer, term) : term);
     clf_data_type type = layer->output->type;
     term = expr_select(pool, mask, term, reduction_identity(pool, REDUCTION_MAX, type));
     return graph_window(graph, type, &shape, &inner, REDUCTION_MAX, term);
@@ -123,25 +123,40 @@ static Node *reduce_windows(const Layer *layer, Image image, const Node *source,
 static bool separating_pays(const Layer *layer, Image image)
 {
     enum { CPU_PASS = 12, GPU_PASS = 48 }; // what a further pass costs an output, in taps
-    const clf_pooling_descriptor *descriptor = &layer->descriptor.pooling;
-    double together = descriptor->window[0], apart = together;
-    for (int i = 1; i < image.rank; i++) {
-        together *= descriptor->window[i];
-        // The earlier passes see this axis before its stride shortens it.
-        apart += target_is_cpu(layer->target) ? CPU_PASS : GPU_PASS;
-        apart = apart * descriptor->stride[i] + descriptor->window[i];
+    const uint32_t *window = layer->descriptor.pooling.window;
+    Shape output = output_shape(layer);
+    double together = window[0], apart = together;
+    for (int i = 1, axis = image.first_spatial + 1; i < image.rank; i++, axis++) {
+        if (together > 1 && window[i] > 1)
+            apart += target_is_cpu(layer->target) ? CPU_PASS : GPU_PASS;
+        // The earlier passes see this axis before it is shortened.
+        double shortening = (double)index_typical(layer->inputs[0]->shape.extents[axis]) /
+                            (double)max_of(index_typical(output.extents[axis]), 1);
+        apart = apart * shortening + window[i];
+        together *= window[i];
     }
     return apart < together;
 }
 
+// An axis of one tap needs no pass of its own.
+static int end_of_pass(const Layer *layer, Image image, int first)
+{
+    const uint32_t *window = layer->descriptor.pooling.window;
+    int end = first;
+    for (bool has_taps = false; end < image.rank && !(has_taps && window[end] > 1); end++)
+        has_taps |= window[end] > 1;
+    return end;
+}
+
 static Node *reduce_all_axes(const Layer *layer, Image image)
 {
-    int step = separating_pays(layer, image) ? 1 : image.rank;
-    Node *result = reduce_windows(layer, image, layer->inputs[0], 0, step);
-    for (int i = step; i < image.rank; i++) {
-        // As halves, sums could overflow where their mean does not.
-        result->decides = result->reduction == REDUCTION_SUM;
-        result = reduce_windows(layer, image, result, i, i + 1);
+    int end = separating_pays(layer, image) ? end_of_pass(layer, image, 0) : image.rank;
+    Node *result = reduce_windows(layer, image, layer->inputs[0], 0, end);
+    for (int first = end; first < image.rank; first = end) {
+        // This keeps sums in floats. As halves they could overflow where their mean does not.
+        result->decides = layer->descriptor.pooling.type != CLF_POOLING_MAX;
+        end = end_of_pass(layer, image, first);
+        result = reduce_windows(layer, image, result, first, end);
     }
     return result;
 }

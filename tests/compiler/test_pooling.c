@@ -16,7 +16,9 @@ static const struct {
      {0, CLF_LAYOUT_NHWC, CLF_POOLING_AVERAGE, CLF_ROUNDING_CEILING, CLF_PADDING_EXCLUDE,
       {14, 15}, {3, 7}, {0, 5}, {3, 2}}, 2},
     {{CLF_TYPE_FLOAT32, 5, .shape = {1, 2, 9, 8, 19}},
-     {0, CLF_LAYOUT_NCDHW, CLF_POOLING_L2, .window = {5, 6, 7}, {2, 0, 3}, {2, 1, 3}, {1, 1, 1}, {1, 1, 2}}, 3},
+     {0, CLF_LAYOUT_NCDHW, CLF_POOLING_L2, .window = {5, 6, 7}, {2, 3, 6}, {2, 1, 5}, {1, 1, 1}, {1, 1, 2}}, 3},
+    {{CLF_TYPE_FLOAT32, 5, .shape = {1, 2, 5, 15, 16}},
+     {0, CLF_LAYOUT_NCDHW, CLF_POOLING_L2, .window = {1, 13, 13}, {0, 6, 6}, {0, 6, 6}, {2, 1, 1}}, 2},
     // Its first rows and last columns see only padding, and a map sets them to 0.
     {{CLF_TYPE_INT8, 4, .shape = {1, 2, 11, 20}},
      {0, CLF_LAYOUT_NCHW, CLF_POOLING_MAX, .window = {9, 11}, {10, 0}, {0, 13}, {1, 1}}, 3},
