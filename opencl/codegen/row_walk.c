@@ -26,6 +26,17 @@ Expr row_main_load(const Row *row)
     return access;
 }
 
+// A CPU finds the place of a short row's extreme faster one element at a time, than by combining a
+// vector's lanes for the value and then again for the place.
+static bool is_short_search(const Row *row)
+{
+    enum { LONGEST = 20 };
+    const Kernel *kernel = row->kernel;
+    return target_is_cpu(row->writer->target) && kernel->result_count > 1 &&
+           kernel->results[kernel->result_count - 1].body->type == TYPE_INT &&
+           index_typical(axes_extent(row->writer->pool, &kernel->inner)) <= LONGEST;
+}
+
 static void choose_lanes(Row *row)
 {
     Writer *writer = row->writer;
@@ -36,6 +47,7 @@ static void choose_lanes(Row *row)
     Expr mask = access->operands[0], address = access->operands[1];
     const Axes *outer = &kernel->outer;
     row->across = outer->count && index_stride(writer->pool, address, axes_last(outer)) == 1;
+    if (!row->across && is_short_search(row)) return;
     int widest = widest_vector(writer, kernel);
     const Axes *axes = row->across ? outer : &kernel->inner;
     row->width = contiguous_width(writer, axes, mask, address, paired_vector(writer, widest));
