@@ -403,7 +403,9 @@ START_TEST(a_padded_input_is_copied_for_its_convolution)
               input(FLOATS(1, CHANNELS, 96, 96)));
     network_output(&network, convolve(padded));
     run_and_compare();
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).kernels.count, 2);
+    // The copy is of the input itself, since such a view may be of any size.
+    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).scratch_bytes,
+                      sizeof(float) * CHANNELS * 96 * 96);
     network_release(&network);
 }
 END_TEST

@@ -129,12 +129,13 @@ EXPONENTIAL(float8, uint8)
 EXPONENTIAL(float16, uint16)
 
 // PoCL 3.1's tanh stops an ulp short of 1, so x (1 + tanh x) would not vanish for a very negative x.
-// Near 0, where the exponential form cancels, this is a fitted polynomial.
+// The exponential form cancels near 0, so up to 0.625 this is a polynomial, fitted to that range.
 #define HYPERBOLIC_TANGENT(type)                                                                    \
     static inline type tanh_##type(type x)                                                          \
     {                                                                                               \
         type size = fabs(x), z = x * x;                                                             \
-        type p = (((-5.70495812e-3f * z + 2.06390595e-2f) * z - 5.37397058e-2f) * z + 0.133314421f) * z - 0.333332819f; \
+        type p = (-5.70495812e-3f * z + 2.06390595e-2f) * z - 5.37397058e-2f;                       \
+        p = (p * z + 0.133314421f) * z - 0.333332819f;                                              \
         type far = 1.0f - 2.0f / (exp_##type(size + size) + 1.0f);                                  \
         return copysign(size < 0.625f ? size * z * p + size : far, x);                              \
     }

@@ -118,16 +118,24 @@ static bool fills_vectors(const Target *target, Expr extent)
                                  : index_divisor(extent) % CHUNK_HALVES == 0;
 }
 
-// A graph's input, or a view of one that leaves each axis in its place, as padding does.
-static bool lies_as_given(Graph *graph, const Node *node)
+// The graph's input that a node is, or that it pads, tiles or enlarges; else NULL. Those views
+// leave each axis in its place, and unlike a reshape or a transpose they have no inverse.
+static Node *input_behind(Graph *graph, Node *node)
 {
-    if (!node_is_view(graph, node) || node->inverse) return node->kind == NODE_INPUT;
-    const Node *source = graph_node_read(graph, node->body);
+    if (node->kind == NODE_INPUT) return node;
+    if (!node_is_view(graph, node) || node->inverse) return NULL;
+    Node *source = graph_node_read(graph, node->body);
     bool is_in_place = source->kind == NODE_INPUT && source->shape.rank == node->shape.rank;
     for (int axis = 0; is_in_place && axis < node->shape.rank; axis++)
         is_in_place = node->body->operands[1 + axis]->variables ==
                       graph_axis(graph, &node->shape, axis)->variables;
-    return is_in_place;
+    return is_in_place ? source : NULL;
+}
+
+// The same read, of a node that has the same elements.
+static Expr read_instead(Graph *graph, const Node *node, Expr read)
+{
+    return graph_read(graph, node, read->operands + 1, read->operands[0]);
 }
 
 // A graph's input lies as the host gave it. If that would have it gathered or converted again and
@@ -136,11 +144,10 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, bo
 {
     Expr operand = is_left ? node->body : node->right;
     if (operand->op != OP_READ) return operand;
-    Node *input = graph_node_read(graph, operand);
+    Node *seen = graph_node_read(graph, operand), *input = input_behind(graph, seen);
     Axes inner = inner_axes(graph, node);
     Expr last = axes_last(&inner);
-    if (!lies_as_given(graph, input) || !fills_vectors(target, variable_extent(last)))
-        return operand;
+    if (!input || !fills_vectors(target, variable_extent(last))) return operand;
     bool converts =
         target_has_tensor_cores(target) && input->type != product_types(target, node).left;
     if (!converts && expr_uses(operand->operands[input->shape.rank], last)) return operand;
@@ -151,7 +158,9 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, bo
         return operand;
     Node *copy = graph_copy(graph, input);
     copy->must_be_stored = true;
-    return graph_read(graph, copy, operand->operands + 1, operand->operands[0]);
+    if (seen != input)
+        copy = graph_map(graph, seen->type, &seen->shape, read_instead(graph, copy, seen->body));
+    return read_instead(graph, copy, operand);
 }
 
 // A constant of which a product's packed weights hold every element, unrounded. A gather from it
@@ -245,7 +254,7 @@ static Expr as_halves(PackedTables *tables, Expr read)
         copy->must_be_stored = true;
         table_put(&tables->halves, &read->id, sizeof read->id, copy);
     }
-    return graph_read(graph, copy, read->operands + 1, read->operands[0]);
+    return read_instead(graph, copy, read);
 }
 
 static void prepare_block_product(Graph *graph, const Target *target, Node *node,
