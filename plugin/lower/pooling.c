@@ -12,6 +12,9 @@ static Node *divide_sums(const Layer *layer, const Node *sums, Expr count)
     ExprPool *pool = layer->pool;
     Expr divisor = expr_convert(pool, TYPE_FLOAT, count);
     Expr mean = expr_divide(pool, graph_read_broadcast(layer->graph, sums, &sums->shape), divisor);
+    // Two tiles that overlap must store the same bits. One of them may know a count that varies,
+    // and would then multiply by its reciprocal.
+    if (count->variables) mean = expr_exact_if_quotient(pool, mean);
     bool is_l2 = layer->descriptor.pooling.type == CLF_POOLING_L2;
     return output_map(layer, &sums->shape, is_l2 ? float_call(pool, "sqrt", mean) : mean);
 }

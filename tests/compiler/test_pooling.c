@@ -1,4 +1,5 @@
-// Large windows are pooled along one axis after another. The sweeps draw none that a GPU separates.
+// What the sweeps seldom show of pooling: windows so large that they are taken along one axis after
+// another, and an average's last bit.
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -69,5 +70,28 @@ START_TEST(sums_between_passes_are_no_halves)
 }
 END_TEST
 
+// The last tile of rows overlaps the one before. If a row's place in its tile changed the rounding,
+// the two would race. Whole numbers add up exactly, so only the quotient is rounded.
+START_TEST(an_average_is_rounded_alike_wherever_it_lies_in_a_tile)
+{
+    Network network = network_start();
+    Tensor x = tensor_new(&network.arena, INFO(CLF_TYPE_FLOAT32, 1, 1, 47, 16));
+    for (int i = 0; i < 47 * 16; i++) tensor_set(&x, i, i * i % 101);
+    pool(&network, x,
+         (clf_pooling_descriptor){0,
+                                  CLF_LAYOUT_NCHW,
+                                  CLF_POOLING_AVERAGE,
+                                  CLF_ROUNDING_FLOOR,
+                                  CLF_PADDING_EXCLUDE,
+                                  {3, 1},
+                                  {1, 0},
+                                  {1, 0},
+                                  {1, 1}});
+    for (size_t i = 0; i < COUNT_OF(schedules); i++) run_and_compare(&network, schedules[i], 0);
+    network_release(&network);
+}
+END_TEST
+
 TEST_MAIN(FOR_EACH(overlapping_windows_take_a_pass_for_each_axis, cases),
-          ONCE(sums_between_passes_are_no_halves))
+          ONCE(sums_between_passes_are_no_halves),
+          ONCE(an_average_is_rounded_alike_wherever_it_lies_in_a_tile))
