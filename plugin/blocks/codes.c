@@ -120,7 +120,7 @@ Codes codes_copied(Graph *graph, Table *copies, Codes codes, clf_data_type type)
         table_put(copies, key, sizeof key, copy);
     }
     Codes result = codes_converted(graph, codes, type);
-    result.codes = graph_read(graph, copy, codes.codes->operands + 1, codes.codes->operands[0]);
+    result.codes = graph_read_instead(graph, copy, codes.codes);
     return result;
 }
 

@@ -151,6 +151,11 @@ void graph_axes(Graph *graph, const Shape *shape, Expr *out_axes);
 // The element of `node` at these coordinates, which must be in range wherever the mask holds;
 // elsewhere it is 0. A NULL mask always holds.
 Expr graph_read(Graph *graph, const Node *node, const Expr *coordinates, Expr mask);
+// Reads the node at another read's coordinates, and under its mask.
+static inline Expr graph_read_instead(Graph *graph, const Node *node, Expr read)
+{
+    return graph_read(graph, node, read->operands + 1, read->operands[0]);
+}
 // The element that NumPy's broadcasting pairs with the axes of `shape`.
 Expr graph_read_broadcast(Graph *graph, const Node *node, const Shape *shape);
 

@@ -56,7 +56,7 @@ static void pad_pixels(Graph *graph, Node *node, int axis, Table *copies)
     node->inner.extents[last] = index_round_up(pool, channels, CHUNK_HALVES);
     Expr channel = graph_inner_axis(graph, &node->inner, last);
     Expr exists = expr_less(pool, channel, channels);
-    Expr read = graph_read(graph, copy, node->body->operands + 1, node->body->operands[0]);
+    Expr read = graph_read_instead(graph, copy, node->body);
     node->body = expr_guard(pool, exists, expr_replace(pool, read, old, channel));
     node->right = expr_guard(pool, exists, expr_replace(pool, node->right, old, channel));
 }

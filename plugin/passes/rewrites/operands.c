@@ -132,12 +132,6 @@ static Node *input_behind(Graph *graph, Node *node)
     return is_in_place ? source : NULL;
 }
 
-// The same read, of a node that has the same elements.
-static Expr read_instead(Graph *graph, const Node *node, Expr read)
-{
-    return graph_read(graph, node, read->operands + 1, read->operands[0]);
-}
-
 // A graph's input lies as the host gave it. If that would have it gathered or converted again and
 // again, it is copied once instead, and the copy's layout and storage are chosen freely.
 static Expr stage_input(Graph *graph, const Target *target, const Node *node, bool is_left)
@@ -159,8 +153,9 @@ static Expr stage_input(Graph *graph, const Target *target, const Node *node, bo
     Node *copy = graph_copy(graph, input);
     copy->must_be_stored = true;
     if (seen != input)
-        copy = graph_map(graph, seen->type, &seen->shape, read_instead(graph, copy, seen->body));
-    return read_instead(graph, copy, operand);
+        copy =
+            graph_map(graph, seen->type, &seen->shape, graph_read_instead(graph, copy, seen->body));
+    return graph_read_instead(graph, copy, operand);
 }
 
 // A constant of which a product's packed weights hold every element, unrounded. A gather from it
@@ -254,7 +249,7 @@ static Expr as_halves(PackedTables *tables, Expr read)
         copy->must_be_stored = true;
         table_put(&tables->halves, &read->id, sizeof read->id, copy);
     }
-    return read_instead(graph, copy, read);
+    return graph_read_instead(graph, copy, read);
 }
 
 static void prepare_block_product(Graph *graph, const Target *target, Node *node,
