@@ -1,27 +1,15 @@
 test('index', executable('test_index', 'test_index.c', dependencies: [check, opencl_codegen]))
 test('graph', executable('test_graph', 'test_graph.c', dependencies: [check, plugin_compiler]))
 test('ptx', executable('test_ptx', 'test_ptx.c', dependencies: [check, opencl_runtime]))
-test(
-  'fusion',
-  executable('test_fusion', 'test_fusion.c', dependencies: [check, test_support]),
-  env: one_process,
-  depends: [opencl_plugin, reference_plugin],
-  timeout: 600,
-)
-test(
-  'orders',
-  executable('test_orders', 'test_orders.c', dependencies: [check, test_support]),
-  env: one_process,
-  depends: [opencl_plugin, reference_plugin],
-  timeout: 600,
-)
-test(
-  'pooling',
-  executable('test_pooling', 'test_pooling.c', dependencies: [check, test_support]),
-  env: one_process,
-  depends: [opencl_plugin, reference_plugin],
-  timeout: 300,
-)
+foreach name, seconds : {'fusion': 600, 'orders': 600, 'pooling': 300}
+  test(
+    name,
+    executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [check, test_support]),
+    env: one_process,
+    depends: [opencl_plugin, reference_plugin],
+    timeout: seconds,
+  )
+endforeach
 test(
   'chains',
   executable('test_chains', 'test_chains.c', dependencies: [check, test_support]),
