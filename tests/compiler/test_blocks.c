@@ -2,6 +2,7 @@
 #include "base/half.h"
 #include "host-stub/verify/networks/blocks.h"
 #include "tests/compiler/planning.h"
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -136,18 +137,14 @@ static void check_swapped(void)
 {
     setenv("POCL_MAX_PTHREAD_COUNT", "1", 1); // One compute unit takes large tiles.
     setenv("POCL_CPU_MAX_CU_COUNT", "1", 1);
-    Outcome actual, expected;
+    Outcome actual, expected = reference_outcome(&network);
     Runner runner;
     ASSERT_OK(runner_open(&runner, "ClFuse", "schedule=wgmma-emulated guard=on", &error));
     ASSERT_OK(runner_run(&runner, &network, &actual, &error));
     const char *form = actual.kernels.items[actual.kernels.count - 1].schedule;
     ck_assert_msg(!runner_is_on_pocl(&runner) || strstr(form, "swapped"), "%s", form);
     runner_close(&runner);
-    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
-    clf_error error;
-    ck_assert_msg(tensor_matches(actual.outputs.items, expected.outputs.items,
-                                 (Tolerance){2e-3, .of_whole = true}, &error),
-                  "%s", error.message);
+    assert_outputs_match(&actual, &expected, (Tolerance){2e-3, .of_whole = true}, form);
     network_release(&network);
 }
 

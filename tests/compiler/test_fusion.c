@@ -1,4 +1,5 @@
 // What fuses, counted in launches. Each network is also checked against CpuRef.
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -345,11 +346,11 @@ static const struct {
     {concat_of_five_hundred, 500},
 };
 
-static Outcome run_on(const char *id, const char *options, bool plans_only)
+static Outcome run_whole(const char *options, bool plans_only)
 {
     Runner runner;
     Outcome outcome;
-    ASSERT_OK(runner_open(&runner, id, options, &error));
+    ASSERT_OK(runner_open(&runner, "ClFuse", options, &error));
     runner.plans_only = plans_only;
     ASSERT_OK(runner_run(&runner, &network, &outcome, &error));
     runner_close(&runner);
@@ -359,13 +360,8 @@ static Outcome run_on(const char *id, const char *options, bool plans_only)
 
 static Outcome run_and_compare(void)
 {
-    Outcome actual = run_on("ClFuse", "guard=on", false), expected = run_on("CpuRef", "", false);
-    for (size_t i = 0; i < expected.outputs.count; i++) {
-        clf_error error;
-        ck_assert_msg(tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i],
-                                     (Tolerance){1e-4, .of_whole = true}, &error),
-                      "output %zu: %s", i, error.message);
-    }
+    Outcome actual = run_whole("guard=on", false), expected = reference_outcome(&network);
+    assert_outputs_match(&actual, &expected, (Tolerance){1e-4, .of_whole = true}, "guard=on");
     return actual;
 }
 
@@ -374,8 +370,7 @@ START_TEST(a_network_takes_few_launches)
     network = network_start();
     network_output(&network, networks[_i].build());
     ck_assert_uint_le(run_and_compare().kernels.count, networks[_i].most_launches);
-    ck_assert_uint_le(run_on("ClFuse", "schedule=local", true).kernels.count,
-                      networks[_i].most_launches);
+    ck_assert_uint_le(run_whole("schedule=local", true).kernels.count, networks[_i].most_launches);
     network_release(&network);
 }
 END_TEST
@@ -388,8 +383,8 @@ START_TEST(a_scale_joins_the_narrow_product_that_reads_it)
     uint32_t scaled = BINARY(MUL, input(FLOATS(2, 30, 40)), input(FLOATS(2, 1, 40)));
     network_output(&network, dense(scaled, 40, columns));
     run_and_compare();
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).kernels.count, 1 + _i);
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=local", true).kernels.count, 1 + _i);
+    ck_assert_uint_eq(run_whole("schedule=cache", true).kernels.count, 1 + _i);
+    ck_assert_uint_eq(run_whole("schedule=local", true).kernels.count, 1 + _i);
     network_release(&network);
 }
 END_TEST
@@ -404,7 +399,7 @@ START_TEST(a_padded_input_is_copied_for_its_convolution)
     network_output(&network, convolve(padded));
     run_and_compare();
     // The copy is of the input itself, since such a view may be of any size.
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache", true).scratch_bytes,
+    ck_assert_uint_eq(run_whole("schedule=cache", true).scratch_bytes,
                       sizeof(float) * CHANNELS * 96 * 96);
     network_release(&network);
 }
@@ -417,7 +412,7 @@ START_TEST(a_narrow_products_operand_is_stored_as_halves)
     uint32_t x = UNARY(EXP, input(FLOATS(512, 64)));
     network_output(&network, dense(x, 64, 24));
     network_output(&network, LAYER(SOFTMAX, DESCRIPTOR(softmax, 1, 0), x));
-    ck_assert_uint_eq(run_on("ClFuse", "schedule=cache precision=fp16", true).scratch_bytes,
+    ck_assert_uint_eq(run_whole("schedule=cache precision=fp16", true).scratch_bytes,
                       512 * 64 * sizeof(uint16_t));
     network_release(&network);
 }
@@ -443,7 +438,7 @@ START_TEST(without_fusion_each_layer_has_a_launch)
 {
     network = network_start();
     network_output(&network, residual_block());
-    ck_assert_uint_ge(run_on("ClFuse", "fusion=off", true).kernels.count, 4);
+    ck_assert_uint_ge(run_whole("fusion=off", true).kernels.count, 4);
     network_release(&network);
 }
 END_TEST

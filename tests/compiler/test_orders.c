@@ -1,5 +1,6 @@
 // Shapes for which kernels walk in an unusual order, and which the sweeps seldom draw. Each is
 // checked against CpuRef.
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -33,16 +34,10 @@ static size_t count_walks(const Outcome *outcome, const char *order)
 static void compare(uint32_t output, const char *order, size_t walks, const char *const *options)
 {
     network_output(&network, output);
-    Outcome expected;
-    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
+    Outcome expected = reference_outcome(&network);
     for (; *options; options++) {
-        Outcome actual;
-        ASSERT_OK(run_network(&network, "ClFuse", *options, &actual, &error));
-        clf_error error;
-        for (size_t i = 0; i < expected.outputs.count; i++)
-            ck_assert_msg(tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i],
-                                         (Tolerance){1e-4, .of_whole = true}, &error),
-                          "%s: %s", *options, error.message);
+        Outcome actual =
+            run_checked(&network, *options, &expected, (Tolerance){1e-4, .of_whole = true});
         if (order) ck_assert_uint_eq(count_walks(&actual, order), walks);
     }
     network_release(&network);

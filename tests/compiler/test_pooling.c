@@ -1,5 +1,6 @@
 // What the sweeps seldom show of pooling: windows so large that they are taken along one axis after
 // another, and an average's last bit.
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -38,14 +39,8 @@ static void pool(Network *network, Tensor input, clf_pooling_descriptor pooling)
 
 static Outcome run_and_compare(Network *network, const char *options, double tolerance)
 {
-    Outcome actual, expected;
-    ASSERT_OK(run_network(network, "ClFuse", options, &actual, &error));
-    ASSERT_OK(run_network(network, "CpuRef", "", &expected, &error));
-    clf_error error;
-    ck_assert_msg(tensor_matches(actual.outputs.items, expected.outputs.items,
-                                 (Tolerance){tolerance, .of_whole = true}, &error),
-                  "%s: %s", options, error.message);
-    return actual;
+    Outcome expected = reference_outcome(network);
+    return run_checked(network, options, &expected, (Tolerance){tolerance, .of_whole = true});
 }
 
 START_TEST(overlapping_windows_take_a_pass_for_each_axis)

@@ -1,6 +1,7 @@
 // Products of few rows: the forms that read their weights, what they take in, and their results.
 #include "opencl/codegen/chain/link.h"
 #include "tests/compiler/planning.h"
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -162,17 +163,10 @@ START_TEST(a_product_of_few_rows_agrees_with_the_reference)
 {
     network = network_start();
     network_output(&network, runs[_i].build());
-    Outcome actual, expected;
     const char *options = arena_format(&network.arena, "%s guard=on", runs[_i].options);
-    ASSERT_OK(run_network(&network, "ClFuse", options, &actual, &error));
-    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
     Tolerance tolerance = {strstr(options, "fp16") ? 3e-3 : 1e-5, .of_whole = true};
-    for (size_t i = 0; i < expected.outputs.count; i++) {
-        clf_error error;
-        ck_assert_msg(
-            tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i], tolerance, &error),
-            "output %zu: %s", i, error.message);
-    }
+    Outcome expected = reference_outcome(&network);
+    Outcome actual = run_checked(&network, options, &expected, tolerance);
     ck_assert_uint_eq(actual.kernels.count, runs[_i].kernels);
     const char *form = actual.kernels.items[actual.kernels.count - 1].schedule;
     bool is_gpu = !strstr(options, "cache");

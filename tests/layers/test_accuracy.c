@@ -1,5 +1,6 @@
 // Inputs on which fp32's or fp16's rounding, left alone, gives a wrong result: very long sums, rows
 // of equal values, comparisons and infinities. CpuRef, which sums in doubles, has the right one.
+#include "tests/support/comparison.h"
 #include "tests/support/runner.h"
 #include "tests/support/suite.h"
 
@@ -26,18 +27,8 @@ static Tensor drawn(clf_tensor_info info, double low, double high)
 
 static void compare(Tolerance tolerance, const char *const *options)
 {
-    Outcome expected;
-    ASSERT_OK(run_network(&network, "CpuRef", "", &expected, &error));
-    for (; *options; options++) {
-        Outcome actual;
-        ASSERT_OK(run_network(&network, "ClFuse", *options, &actual, &error));
-        for (size_t i = 0; i < expected.outputs.count; i++) {
-            clf_error error;
-            ck_assert_msg(tensor_matches(&actual.outputs.items[i], &expected.outputs.items[i],
-                                         tolerance, &error),
-                          "%s, output %zu: %s", *options, i, error.message);
-        }
-    }
+    Outcome expected = reference_outcome(&network);
+    for (; *options; options++) run_checked(&network, *options, &expected, tolerance);
     network_release(&network);
 }
 
