@@ -94,7 +94,8 @@ struct Node {
     // Set by passes.
     const Node *continues; // of an output: the input whose elements its buffer starts with
     bool must_be_stored;
-    bool decides; // its last bit may change a comparison or a whole number
+    bool decides;    // its last bit may change a comparison or a whole number
+    bool is_partial; // of a longer reduction, and not to be rounded to halves before its end
     bool right_is_packed;
     bool is_table;       // see blocks/tables.h
     bool is_coarse;      // a contraction may round, as clf_blocks_descriptor says

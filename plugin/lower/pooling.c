@@ -156,8 +156,8 @@ static Node *reduce_all_axes(const Layer *layer, Image image)
     int end = separating_pays(layer, image) ? end_of_pass(layer, image, 0) : image.rank;
     Node *result = reduce_windows(layer, image, layer->inputs[0], 0, end);
     for (int first = end; first < image.rank; first = end) {
-        // This keeps sums in floats. As halves they could overflow where their mean does not.
-        result->decides = layer->descriptor.pooling.type != CLF_POOLING_MAX;
+        // As halves, sums could overflow where their mean does not.
+        result->is_partial = layer->descriptor.pooling.type != CLF_POOLING_MAX;
         end = end_of_pass(layer, image, first);
         result = reduce_windows(layer, image, result, first, end);
     }

@@ -1,7 +1,7 @@
 // Chooses each stored tensor's type. At precision fp16 the activations become halves: what
 // contractions and windows read, and what follows from their results. The rest is small or delicate
-// and stays fp32: biases, statistics, what is compared or rounded (decisions.c), and whatever holds
-// a constant too large for a half, as attention masks do.
+// and stays fp32: biases, statistics, partial sums, what is compared or rounded (decisions.c), and
+// whatever holds a constant too large for a half, as attention masks do.
 #include "plugin/passes/passes.h"
 
 #include "base/half.h"
@@ -90,8 +90,9 @@ void choose_precisions(Fusion *fusion)
         Traits own = traits[node->id] = traits_of(graph, node, traits);
         if (node->parent) node->parent->decides |= node->decides; // whose type it is stored in
         bool is_fixed = node->kind == NODE_INPUT || node->is_output || node->is_constant;
-        if (node->type == CLF_TYPE_FLOAT32 && !is_fixed && !own.is_huge && !node->decides &&
-            !may_hold_mask(fate, node) &&
+        bool needs_floats =
+            own.is_huge || node->decides || node->is_partial || may_hold_mask(fate, node);
+        if (node->type == CLF_TYPE_FLOAT32 && !is_fixed && !needs_floats &&
             (fate->is_operand || (own.is_activation && !own.is_statistic)))
             fate->storage = CLF_TYPE_FLOAT16;
     }

@@ -98,7 +98,7 @@ static void share_out(Graph *graph, Node *node, int64_t shares)
     Node *parts = graph_reduce(
         graph, node->type, &shape, &inner, node->reduction,
         expr_select(pool, exists, term, reduction_identity(pool, node->reduction, node->type)));
-    parts->decides = true; // They are rounded no sooner than the whole would be.
+    parts->is_partial = true;
     node->inner = (Shape){1, {shape.extents[0]}};
     Expr coordinates[MAX_AXES + 1] = {graph_inner_axis(graph, &node->inner, 0)};
     graph_axes(graph, &node->shape, coordinates + 1);
