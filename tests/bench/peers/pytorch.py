@@ -1,12 +1,11 @@
 """PyTorch with cuDNN and cuBLAS, eager or through torch.compile, replayed as a CUDA graph."""
 
 import fcntl
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -90,14 +89,15 @@ def take_turns_at_trials() -> None:
     from torch._inductor.runtime.benchmarking import benchmarker
 
     time_kernel = benchmarker.benchmark_gpu
+    lock = os.open(__file__, os.O_RDONLY)  # any file that all workers know
 
-    def time_alone(*arguments: Any, **keywords: Any) -> Any:
-        with Path(__file__).open() as lock:  # any file that all workers know
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            # A candidate may be a whole graph, whose first run holds trials of its own. Those would
-            # wait for this lock for ever.
-            with patch.object(benchmarker, "benchmark_gpu", time_kernel):
-                return time_kernel(*arguments, **keywords)
+    def time_alone(trial: Callable[[], Any], *arguments: Any, **keywords: Any) -> Any:
+        trial()  # A first run may compile for seconds, and hold trials of its own.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            return time_kernel(trial, *arguments, **keywords)
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)
 
     benchmarker.benchmark_gpu = time_alone
 
