@@ -361,6 +361,7 @@ static Outcome run_whole(const char *options, bool plans_only)
 static Outcome run_and_compare(void)
 {
     Outcome actual = run_whole("guard=on", false), expected = reference_outcome(&network);
+    ck_assert_uint_eq(expected.workloads, 1);
     assert_outputs_match(&actual, &expected, (Tolerance){1e-4, .of_whole = true}, "guard=on");
     return actual;
 }
